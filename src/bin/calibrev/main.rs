@@ -1,0 +1,49 @@
+//! The command line: arguments in, text or JSON out. All the work is the library's.
+
+mod arguments;
+mod calibration;
+mod output;
+mod revision;
+mod run;
+mod show_evaluation;
+mod show_revision;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+
+use arguments::{Cli, Command};
+
+/// Whether a command that ran reached its goal.
+#[derive(Clone, Copy)]
+enum Goal {
+    Reached = 0,
+    Missed = 1,
+}
+
+const BAD_INPUT: u8 = 2;
+
+fn main() -> ExitCode {
+    // hf-hub's transfer client sends telemetry unless this is set, and has no other switch.
+    // SAFETY: no other thread exists yet.
+    #[allow(unsafe_code)]
+    unsafe {
+        std::env::set_var("HF_HUB_DISABLE_TELEMETRY", "1");
+    }
+    let Cli { command, json } = Cli::parse();
+    let result = match command {
+        Command::Revise(arguments) => revision::revise(arguments, json),
+        Command::Score(arguments) => revision::score(arguments, json),
+        Command::Run(arguments) => run::run(arguments, json),
+        Command::Fit(arguments) => calibration::fit(arguments, json),
+        Command::Apply(arguments) => calibration::apply(arguments, json),
+        Command::Evaluate(arguments) => calibration::evaluate(arguments, json),
+    };
+    result.map_or_else(
+        |error| {
+            output::note(format!("error: {error:#}"));
+            ExitCode::from(BAD_INPUT)
+        },
+        |goal| ExitCode::from(goal as u8),
+    )
+}

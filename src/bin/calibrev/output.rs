@@ -1,0 +1,36 @@
+//! Results go to stdout and everything else to stderr.
+
+use std::fmt::Display;
+use std::io::{self, Write};
+
+use serde::Serialize;
+
+/// A reader that has gone away, such as `head`, is no error.
+pub fn print(text: impl Display) -> io::Result<()> {
+    match writeln!(io::stdout(), "{text}") {
+        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
+        result => result,
+    }
+}
+
+pub fn print_json(value: &impl Serialize) -> io::Result<()> {
+    print(serde_json::to_string(value)?)
+}
+
+pub fn note(text: impl Display) {
+    writeln!(io::stderr(), "{}", inert(&text.to_string())).ok();
+}
+
+pub fn warn(warnings: &[String]) {
+    warnings.iter().for_each(|warning| note(format!("warning: {warning}")));
+}
+
+/// Spells out control characters, so that users' and models' text cannot drive the terminal.
+pub fn inert(text: &str) -> String {
+    let spell = |letter: char| match letter {
+        '\n' | '\t' => letter.to_string(),
+        _ if letter.is_control() => letter.escape_default().to_string(),
+        _ => letter.to_string(),
+    };
+    text.chars().map(spell).collect()
+}

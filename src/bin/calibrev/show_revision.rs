@@ -1,0 +1,92 @@
+//! A revision for a person to read: the diff, the confidence and the doubtful tokens.
+
+use calibrev::{Decision, Label, Outcome, Revision, Status, Token};
+use console::{Style, style};
+
+use crate::output::inert;
+
+const DOUBTFUL_TOKENS: usize = 5;
+
+pub fn render(outcome: &Outcome, all_tokens: bool) -> String {
+    let sections =
+        outcome.revisions.iter().flat_map(|revision| [diff(revision), verdict(revision), tokens(revision, all_tokens)]);
+    sections.filter(|section| !section.is_empty()).collect::<Vec<_>>().join("\n\n")
+}
+
+fn diff(revision: &Revision) -> String {
+    let line = |(index, line): (usize, &str)| {
+        let colour = match line.chars().next() {
+            _ if index < 2 => Style::new().bold(),
+            Some('+') => Style::new().green(),
+            Some('-') => Style::new().red(),
+            Some('@') => Style::new().cyan(),
+            _ => Style::new(),
+        };
+        colour.apply_to(inert(line)).to_string()
+    };
+    revision.diff.lines().enumerate().map(line).collect::<Vec<_>>().join("\n")
+}
+
+fn verdict(revision: &Revision) -> String {
+    let mut lines = match (revision.confidence, revision.decision, &revision.calibrator) {
+        (Some(confidence), Some(decision), Some(calibrator)) => {
+            let event = match calibrator.label {
+                Label::ChecksPassed => "it passes its checks",
+                Label::ExactMatch => "it matches the reference",
+                Label::EditProgress => "it is closer to the reference",
+                _ => "it is correct",
+            };
+            let is_plain_cutoff = decision == Decision::Accept && !calibrator.certified;
+            let percent = style(percent(confidence.probability())).bold();
+            vec![
+                format!("Confidence  {percent} that {event}"),
+                format!(
+                    "Decision    {decision}{}",
+                    if is_plain_cutoff { " (by a cut-off that is not certified)" } else { "" }
+                ),
+                format!("Calibrator  {} ({})", inert(&calibrator.name), calibrator.route),
+            ]
+        }
+        _ if revision.status == Status::Changed => vec!["Confidence  none: there is no calibrator".into()],
+        _ => vec![format!("Confidence  none: the revision is {}", revision.status)],
+    };
+    if let Some(token) = revision.branch.and_then(|branch| revision.tokens.get(branch.token)) {
+        let line = token.line;
+        lines.push(format!(
+            "Branch      the model's first answer changed nothing; this is its second choice on line {line}"
+        ));
+    }
+    lines.join("\n")
+}
+
+/// Never rounds to a certainty.
+fn percent(probability: f64) -> String {
+    match (100.0 * probability).round() {
+        ..1.0 => "under 1%".into(),
+        100.0.. => "over 99%".into(),
+        rounded => format!("{rounded}%"),
+    }
+}
+
+fn tokens(revision: &Revision, all: bool) -> String {
+    let mut tokens: Vec<&Token> = revision.tokens.iter().collect();
+    if !all {
+        tokens.sort_by(|a, b| a.logprob.total_cmp(&b.logprob));
+        tokens.truncate(DOUBTFUL_TOKENS);
+    }
+    let width = tokens.iter().map(|token| format!("{:?}", token.text).chars().count()).max().unwrap_or(0);
+    let row = |token: &&Token| {
+        let (text, probability, rival_probability) =
+            (format!("{:?}", token.text), token.logprob.exp(), token.rival_logprob.exp());
+        format!(
+            "\n  line {:<4} {probability:.2}  {text:width$}  against {rival_probability:.2}  {:?}",
+            token.line, token.rival
+        )
+    };
+    let heading = if all {
+        "Tokens, with the model's own probabilities:"
+    } else {
+        "Least sure tokens, with the model's own probabilities:"
+    };
+    heading.to_owned() + &tokens.iter().map(row).collect::<String>()
+}

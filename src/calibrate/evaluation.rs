@@ -1,0 +1,175 @@
+//! The figures for a set of confidences, with their uncertainty and the baseline to beat.
+
+use std::collections::BTreeMap;
+
+use rand::{Rng, SeedableRng};
+use rand_chacha::ChaCha8Rng;
+use serde::{Deserialize, Serialize};
+
+use super::metrics::{self, Acceptance, Bin, Pair};
+use super::sample::{Sample, Samples, smoothed_rate};
+use crate::trace::{self, Label, Trace};
+
+const RESAMPLES: usize = 1000;
+const SEED: u64 = 1;
+
+/// How well confidences match outcomes, over changed revisions only.
+///
+/// Intervals hold 95% and come from resampling whole groups. A figure that needs both labels is `None` without them.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Evaluation {
+    pub label: Label,
+    pub n: usize,
+    pub groups: usize,
+    pub base_rate: f64,
+    /// Expected calibration error over ten equal bins.
+    pub ece: f64,
+    pub ece_interval: Option<[f64; 2]>,
+    /// The mean ECE that these confidences would show if they were perfectly calibrated.
+    pub ece_noise_floor: f64,
+    pub brier: f64,
+    /// `1 − brier / (base_rate · (1 − base_rate))`
+    pub skill: Option<f64>,
+    pub skill_interval: Option<[f64; 2]>,
+    /// The skill, out of fold, of knowing only a row's data set and rank, whether it is a branch and whether it parses.
+    pub baseline_skill: Option<f64>,
+    pub auroc: Option<f64>,
+    /// Bins that hold at least 30 rows.
+    pub bin_coverage: usize,
+    /// Between the raw scores of correct and wrong rows.
+    pub wasserstein: Option<f64>,
+    /// Between the raw score and the label.
+    pub kendall_tau: Option<f64>,
+    /// Those that hold any rows.
+    pub bins: Vec<Bin>,
+    pub acceptance: Vec<Acceptance>,
+    /// By data set, language, kind of request, rank and path, wherever the rows differ in one.
+    pub slices: Vec<Slice>,
+    /// Rows that do not count, by status.
+    pub left_out: BTreeMap<String, usize>,
+    pub warnings: Vec<String>,
+}
+
+/// The figures for one kind of row.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Slice {
+    pub name: String,
+    pub n: usize,
+    pub base_rate: f64,
+    pub mean_confidence: f64,
+    pub ece: f64,
+    pub skill: Option<f64>,
+}
+
+impl Evaluation {
+    /// One confidence for each sample, and at least one.
+    pub(super) fn new(label: Label, set: &Samples, confidences: &[f64], warnings: Vec<String>) -> Self {
+        let samples = &set.samples;
+        let pairs = with_labels(samples, confidences);
+        let scores: Vec<Pair> = samples.iter().map(|sample| (sample.score, sample.correct)).collect();
+        let by_score = metrics::separation(&scores);
+        let groups: Vec<Vec<Pair>> =
+            split_by(samples, &pairs, |sample| Some(sample.group.clone())).into_values().collect();
+        let [ece_interval, skill_interval] = bootstrap(&groups, [|pairs| Some(metrics::ece(pairs)), metrics::skill]);
+        Self {
+            label,
+            n: pairs.len(),
+            groups: groups.len(),
+            base_rate: metrics::base_rate(&pairs),
+            ece: metrics::ece(&pairs),
+            ece_interval,
+            ece_noise_floor: noise_floor(confidences),
+            brier: metrics::brier(&pairs),
+            skill: metrics::skill(&pairs),
+            skill_interval,
+            baseline_skill: metrics::skill(&with_labels(samples, &baseline(set))),
+            auroc: metrics::separation(&pairs).map(|separation| separation.auroc),
+            bin_coverage: metrics::bin_coverage(&pairs),
+            wasserstein: by_score.as_ref().map(|separation| separation.wasserstein),
+            kendall_tau: by_score.and_then(|separation| separation.kendall_tau),
+            bins: metrics::bins(&pairs),
+            acceptance: metrics::acceptance(&pairs),
+            slices: slices(samples, &pairs),
+            left_out: set.left_out.clone(),
+            warnings,
+        }
+    }
+}
+
+fn with_labels(samples: &[Sample], confidences: &[f64]) -> Vec<Pair> {
+    confidences.iter().zip(samples).map(|(&confidence, sample)| (confidence, sample.correct)).collect()
+}
+
+fn split_by(
+    samples: &[Sample],
+    pairs: &[Pair],
+    key: impl Fn(&Sample) -> Option<String>,
+) -> BTreeMap<String, Vec<Pair>> {
+    let mut parts = BTreeMap::<_, Vec<_>>::new();
+    for (name, &pair) in samples.iter().zip(pairs).filter_map(|(sample, pair)| Some((key(sample)?, pair))) {
+        parts.entry(name).or_default().push(pair);
+    }
+    parts
+}
+
+type Measure = fn(&[Pair]) -> Option<f64>;
+
+fn bootstrap<const N: usize>(groups: &[Vec<Pair>], measures: [Measure; N]) -> [Option<[f64; 2]>; N] {
+    let mut random = ChaCha8Rng::seed_from_u64(SEED);
+    let mut values = measures.map(|_| Vec::new());
+    for _ in 0..RESAMPLES {
+        let drawn: Vec<Pair> =
+            groups.iter().flat_map(|_| &groups[random.random_range(0..groups.len())]).copied().collect();
+        values.iter_mut().zip(measures).for_each(|(values, measure)| values.extend(measure(&drawn)));
+    }
+    values.map(|mut values| {
+        values.sort_by(f64::total_cmp);
+        let tail = values.len() / 40;
+        // Resampling a single group would claim perfect certainty.
+        (groups.len() > 1 && !values.is_empty()).then(|| [values[tail], values[values.len() - 1 - tail]])
+    })
+}
+
+fn noise_floor(confidences: &[f64]) -> f64 {
+    let mut random = ChaCha8Rng::seed_from_u64(SEED);
+    let mut simulate =
+        |_| metrics::ece(&confidences.iter().map(|&p| (p, random.random::<f64>() < p)).collect::<Vec<_>>());
+    (0..RESAMPLES).map(&mut simulate).sum::<f64>() / RESAMPLES as f64
+}
+
+/// Predicts each row's success by that of its kind, without looking at any probability.
+fn baseline(set: &Samples) -> Vec<f64> {
+    let kind = |sample: &Sample| {
+        let trace = &sample.row.trace;
+        (trace.dataset.clone(), trace.rank, trace.branch.is_some(), trace.edit.as_ref().and_then(|edit| edit.parses))
+    };
+    set.out_of_fold(|training| {
+        let mut kinds = BTreeMap::<_, Vec<_>>::new();
+        training.iter().for_each(|&sample| kinds.entry(kind(sample)).or_default().push(sample));
+        let rates: BTreeMap<_, _> = kinds.into_iter().map(|(kind, samples)| (kind, smoothed_rate(&samples))).collect();
+        let overall = smoothed_rate(training);
+        move |sample: &Sample| rates.get(&kind(sample)).copied().unwrap_or(overall)
+    })
+}
+
+fn slices(samples: &[Sample], pairs: &[Pair]) -> Vec<Slice> {
+    let facets: [fn(&Trace) -> Option<String>; 5] = [
+        |trace| Some(format!("data set {}", trace.dataset.as_ref()?)),
+        |trace| Some(format!("language {}", trace.language.as_ref()?)),
+        |trace| Some(format!("request {}", trace::stored_name(trace.request?))),
+        |trace| Some(format!("rank {}", trace.rank?)),
+        |trace| trace.rank.map(|_| if trace.branch.is_some() { "branch" } else { "greedy answer" }.into()),
+    ];
+    let slice = |(name, pairs): (String, Vec<Pair>)| Slice {
+        name,
+        n: pairs.len(),
+        base_rate: metrics::base_rate(&pairs),
+        mean_confidence: metrics::mean_value(&pairs),
+        ece: metrics::ece(&pairs),
+        skill: metrics::skill(&pairs),
+    };
+    let parts = facets.into_iter().map(|facet| split_by(samples, pairs, |sample| facet(&sample.row.trace)));
+    parts.filter(|parts| parts.len() > 1).flatten().map(slice).collect()
+}

@@ -1,0 +1,108 @@
+//! What a calibrator is valid for, and what it has seen.
+
+use std::collections::BTreeSet;
+
+use serde::{Deserialize, Serialize};
+
+use super::sample::Samples;
+use crate::trace::{self, Provenance, Request, Trace};
+
+/// Rows that differ in any of this follow another curve. Users' own rows may name none of it.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Scope {
+    pub task: Option<String>,
+    pub provenance: Option<Provenance>,
+}
+
+impl Scope {
+    pub fn of(trace: &Trace) -> Self {
+        Self { task: trace.task.clone(), provenance: trace.provenance.clone() }
+    }
+
+    /// Each way in which `trace` lies outside this scope.
+    pub fn difference(&self, trace: &Trace) -> Option<String> {
+        let mut compared = Vec::new();
+        if let (Some(ours), Some(theirs)) = (&self.provenance, &trace.provenance) {
+            compared.extend([
+                ("model", ours.model.clone(), theirs.model.clone()),
+                ("model revision", ours.revision.clone(), theirs.revision.clone()),
+                ("format of weights", ours.weights.clone(), theirs.weights.clone()),
+                ("prompt version", ours.prompt.clone(), theirs.prompt.clone()),
+                ("origin of revisions", trace::stored_name(ours.origin), trace::stored_name(theirs.origin)),
+            ]);
+        }
+        compared.extend(self.task.clone().zip(trace.task.clone()).map(|(ours, theirs)| ("task", ours, theirs)));
+        compared.retain(|(_, ours, theirs)| ours != theirs);
+        let differences: Vec<_> =
+            compared.iter().map(|(what, ours, theirs)| format!("the {what} is `{theirs}`, not `{ours}`")).collect();
+        (!differences.is_empty()).then(|| differences.join("; "))
+    }
+
+    /// A difference too small to refuse, or one that cannot be checked.
+    pub fn doubt(&self, trace: &Trace) -> Option<String> {
+        match (&self.provenance, &trace.provenance) {
+            (Some(ours), Some(theirs)) => ((&ours.device, &ours.precision) != (&theirs.device, &theirs.precision)).then(|| {
+                format!(
+                    "the calibrator was fitted on {} in {}, and this ran on {} in {}; probabilities may differ slightly",
+                    ours.device, ours.precision, theirs.device, theirs.precision
+                )
+            }),
+            (Some(ours), None) => Some(format!("the calibrator holds for {}, and these rows do not name their model", ours.model)),
+            (None, Some(theirs)) => Some(format!("the calibrator's rows named no model, so it may not hold for {}", theirs.model)),
+            (None, None) => None,
+        }
+    }
+}
+
+/// The range of the training rows. Outside it, a confidence is an extrapolation.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Experience {
+    requests: BTreeSet<Request>,
+    languages: BTreeSet<String>,
+    most_tokens: Option<usize>,
+    score_range: [f64; 2],
+    /// Digests of the training groups.
+    pub groups: BTreeSet<String>,
+}
+
+impl Experience {
+    pub fn of(set: &Samples) -> Self {
+        let traces = || set.samples.iter().map(|sample| &sample.row.trace);
+        let scores = || set.samples.iter().map(|sample| sample.score);
+        Self {
+            requests: traces().filter_map(|trace| trace.request).collect(),
+            languages: traces().filter_map(|trace| trace.language.clone()).collect(),
+            most_tokens: traces().filter_map(|trace| trace.logprobs.as_ref().map(Vec::len)).max(),
+            score_range: [scores().fold(f64::MAX, f64::min), scores().fold(f64::MIN, f64::max)],
+            groups: set.groups().into_iter().map(str::to_owned).collect(),
+        }
+    }
+
+    /// One warning for each way in which `trace` is unlike all the training rows.
+    pub fn novelties(&self, trace: &Trace, score: f64) -> Vec<String> {
+        let request = trace.request.filter(|request| !self.requests.is_empty() && !self.requests.contains(request));
+        let language =
+            trace.language.as_ref().filter(|name| !self.languages.is_empty() && !self.languages.contains(*name));
+        let tokens = trace.logprobs.as_ref().map_or(0, Vec::len);
+        // Fresh rows of the same kind stray a little beyond any sample's range.
+        let [low, high] = self.score_range;
+        let slack = (high - low) / 10.0;
+        let novelties = [
+            request.map(|request| match request {
+                Request::Instruction => "request with an instruction".into(),
+                Request::NoInstruction => "request without an instruction".into(),
+                Request::Lines => "request for a span of lines".into(),
+            }),
+            language.map(|name| format!("code in {}", if name.is_empty() { "an unnamed language" } else { name })),
+            self.most_tokens
+                .filter(|&most| tokens > most + most / 10)
+                .map(|most| format!("revision longer than {most} tokens")),
+            (!(low - slack..=high + slack).contains(&score)).then(|| format!("score outside {low:.3} to {high:.3}")),
+        ];
+        novelties
+            .into_iter()
+            .flatten()
+            .map(|what| format!("the calibrator was fitted on no {what}, so its confidence may be off here"))
+            .collect()
+    }
+}

@@ -1,0 +1,67 @@
+//! Everything that can go wrong, each with its cause in the message.
+
+use std::path::{Path, PathBuf};
+
+pub(crate) type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// Why a call failed.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// A file could not be read, understood or written.
+    #[error("{}: {reason}", path.display())]
+    File { path: PathBuf, reason: String },
+
+    /// One row of a data file is malformed.
+    #[error("{}, line {line}: {reason}", path.display())]
+    Row { path: PathBuf, line: usize, reason: String },
+
+    /// A file no longer holds the code that was revised.
+    #[error("{} changed while the model worked", path.display())]
+    Stale { path: PathBuf },
+
+    /// The request cannot be served as it stands.
+    #[error("{0}")]
+    Input(String),
+
+    /// The prompt and the reply do not fit the model's context together.
+    #[error(
+        "this needs at least {needed} tokens for the prompt and the reply, and the limit is {limit}; \
+         pick a part of the file with --lines A:B"
+    )]
+    TooLong { needed: usize, limit: usize },
+
+    /// The model ended its reply before writing any code.
+    #[error("the model ended its reply at once, without writing any code")]
+    EmptyReply,
+
+    /// The model could not be found, fetched or loaded.
+    #[error("model {name}: {reason}")]
+    Model { name: String, reason: String },
+
+    /// The forward pass failed.
+    #[error("the engine failed: {0}")]
+    Engine(String),
+
+    /// A calibrator was used for something that it was not fitted for.
+    #[error("calibrator {name} does not apply: {difference}")]
+    Mismatch { name: String, difference: String },
+
+    /// The rows admit no sound calibrator.
+    #[error("cannot fit a calibrator: {0}")]
+    Fit(String),
+
+    /// Tests or a check command could not be started, so they give no verdict.
+    #[error("cannot run the checks: {0}")]
+    Check(String),
+}
+
+impl Error {
+    pub(crate) fn file(path: &Path, reason: impl ToString) -> Self {
+        Self::File { path: path.into(), reason: reason.to_string() }
+    }
+
+    pub(crate) fn row(path: &Path, line: usize, reason: impl ToString) -> Self {
+        Self::Row { path: path.into(), line, reason: reason.to_string() }
+    }
+}

@@ -1,0 +1,52 @@
+//! Code revisions from a local model, each with a probability of being correct.
+//!
+//! ```no_run
+//! use calibrev::{Case, Options, Reviser};
+//!
+//! let mut reviser = Reviser::new(Options::default())?;
+//! let mut case = Case::from_file("stats.py")?;
+//! case.instruction = Some("`mean` is off by one.".into());
+//! let best = reviser.revise(&case)?.revisions.remove(0);
+//! println!("{}{:?}", best.diff, best.confidence.map(|confidence| confidence.probability()));
+//! # Ok::<(), calibrev::Error>(())
+//! ```
+//!
+//! To calibrate for a task of your own, label a data set with [`Reviser::run`], read the result with
+//! [`Traces::read`], and pass what [`Calibrator::fit`] returns in [`Options::calibrator`].
+
+// Each module uses only those above it.
+mod error;
+
+mod files;
+
+mod trace;
+
+mod source;
+
+mod score;
+
+mod calibrate;
+
+mod decode;
+
+mod model;
+
+mod check;
+
+mod revise;
+
+mod job;
+
+pub use calibrate::{
+    Acceptance, Bin, Calibrator, CalibratorUsed, Confidence, Cutoffs, Decision, Evaluation, FitOptions, Judgement,
+    Slice,
+};
+pub use check::Limits;
+pub use decode::Usage;
+pub use error::Error;
+pub use job::{RunOptions, RunProgress, Shard};
+pub use model::Device;
+pub use revise::{Case, Options, Outcome, Reviser, Revision, Token};
+pub use score::{Score, Scores};
+pub use source::LineSpan;
+pub use trace::{Branch, Label, Status, Traces};

@@ -1,0 +1,105 @@
+//! The CPU backend: packed weights and our own kernels, on one thread pool.
+//!
+//! No operation lets a row's result depend on the other rows or on the number of threads. That is
+//! what makes drafting and caching identical to plain decoding, bit for bit.
+
+mod attention;
+mod kernel;
+mod matrix;
+mod rowwise;
+#[cfg(test)]
+mod tests;
+
+use candle_core::{Device, Tensor};
+use rayon::prelude::*;
+
+pub use kernel::Kernel;
+
+use super::backend::{Backend, Distribution, Window};
+use super::checkpoint::StoredMatrix;
+use crate::error::Result;
+
+/// Below this many values, handing rows to another thread costs more than it saves.
+const MIN_TASK_VALUES: usize = 32 * 1024;
+
+pub struct Tuned(pub Kernel);
+
+impl Tuned {
+    /// Maps each row of `input` to a row of `width` values.
+    fn map_rows(&self, input: &Tensor, width: usize, map: impl Fn(&[f32], &mut [f32]) + Sync) -> Result<Tensor> {
+        let (rows, input_width) = input.dims2()?;
+        let mut output = vec![0.0; rows * width];
+        values(input)?
+            .par_chunks(input_width)
+            .zip(output.par_chunks_mut(width))
+            .with_min_len(MIN_TASK_VALUES.div_ceil(input_width))
+            .for_each(|(input, output)| {
+                self.0.vectorised(
+                    #[inline(always)]
+                    || map(input, output),
+                )
+            });
+        tensor(output, width)
+    }
+}
+
+impl Backend for Tuned {
+    type Matrix = matrix::Packed;
+    type Cache = attention::Cache;
+
+    fn device(&self) -> &Device {
+        &Device::Cpu
+    }
+
+    fn load(&self, stored: &StoredMatrix) -> Result<Self::Matrix> {
+        matrix::Packed::load(stored)
+    }
+
+    fn embed(&self, table: &Self::Matrix, tokens: &[u32]) -> Result<Tensor> {
+        let rows: Vec<_> = tokens.par_iter().map(|&id| table.row(id as usize)).collect();
+        tensor(rows.concat(), rows[0].len())
+    }
+
+    fn project(&self, input: &Tensor, matrix: &Self::Matrix) -> Result<Tensor> {
+        tensor(matrix.multiply(self.0, &values(input)?), matrix.outputs())
+    }
+
+    fn rms_norm(&self, input: &Tensor, gain: &Tensor, epsilon: f32) -> Result<Tensor> {
+        let gain = values(gain)?;
+        self.map_rows(
+            input,
+            gain.len(),
+            #[inline(always)]
+            |input, output| rowwise::rms_norm(input, &gain, epsilon, output),
+        )
+    }
+
+    fn swiglu(&self, gate_up: &Tensor) -> Result<Tensor> {
+        self.map_rows(gate_up, gate_up.dim(1)? / 2, rowwise::swiglu)
+    }
+
+    fn attend(&self, qkv: &Tensor, cache: &mut Self::Cache, window: &Window) -> Result<(Tensor, Vec<Vec<f32>>)> {
+        let (mixed, on_reply) = attention::attend(self.0, cache, values(qkv)?, window);
+        Ok((tensor(mixed, window.heads.query_width())?, on_reply))
+    }
+
+    fn distributions(&self, logits: &Tensor) -> Result<Vec<Distribution>> {
+        let distribution = |logits: Vec<f32>| {
+            let log_total = self.0.vectorised(
+                #[inline(always)]
+                || rowwise::log_sum_exp(&logits),
+            );
+            Distribution { logits, log_total }
+        };
+        Ok(logits.to_vec2()?.into_par_iter().map(distribution).collect())
+    }
+}
+
+fn values(tensor: &Tensor) -> Result<Vec<f32>> {
+    Ok(tensor.flatten_all()?.to_vec1()?)
+}
+
+fn tensor(values: Vec<f32>, width: usize) -> Result<Tensor> {
+    let rows = values.len() / width;
+    Ok(Tensor::from_vec(values, (rows, width), &Device::Cpu)?)
+}

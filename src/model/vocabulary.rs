@@ -1,0 +1,72 @@
+//! Text to tokens and tokens to bytes.
+
+use std::collections::HashMap;
+use std::path::Path;
+
+use tokenizers::{DecoderWrapper, Tokenizer};
+
+use crate::error::{Error, Result};
+
+pub struct Vocabulary {
+    /// Reads control tokens as ordinary text.
+    tokenizer: Tokenizer,
+    control_tokens: Vec<(String, u32)>,
+    /// By id. Decoding a lone token to a string would lose the halves of split characters.
+    bytes: Vec<Box<[u8]>>,
+}
+
+impl Vocabulary {
+    /// `size` is the number of tokens that the weights know.
+    pub fn load(path: &Path, size: usize) -> Result<Self> {
+        let mut tokenizer = Tokenizer::from_file(path).map_err(|error| Error::file(path, error))?;
+        if !matches!(tokenizer.get_decoder(), Some(DecoderWrapper::ByteLevel(_))) {
+            return Err(Error::file(path, "only byte-level tokenizers are implemented"));
+        }
+        tokenizer.with_padding(None).with_truncation(None).map_err(|error| Error::file(path, error))?;
+        tokenizer.set_encode_special_tokens(true);
+
+        let (added, alphabet) = (tokenizer.get_added_tokens_decoder(), byte_alphabet());
+        let mut bytes = vec![Box::default(); size];
+        for (piece, id) in tokenizer.get_vocab(true) {
+            let beyond = || Error::file(path, format!("token {id} is beyond the model's {size} tokens"));
+            *bytes.get_mut(id as usize).ok_or_else(beyond)? = if added.contains_key(&id) {
+                piece.as_bytes().into()
+            } else {
+                piece.chars().filter_map(|letter| alphabet.get(&letter).copied()).collect()
+            };
+        }
+        let control_tokens =
+            added.into_iter().filter(|(_, token)| token.special).map(|(id, token)| (token.content, id)).collect();
+        Ok(Self { tokenizer, control_tokens, bytes })
+    }
+
+    /// Tokens for plain text: nothing in it becomes a control token.
+    pub fn encode(&self, text: &str) -> Result<Vec<u32>> {
+        let encoding = self.tokenizer.encode_fast(text, false).map_err(|error| Error::Engine(error.to_string()))?;
+        Ok(encoding.get_ids().to_vec())
+    }
+
+    pub fn bytes(&self, id: u32) -> &[u8] {
+        &self.bytes[id as usize]
+    }
+
+    pub fn join(&self, ids: impl IntoIterator<Item = u32>) -> Vec<u8> {
+        ids.into_iter().flat_map(|id| self.bytes(id)).copied().collect()
+    }
+
+    /// A lower bound on the tokens in `text` that takes no time, however long it is.
+    pub fn fewest_tokens(&self, text: &str) -> usize {
+        text.len() / self.bytes.iter().map(|bytes| bytes.len()).max().unwrap_or(0).max(1)
+    }
+
+    pub fn control_tokens(&self) -> &[(String, u32)] {
+        &self.control_tokens
+    }
+}
+
+/// Byte-level BPE writes printable bytes as themselves, and the others as U+0100 onwards.
+fn byte_alphabet() -> HashMap<char, u8> {
+    let (printable, others): (Vec<u8>, Vec<u8>) =
+        (0..=255).partition(|byte| matches!(byte, 33..=126 | 161..=172 | 174..));
+    printable.into_iter().map(|byte| (char::from(byte), byte)).chain(('\u{100}'..).zip(others)).collect()
+}

@@ -1,0 +1,105 @@
+//! A request for a revision.
+
+use std::path::Path;
+
+use serde::{Deserialize, Serialize};
+
+use crate::error::{Error, Result};
+use crate::files;
+use crate::source::{Language, LineSpan};
+use crate::trace::{self, Request};
+
+pub(crate) const REPAIR: &str = "repair";
+
+/// Code to revise, or a revision to score. Also one line of a data set.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Case {
+    pub code: String,
+    /// A bug report, a scanner's finding or a review comment. Each built-in task has a default.
+    pub instruction: Option<String>,
+    /// `repair` (the default), `vulnerability`, `refinement`, or your own name. It selects the calibrator.
+    pub task: Option<String>,
+    pub language: Option<String>,
+    /// Rewrite only these lines.
+    pub lines: Option<LineSpan>,
+    /// Score this text instead of generating one.
+    pub revision: Option<String>,
+    #[serde(default, deserialize_with = "trace::name")]
+    pub id: Option<String>,
+    /// Rows of one group never fall on both sides of a split. It defaults to `id`.
+    #[serde(default, deserialize_with = "trace::name")]
+    pub group: Option<String>,
+    /// For labels only. The model never sees this or the tests.
+    pub reference: Option<String>,
+    pub tests: Option<String>,
+    /// Preferred to `tests` for the label.
+    pub hidden_tests: Option<String>,
+    candidates: Option<usize>,
+}
+
+impl Case {
+    pub fn new(code: impl Into<String>) -> Self {
+        Self { code: code.into(), ..Self::default() }
+    }
+
+    /// Reads a UTF-8 file, or stdin for `-`. Its path becomes the `id` and its extension gives the `language`.
+    pub fn from_file(path: impl AsRef<Path>) -> Result<Self> {
+        let path = path.as_ref();
+        let code = files::read_code(path)?;
+        if code.trim_start_matches('\u{feff}').trim().is_empty() {
+            return Err(Error::file(path, "it is empty"));
+        }
+        let language = Language::of_file(path).map(|language| language.name().to_owned());
+        Ok(Self { id: Some(path.display().to_string()), language, ..Self::new(code) })
+    }
+
+    pub(crate) fn task(&self) -> &str {
+        filled(&self.task).unwrap_or(REPAIR)
+    }
+
+    pub(crate) fn language(&self) -> Language {
+        Language::named(self.language.as_deref().unwrap_or_default())
+    }
+
+    pub(crate) fn instruction(&self) -> Result<String> {
+        let default = match self.task() {
+            REPAIR => Some("Fix the bug in this code."),
+            "vulnerability" => Some("Fix the security vulnerability in this code."),
+            "refinement" => Some("Improve this code as a reviewer would ask."),
+            _ => None,
+        };
+        let missing =
+            || Error::Input(format!("the task `{}` is not built in, so it needs an instruction", self.task()));
+        Ok(filled(&self.instruction).or(default).ok_or_else(missing)?.replace("\r\n", "\n"))
+    }
+
+    pub(crate) fn request(&self) -> Request {
+        match (self.lines, filled(&self.instruction)) {
+            (Some(_), _) => Request::Lines,
+            (None, Some(_)) => Request::Instruction,
+            (None, None) => Request::NoInstruction,
+        }
+    }
+
+    pub(crate) fn labelling_tests(&self) -> Option<&str> {
+        [&self.hidden_tests, &self.tests].into_iter().find(|tests| filled(tests).is_some())?.as_deref()
+    }
+
+    /// The faults that show without a model.
+    pub(crate) fn validate(&self) -> Result<()> {
+        if let Some(count) = self.candidates.filter(|&count| count != 1) {
+            return Err(Error::Input(format!("`candidates` is {count}, and only 1 is implemented")));
+        }
+        if self.code.contains('\0') {
+            return Err(Error::Input(
+                "the code holds NUL bytes, so it is binary or UTF-16; save it as UTF-8 text".into(),
+            ));
+        }
+        self.instruction().map(drop)
+    }
+}
+
+fn filled(text: &Option<String>) -> Option<&str> {
+    text.as_deref().map(|text| text.trim_start_matches('\u{feff}').trim()).filter(|text| !text.is_empty())
+}

@@ -1,0 +1,60 @@
+//! Program text: line spans, diffs and syntax. Bytes that were not edited stay as they were.
+
+mod elision;
+mod language;
+mod syntax;
+#[cfg(test)]
+mod tests;
+mod text;
+
+use std::fmt;
+use std::str::FromStr;
+
+use serde::{Deserialize, Serialize};
+
+pub use elision::is_elided;
+pub use language::Language;
+pub use syntax::Syntax;
+pub use text::{Source, unified_diff};
+
+use crate::error::Error;
+
+/// Lines `A:B` of a file, counted from 1, both ends included.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(try_from = "String", into = "String")]
+pub struct LineSpan {
+    first: usize,
+    last: usize,
+}
+
+impl FromStr for LineSpan {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self, Error> {
+        let (first, last) = text.split_once(':').unwrap_or((text, text));
+        match (first.trim().parse(), last.trim().parse()) {
+            (Ok(first), Ok(last)) if 1 <= first && first <= last => Ok(Self { first, last }),
+            _ => Err(Error::Input(format!("`{text}` is not a span of lines; write A:B with 1 <= A <= B"))),
+        }
+    }
+}
+
+impl fmt::Display for LineSpan {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        write!(formatter, "{}:{}", self.first, self.last)
+    }
+}
+
+impl TryFrom<String> for LineSpan {
+    type Error = Error;
+
+    fn try_from(text: String) -> Result<Self, Error> {
+        text.parse()
+    }
+}
+
+impl From<LineSpan> for String {
+    fn from(span: LineSpan) -> Self {
+        span.to_string()
+    }
+}

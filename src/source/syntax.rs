@@ -1,0 +1,65 @@
+//! What tree-sitter tells of a text: whether it parses, where its comments are, and what is left without them.
+
+use std::ops::Range;
+
+use tree_sitter::{Node, Parser};
+
+use super::Language;
+
+pub struct Syntax {
+    pub parses: bool,
+    /// Byte ranges. Python's docstrings count as comments.
+    comments: Vec<Range<usize>>,
+    /// Every other node in order: its depth, its kind and, for a leaf, its text.
+    shape: Vec<(u32, u16, String)>,
+}
+
+impl Syntax {
+    /// `None` for a language without a grammar.
+    pub fn parse(language: &Language, text: &str) -> Option<Self> {
+        let mut parser = Parser::new();
+        parser.set_language(&language.grammar()?).ok()?;
+        let tree = parser.parse(text, None)?;
+        let mut syntax = Self { parses: !tree.root_node().has_error(), comments: Vec::new(), shape: Vec::new() };
+        // A stack, not recursion: nesting in users' code has no bound.
+        let mut pending = vec![(tree.root_node(), 0)];
+        while let Some((node, depth)) = pending.pop() {
+            if node.kind().ends_with("comment") || (language.name() == "python" && is_docstring(node)) {
+                syntax.comments.push(node.byte_range());
+                continue;
+            }
+            // A string's escapes are its children, and the text between them belongs to no leaf.
+            let is_leaf = node.child_count() == 0
+                || ["string", "literal"].iter().any(|word| node.kind().contains(word)) && is_quoted(node, text);
+            syntax.shape.push((
+                depth,
+                node.kind_id(),
+                if is_leaf { text[node.byte_range()].into() } else { String::new() },
+            ));
+            if !is_leaf {
+                let children: Vec<_> = node.children(&mut node.walk()).collect();
+                pending.extend(children.into_iter().rev().map(|child| (child, depth + 1)));
+            }
+        }
+        Some(syntax)
+    }
+
+    pub fn is_comment(&self, byte: usize) -> bool {
+        self.comments.iter().any(|comment| comment.contains(&byte))
+    }
+
+    /// Whether the two differ in nothing but comments and layout. A broken tree proves nothing.
+    pub fn is_same_program(&self, other: &Self) -> bool {
+        self.parses && other.parses && self.shape == other.shape
+    }
+}
+
+fn is_docstring(node: Node) -> bool {
+    node.kind() == "expression_statement"
+        && node.child_count() == 1
+        && node.child(0).is_some_and(|only| only.kind() == "string")
+}
+
+fn is_quoted(node: Node, text: &str) -> bool {
+    text[node.byte_range()].ends_with(['"', '\'', '`'])
+}

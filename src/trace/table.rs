@@ -1,0 +1,95 @@
+//! Users' rows as spreadsheets save them.
+
+use std::path::Path;
+
+use serde_json::{Map, Value, json};
+
+use crate::error::{Error, Result};
+
+const SEPARATORS: [u8; 4] = *b",;\t|";
+const TEXT_COLUMNS: [&str; 6] = ["id", "group", "task", "text", "status", "correct"];
+const NUMBER_COLUMNS: [&str; 3] = ["score", "logprobs", "attention"];
+const LABEL_COLUMNS: [&str; 3] = ["checks_passed", "exact_match", "edit_progress"];
+
+/// Each row below the header as a line of JSON, with its line number, so that one reader checks both forms.
+pub fn to_json_lines(path: &Path, text: &str) -> Result<Vec<(usize, String)>> {
+    let records = |separator: u8| {
+        let reader = csv::ReaderBuilder::new()
+            .delimiter(separator)
+            .has_headers(false)
+            .flexible(true)
+            .trim(csv::Trim::All)
+            .from_reader(text.as_bytes());
+        reader.into_records().map_while(Result::ok)
+    };
+    // The header is the first row to name a score, and the separator is the one that splits it best.
+    let header_with = |separator: u8| {
+        let mut rows = records(separator).map(|record| record.iter().map(column_name).collect::<Vec<_>>()).enumerate();
+        let (index, names) = rows.find(|(_, names)| names.iter().any(|name| name == "score" || name == "logprobs"))?;
+        Some((separator, index, names))
+    };
+    let (separator, header_index, columns) = (SEPARATORS.into_iter().rev().filter_map(header_with))
+        .max_by_key(|(_, _, columns)| columns.len())
+        .ok_or_else(|| Error::file(path, "it is neither JSON Lines nor a table with a `score` or `logprobs` column"))?;
+    let is_ours =
+        |name: &str| TEXT_COLUMNS.iter().chain(&NUMBER_COLUMNS).chain(&LABEL_COLUMNS).any(|ours| *ours == name);
+    if let Some(twice) =
+        columns.iter().find(|name| is_ours(name) && columns.iter().filter(|other| other == name).count() > 1)
+    {
+        return Err(Error::file(path, format!("two columns are named `{twice}`")));
+    }
+
+    let mut lines = Vec::new();
+    let (mut line, mut counted) = (1, 0);
+    for record in records(separator).skip(header_index + 1).filter(|record| record.iter().any(|cell| !cell.is_empty()))
+    {
+        // A record's position lies before any line ends that the reader skipped to reach it.
+        let rest = &text[record.position().map_or(0, |position| position.byte() as usize)..];
+        let start = text.len() - rest.trim_start_matches(['\r', '\n']).len();
+        line += similar::DiffableStr::tokenize_lines(&text[counted..start]).len();
+        counted = start;
+        let row = to_json(&columns, &record, separator).map_err(|reason| Error::row(path, line, reason))?;
+        lines.push((line, row.to_string()));
+    }
+    Ok(lines)
+}
+
+fn column_name(cell: &str) -> String {
+    cell.trim_matches(['"', ' ']).to_lowercase().replace([' ', '-'], "_")
+}
+
+fn to_json(columns: &[String], record: &csv::StringRecord, separator: u8) -> Result<Value, String> {
+    if record.iter().skip(columns.len()).any(|cell| !cell.is_empty()) {
+        return Err(format!(
+            "{} cells under a header of {}; quote cells that hold the separator",
+            record.len(),
+            columns.len()
+        ));
+    }
+    let (mut fields, mut labels) = (Map::new(), Map::new());
+    for (column, cell) in columns.iter().zip(record).filter(|(_, cell)| !cell.is_empty()) {
+        let number = |text: &str| {
+            let number = text.parse::<f64>().ok().filter(|number| number.is_finite());
+            number.ok_or_else(|| format!("field `{column}`: `{text}` is not a finite number"))
+        };
+        let value = match column.as_str() {
+            // Where commas do not separate cells, spreadsheets use them as decimal points.
+            "score" if separator != b',' => json!(number(&cell.replacen(',', ".", 1))?),
+            "score" => json!(number(cell)?),
+            "logprobs" | "attention" => {
+                let items = cell.split([',', ' ', '[', ']', '\n']).filter(|item| !item.is_empty());
+                json!(items.map(number).collect::<Result<Vec<_>, _>>()?)
+            }
+            "status" => json!(cell.to_lowercase()),
+            name if TEXT_COLUMNS.contains(&name) => json!(cell),
+            name if LABEL_COLUMNS.contains(&name) => {
+                labels.insert(column.clone(), json!(cell));
+                continue;
+            }
+            _ => continue,
+        };
+        fields.insert(column.clone(), value);
+    }
+    fields.insert("labels".into(), labels.into());
+    Ok(fields.into())
+}
