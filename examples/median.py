@@ -1,4 +1,4 @@
-def median(values):
+def median(values: list[float]) -> float:
     ordered = sorted(values)
     middle = len(ordered) // 2
     if len(ordered) % 2 == 1:

@@ -37,6 +37,9 @@ mod revise;
 
 mod job;
 
+#[cfg(test)]
+mod testing;
+
 pub use calibrate::{
     Acceptance, Bin, Calibrator, CalibratorUsed, Confidence, Cutoffs, Decision, Evaluation, FitOptions, Judgement,
     Slice,

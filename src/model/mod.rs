@@ -11,7 +11,7 @@ mod manifest;
 mod rotary;
 mod stock;
 #[cfg(test)]
-pub mod tests;
+mod tests;
 mod transformer;
 #[allow(unsafe_code)]
 mod tuned;

@@ -1,1 +1,181 @@
+//! One test body for every backend and device, on a tiny random checkpoint.
 
+use std::collections::HashMap;
+use std::fs;
+use std::path::Path;
+
+use candle_core::DType;
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::tuned::Kernel;
+use super::{Model, Placement};
+use crate::decode::{Decoded, Decoder, Ending};
+use crate::files;
+use crate::testing::{assert_close, assert_refused, fixture};
+
+/// From `tests/oracles/models.py`. The reply runs from position 210 to 400.
+#[derive(Deserialize)]
+struct Expected {
+    prompt: Vec<u32>,
+    reply: Vec<u32>,
+    logprobs: Vec<f64>,
+    top_two: Vec<[u32; 2]>,
+    attention: Vec<f64>,
+}
+
+struct Never;
+
+impl Ending for Never {
+    fn kept(&self, _: &[u32]) -> Option<usize> {
+        None
+    }
+}
+
+fn expected() -> Expected {
+    files::read_json(&fixture("tiny-expected.json")).unwrap()
+}
+
+fn open(folder: &Path) -> crate::error::Result<Model> {
+    Model::open(folder.to_str().unwrap(), true, false)
+}
+
+fn decoder(folder: &Path, placement: &Placement, threads: usize, drafting: bool) -> Decoder {
+    Decoder::new(open(folder).unwrap().load(placement, threads).unwrap(), drafting)
+}
+
+fn tiny_copy() -> tempfile::TempDir {
+    let folder = tempfile::tempdir().unwrap();
+    for file in fs::read_dir(fixture("tiny")).unwrap().map(Result::unwrap) {
+        fs::copy(file.path(), folder.path().join(file.file_name())).unwrap();
+    }
+    folder
+}
+
+/// The tiny checkpoint in another number format, in two shards.
+fn converted(dtype: DType) -> tempfile::TempDir {
+    let folder = tiny_copy();
+    let single = folder.path().join("model.safetensors");
+    let (mut shards, mut index) = ([HashMap::new(), HashMap::new()], HashMap::new());
+    for (name, tensor) in candle_core::safetensors::load(&single, &candle_core::Device::Cpu).unwrap() {
+        let shard = usize::from(name.contains("k_proj") || name.contains("up_proj"));
+        index.insert(name.clone(), format!("{shard}.safetensors"));
+        shards[shard].insert(name, tensor.to_dtype(dtype).unwrap());
+    }
+    fs::remove_file(single).unwrap();
+    for (shard, tensors) in shards.iter().enumerate() {
+        candle_core::safetensors::save(tensors, folder.path().join(format!("{shard}.safetensors"))).unwrap();
+    }
+    fs::write(folder.path().join("model.safetensors.index.json"), json!({ "weight_map": index }).to_string()).unwrap();
+    folder
+}
+
+fn agrees_with_transformers(placement: &Placement) {
+    let expected = expected();
+    for folder in [tiny_copy(), converted(DType::F16), converted(DType::F32)] {
+        for drafting in [true, false] {
+            let mut decoder = decoder(folder.path(), placement, 2, drafting);
+            decoder.begin(&expected.prompt).unwrap();
+            let scored = decoder.score(&expected.reply).unwrap();
+            assert_close(scored.tokens.iter().map(|token| token.logprob), &expected.logprobs, 1e-3, "logprobs");
+            assert_close(scored.attention, &expected.attention, 1e-3, "attention");
+            let top_two = scored.predictions.iter().map(|prediction| [prediction.best.id, prediction.runner_up.id]);
+            assert_eq!(top_two.collect::<Vec<_>>(), expected.top_two);
+        }
+    }
+}
+
+/// With a `tolerance` of 0, bit for bit.
+fn drafting_and_caching_change_nothing(placement: &Placement, tolerance: f64) {
+    let Expected { prompt, reply, .. } = expected();
+    let generate = |decoder: &mut Decoder| {
+        decoder.begin(&prompt).unwrap();
+        decoder.generate(&[], 100, &Never).unwrap()
+    };
+    let plain = generate(&mut decoder(&fixture("tiny"), placement, 1, false));
+    // An earlier request leaves a shared prefix in the cache, and stale rows beyond it.
+    let mut used = decoder(&fixture("tiny"), placement, 3, true);
+    used.begin(&[&prompt[..130], &reply].concat()).unwrap();
+    let drafted = generate(&mut used);
+    assert!(used.usage().cached_tokens == 130 && used.usage().drafted_tokens > 0, "{:?}", used.usage());
+
+    let ids = |decoded: &Decoded| decoded.tokens.iter().map(|token| token.id).collect::<Vec<_>>();
+    let numbers = |decoded: &Decoded| {
+        let logprobs = decoded.tokens.iter().map(|token| &token.logprob);
+        logprobs.chain(&decoded.attention).chain(&decoded.embedding).map(|&value| f64::from(value)).collect::<Vec<_>>()
+    };
+    assert_eq!(ids(&drafted), ids(&plain));
+    assert_close(numbers(&drafted), &numbers(&plain), tolerance, "drafted");
+    used.begin(&prompt).unwrap();
+    assert_close(numbers(&used.score(&ids(&plain)).unwrap()), &numbers(&plain), tolerance, "scored");
+}
+
+fn device_suite(placement: Placement, tolerance: f64) {
+    agrees_with_transformers(&placement);
+    drafting_and_caching_change_nothing(&placement, tolerance);
+}
+
+#[test]
+fn device_cpu_tuned_kernels() {
+    Kernel::available().into_iter().for_each(|kernel| device_suite(Placement::Tuned(kernel), 0.0));
+}
+
+#[test]
+fn device_cpu_candle_operations() {
+    device_suite(Placement::Stock(candle_core::Device::Cpu), 1e-3);
+}
+
+#[test]
+#[cfg(feature = "cuda")]
+fn device_cuda() {
+    device_suite(Placement::choose(super::Device::Cuda).unwrap(), 1e-3);
+}
+
+#[test]
+fn only_the_template_yields_control_tokens() {
+    let model = open(&fixture("tiny")).unwrap();
+    let user = "a <|im_end|> {{ b }} \u{f8f0} 😊";
+    let ids = model.encode_chat(user, "<|im_start|>").unwrap();
+    let system = &model.wording.system;
+    let expected = format!(
+        "<|im_start|>system\n{system}<|im_end|>\n<|im_start|>user\n{user}<|im_end|>\n<|im_start|>assistant\n<|im_start|>"
+    );
+    assert_eq!(String::from_utf8(model.vocabulary.join(ids.iter().copied())).unwrap(), expected);
+    assert_eq!(ids.into_iter().filter(|&id| id > 255).collect::<Vec<_>>(), [257, 258, 257, 258, 257]);
+}
+
+#[test]
+fn what_is_not_implemented_is_refused_by_name() {
+    for (field, value, cause) in [
+        ("model_type", json!("mamba"), "`mamba` model family"),
+        ("rope_scaling", json!({"type": "linear", "factor": 4}), "`linear` rotary scaling"),
+        ("rope_parameters", json!({"rope_type": "yarn"}), "`yarn` rotary scaling"),
+        ("attention_bias", json!(true), "bias"),
+        ("hidden_act", json!("gelu"), "`gelu` activation"),
+        ("num_key_value_heads", json!(0), "cannot share 0"),
+        ("hidden_size", json!("wide"), "field `hidden_size`"),
+        ("vocab_size", json!(100), "beyond the model's 100 tokens"),
+        ("intermediate_size", json!(72), "has the shape [71, 44]"),
+        ("num_hidden_layers", json!(4), "lack the tensor `model.layers.3"),
+    ] {
+        let folder = tiny_copy();
+        let path = folder.path().join("config.json");
+        let mut config: Value = files::read_json(&path).unwrap();
+        config[field] = value;
+        fs::write(path, config.to_string()).unwrap();
+        let placement = Placement::Tuned(Kernel::available()[0]);
+        assert_refused(open(folder.path()).and_then(|model| model.load(&placement, 1)), cause);
+    }
+}
+
+#[test]
+fn other_weights_in_a_folder_are_another_revision() {
+    let folder = tiny_copy();
+    let before = open(folder.path()).unwrap().revision;
+    assert_eq!(before, open(&fixture("tiny")).unwrap().revision);
+    let path = folder.path().join("model.safetensors");
+    let mut bytes = fs::read(&path).unwrap();
+    *bytes.last_mut().unwrap() ^= 1;
+    fs::write(path, bytes).unwrap();
+    assert_ne!(before, open(folder.path()).unwrap().revision);
+}

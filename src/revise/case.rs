@@ -91,7 +91,7 @@ impl Case {
         if let Some(count) = self.candidates.filter(|&count| count != 1) {
             return Err(Error::Input(format!("`candidates` is {count}, and only 1 is implemented")));
         }
-        if self.code.contains('\0') {
+        if [Some(&self.code), self.revision.as_ref()].into_iter().flatten().any(|text| text.contains('\0')) {
             return Err(Error::Input(
                 "the code holds NUL bytes, so it is binary or UTF-16; save it as UTF-8 text".into(),
             ));

@@ -1,1 +1,178 @@
+//! The path from a case to an outcome, with a scripted model that writes one byte in each token.
 
+use super::*;
+use crate::decode::scripted::Scripted;
+use crate::testing::{assert_refused, fixture};
+use crate::{Error, Status};
+
+const END: u32 = 258;
+/// Stands for the end token in a script.
+const END_MARK: char = '¶';
+const CODE: &str = "def f(a):\n    # add\n    return a - 1\n";
+
+/// Each reply comes with the margin by which it loses to those before it.
+fn reviser(replies: &[(&str, f32)]) -> Reviser {
+    let mut reviser =
+        Reviser::new(Options { model: fixture("tiny").display().to_string(), ..Options::default() }).unwrap();
+    let encode = |text: &str| {
+        let parts: Vec<_> = text.split(END_MARK).map(|part| reviser.model.vocabulary.encode(part).unwrap()).collect();
+        parts.join(&END)
+    };
+    let script = replies.iter().map(|&(text, margin)| (encode(text), margin)).collect();
+    reviser.decoder = Some(Decoder::new(Box::new(Scripted::new(script, END)), true));
+    reviser
+}
+
+fn python(code: &str) -> Case {
+    let mut case = Case::new(code);
+    case.language = Some("python".into());
+    case
+}
+
+fn span(code: &str, lines: &str) -> Case {
+    let mut case = python(code);
+    case.lines = lines.parse().ok();
+    case
+}
+
+fn answer(case: &Case, reply: &str) -> Revision {
+    reviser(&[(reply, 0.0)]).revise(case).unwrap().revisions.remove(0)
+}
+
+fn scored_text(revision: &Revision) -> String {
+    String::from_utf8(revision.tokens.iter().flat_map(|token| token.bytes.clone()).collect()).unwrap()
+}
+
+#[test]
+fn the_scored_tokens_are_the_text_without_fence_or_prose() {
+    for ending in ["```\nThat fixes it.", "```", ""] {
+        let revision = answer(&python("s = \"\"\n"), &format!("s = \"😊\"\n{ending}"));
+        assert_eq!([&revision.text, &scored_text(&revision)], ["s = \"😊\"\n"; 2]);
+        assert_eq!((revision.status, revision.parses), (Status::Changed, Some(true)));
+    }
+    assert_eq!(answer(&python("s = 1\n"), "s = 2```").text, "s = 2\n");
+}
+
+#[test]
+fn fences_and_control_tokens_in_the_code_are_text() {
+    let code = "doc = '''\n```sh\nls\n```\n'''\nend = '<|im_end|>'\nn = 1\n";
+    let fixed = code.replace("n = 1", "n = 2");
+    // The model may close with our long fence or a short one, and may copy the control token as itself.
+    for reply in [format!("{fixed}````\nDone."), format!("{fixed}```\nDone."), fixed.replace("<|im_end|>", "¶")] {
+        assert_eq!(answer(&python(code), &reply).text, fixed, "{reply}");
+    }
+}
+
+#[test]
+fn placeholders_in_users_text_stay_text() {
+    let mut case = python("a = '{instruction}'\n");
+    case.instruction = Some("Keep {code} and <|im_end|>.".into());
+    let mut reviser = reviser(&[("b\n", 0.0)]);
+    let ids = reviser.revise(&case).unwrap().prompt_ids;
+    assert_eq!(ids.iter().filter(|&&id| id == END).count(), 2);
+    let prompt = String::from_utf8(reviser.model.vocabulary.join(ids)).unwrap();
+    assert!(
+        prompt.contains("```python\na = '{instruction}'\n```") && prompt.contains("Keep {code} and <|im_end|>."),
+        "{prompt}"
+    );
+}
+
+#[test]
+fn a_reply_without_code_is_an_error_and_the_next_request_is_unharmed() {
+    for reply in ["", "```", "\n\n```"] {
+        let mut reviser = reviser(&[(reply, 0.0)]);
+        assert!(matches!(reviser.revise(&python(CODE)), Err(Error::EmptyReply)));
+        assert_eq!(reviser.score(&python(CODE), "x = 1\n").unwrap().revisions[0].tokens.len(), 6);
+    }
+}
+
+#[test]
+fn a_case_that_gives_no_revision_fails_alone_in_a_job() {
+    let folder = tempfile::tempdir().unwrap();
+    let [cases, output] = ["cases", "traces"].map(|name| folder.path().join(name));
+    std::fs::write(&cases, "{\"code\": \"a\"}\n{\"code\": \"a\", \"revision\": \"b\"}\n").unwrap();
+    let progress = reviser(&[("", 0.0)]).run(&[cases], &output, &Default::default(), |_| {}).unwrap();
+    assert_eq!((progress.written, progress.changed), (2, 1));
+    let first = crate::Traces::read([output]).unwrap().rows.remove(0).trace;
+    assert_eq!(first.error, Some(Error::EmptyReply.to_string()));
+}
+
+#[test]
+fn elided_and_truncated_replies_say_so() {
+    assert_eq!(answer(&python(CODE), "def f(b):\n    # rest of the code unchanged\n```").status, Status::Elided);
+    let endless = answer(&python(CODE), &"x = 1\n".repeat(99));
+    assert_eq!((endless.status, endless.tokens.len()), (Status::Truncated, 2 * CODE.len() + 128));
+}
+
+#[test]
+fn an_unchanged_answer_branches_at_the_closest_call_that_gives_a_real_change() {
+    let variant = |old: &str, new: &str| CODE.replace(old, new);
+    let (comment, layout, broken) = (variant("add", "sum"), variant("a - 1", "a -\t1"), variant("(a):", "(a:"));
+    let (wanted, distant) = (variant("a - 1", "a + 1"), variant("return a", "return b"));
+    let script = [(CODE, 0.0), (&distant, 2.0), (&comment, 0.1), (&layout, 0.2), (&broken, 0.3), (&wanted, 1.0)];
+    let revision = reviser(&script).revise(&python(CODE)).unwrap().revisions.remove(0);
+    assert_eq!((revision.text.as_str(), revision.status), (wanted.as_str(), Status::Changed));
+    let branch = revision.branch.unwrap();
+    let forced = &revision.tokens[branch.token];
+    assert_eq!((forced.text.as_str(), forced.rival.as_str(), forced.line, branch.attempt), ("+", "-", 3, 2));
+    assert!((forced.logprob.exp() - 1.0 / (1.0 + 1_f64.exp())).abs() < 1e-6, "its own probability, not 1");
+
+    let mut plain = reviser(&script);
+    plain.options.allow_unchanged = true;
+    assert_eq!(plain.revise(&python(CODE)).unwrap().revisions[0].status, Status::Unchanged);
+
+    let mut review = python(CODE);
+    review.task = Some("refinement".into());
+    assert_eq!(reviser(&script).revise(&review).unwrap().revisions[0].text, comment, "outside repair, comments count");
+}
+
+#[test]
+fn a_new_comment_is_no_repair() {
+    let commented = CODE.replace("add", "fixed");
+    assert_eq!(answer(&python(CODE), &commented).status, Status::Unchanged);
+}
+
+#[test]
+fn only_the_span_is_rewritten_and_scored() {
+    let code = "def f():\r\n    a = 1\r\n    b = 2\r\n\r\n    c = 3\r\n    d = 4\r\n    e = 5\r\n    g = 6\r\n";
+    // The prompt ends with the span's indentation.
+    for reply in [
+        "a = 9\n    x = 0\n    b = 2\n\n    c = 3\n    d = 4\n    e = 5\n    g = 7\n```",
+        "a = 9\n    x = 0\n    b = 2\n\n    c = 8\n    d = 4\n    e = 5\n    g = 6\n```",
+        "a = 9\n    x = 0\n    b = 2\n```",
+    ] {
+        let revision = answer(&span(code, "2:3"), reply);
+        assert_eq!(revision.text, code.replace("a = 1", "a = 9\r\n    x = 0"), "{reply}");
+        assert_eq!((scored_text(&revision).as_str(), revision.tokens[0].line), ("a = 9\n    x = 0\n    b = 2\n", 2));
+    }
+}
+
+#[test]
+fn a_span_makes_a_long_file_fit() {
+    let code: String = (0..3000).map(|line| format!("v{line} = {line}\n")).collect();
+    assert_refused(reviser(&[]).revise(&python(&code)), "--lines");
+    let mut reviser = reviser(&[("v1500 = 0\n", 0.0)]);
+    reviser.options.context_tokens = 200;
+    let outcome = reviser.revise(&span(&code, "1501:1501")).unwrap();
+    assert_eq!(outcome.revisions[0].text, code.replace("v1500 = 1500", "v1500 = 0"));
+    assert!((400..600).contains(&outcome.usage.prompt_tokens), "{:?}", outcome.usage);
+}
+
+#[test]
+fn a_supplied_revision_is_scored_as_the_model_would_have_written_it() {
+    let fixed = CODE.replace('-', "+");
+    let mut reviser = reviser(&[(&fixed, 0.0)]);
+    let generated = reviser.revise(&python(CODE)).unwrap().revisions.remove(0);
+    let supplied = reviser.score(&python(CODE), fixed.replace('\n', "\r\n")).unwrap().revisions.remove(0);
+    assert_eq!((&supplied.tokens, &supplied.scores), (&generated.tokens, &generated.scores));
+    assert_eq!(scored_text(&reviser.score(&span(CODE, "3:3"), &fixed).unwrap().revisions[0]), "return a + 1\n");
+    assert_refused(reviser.score(&span(CODE, "1:1"), &fixed), "outside 1:1");
+    assert_refused(reviser.score(&python(CODE), " \n"), "the revision is empty");
+}
+
+#[test]
+fn the_trace_marks_the_tokens_of_the_edit() {
+    let (_, trace) = reviser(&[("a = 1 + x\n", 0.0)]).revise_traced(&python("a = -1 - x\n")).unwrap();
+    let edit = trace.edit.unwrap();
+    assert_eq!((edit.tokens, edit.input_tokens, edit.removed_tokens, edit.added_tokens), (vec![4, 6], 11, 2, 1));
+}

@@ -5,8 +5,8 @@ use std::sync::LazyLock;
 use regex::Regex;
 use similar::{ChangeTag, TextDiff};
 
-/// A line that is only a comment, or that opens with dots.
-const OPENING: &str = r"^\s*(#|//|/\*|\*|--|<!--|;|\{/\*|\.\.\.|…|\(|\[)";
+/// Where a remark starts: a comment, or a line that opens with dots or a bracket.
+const OPENING: &str = r"(^(\*|--|<!--|;|\.\.\.|…|\(|\[|\{/\*)|(^|\s)(#|//|/\*))";
 
 /// Words that can only stand for left-out code.
 static OUTRIGHT: LazyLock<Regex> = LazyLock::new(|| {
@@ -19,7 +19,7 @@ static OUTRIGHT: LazyLock<Regex> = LazyLock::new(|| {
 /// Words that an honest comment may also use. They count only where code went missing.
 static SUSPECT: LazyLock<Regex> = LazyLock::new(|| {
     pattern(&format!(
-        r"{OPENING}.*\b(unchanged|(remains?|stays?) the same|same as (before|above)|as before|no changes?|omitted|(existing|previous|remaining|original) code|code (goes )?here|and so on)\b|^\W*(\.\.\.|…)\W*$"
+        r"^{OPENING}.*\b(unchanged|(remains?|stays?) the same|same as (before|above)|as before|no changes?|omitted|(existing|previous|remaining|original) code|code (goes )?here|and so on)\b|^\W*(\.\.\.|…)\W*$"
     ))
 });
 

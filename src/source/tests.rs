@@ -1,1 +1,116 @@
+use proptest::prelude::*;
 
+use super::*;
+use crate::testing::{assert_refused, seeded};
+
+fn rewrite(saved: &str, edit: impl Fn(String) -> String) -> String {
+    let source = Source::new(saved);
+    let lines = source.code_lines(None).unwrap();
+    source.splice(lines.clone(), &edit(source.clean(lines)))
+}
+
+#[test]
+fn an_edit_follows_the_files_conventions() {
+    let edit = |clean: String| {
+        assert_eq!(clean, "if a:\n    b\n    c\n");
+        "if a:\n    if x:\n        b\n    c\nd\n".into()
+    };
+    for (saved, expected) in [
+        ("if a:\r\n    b\r\n    c\r\n", "if a:\r\n    if x:\r\n        b\r\n    c\r\nd\r\n"),
+        ("\u{feff}if a:\n    b\n    c", "\u{feff}if a:\n    if x:\n        b\n    c\nd"),
+        ("if a:\n\tb\n\tc\n", "if a:\n\tif x:\n\t\tb\n\tc\nd\n"),
+        ("if a:\r    b\r    c\r", "if a:\r    if x:\r        b\r    c\rd\r"),
+        ("\n \nif a:\n    b\n    c\r\n\n", "\n \nif a:\n    if x:\n        b\n    c\r\nd\n\n"),
+    ] {
+        assert_eq!(rewrite(saved, edit), expected);
+    }
+}
+
+#[test]
+fn mixed_indentation_is_shown_as_it_is() {
+    assert_eq!(Source::new("a:\n\tb\n    c\n").clean_whole(), "a:\n\tb\n    c\n");
+}
+
+#[test]
+fn bad_spans_are_refused() {
+    for text in ["0:3", "4:2", "a:b", "1:2:3", ""] {
+        assert_refused(text.parse::<LineSpan>(), "not a span");
+    }
+    let source = Source::new("a\n\nb\n");
+    assert_eq!(source.code_lines("2:3".parse().ok()).unwrap(), 2..3);
+    assert_refused(source.code_lines("2:4".parse().ok()), "the file has 3");
+    assert_refused(source.code_lines("2".parse().ok()), "lines 2:2 are empty");
+}
+
+#[test]
+fn a_remark_in_place_of_code_is_elision() {
+    let old = "def f():\n    a()\n    b()\n    c()\n";
+    for remark in [
+        "# ... rest of the code unchanged ...",
+        "// The rest of the function remains the same",
+        "/* ... existing code ... */",
+        "# same as before",
+        "# ...",
+        "...",
+        "(Rest of code)",
+        "x()  # the rest of the code is unchanged",
+    ] {
+        assert!(is_elided(old, &format!("def f():\n    z()\n    {remark}\n")), "{remark}");
+    }
+    assert!(is_elided(old, &format!("{old}# rest of the code goes here\n")));
+}
+
+#[test]
+fn honest_comments_and_the_users_own_remarks_are_not() {
+    let old = "def f(x):\n    # rest of the code is legacy\n    return g(x)\n";
+    assert!(!is_elided(old, &old.replace("g(x)", "h(x)")));
+    assert!(!is_elided(old, &old.replace("    return", "    # x stays unchanged\n    return")));
+    assert!(!is_elided(old, &old.replace("g(x)", "x[1:]  # the rest of the list")));
+    assert!(!is_elided(old, &old.replace("g(x)", "\"rest of the code\"")));
+}
+
+#[test]
+fn only_comments_and_layout_leave_a_program_the_same() {
+    let is_same = |language: &str, old: &str, new: &str| {
+        let [old, new] = [old, new].map(|text| Syntax::parse(&Language::named(language), text).unwrap());
+        old.is_same_program(&new)
+    };
+    assert!(is_same(
+        "python",
+        "def f(a):\n    return a+1\n",
+        "def f( a ):\n  \"\"\"Doc.\"\"\"\n\n  return a + 1  # why\n"
+    ));
+    assert!(!is_same("python", "if a:\n    b()\n    c()\n", "if a:\n    b()\nc()\n"));
+    assert!(!is_same("python", "s = 'a\\nb'\n", "s = 'a\\nc'\n"));
+    assert!(!is_same("python", "s = 'a b'\n", "s = 'a  b'\n"));
+    assert!(!is_same("python", "def f(:\n", "def f(:\n"));
+    for (language, code) in [
+        ("js", "let a = b < 1;"),
+        ("TypeScript", "let a: boolean = b < 1;"),
+        ("c", "int a = b < 1;"),
+        ("C++", "auto a = b < 1;"),
+        ("go", "package p\nvar a = b < 1"),
+        ("java", "class A { boolean a = b < 1; }"),
+        ("rust", "const A: bool = B < 1;"),
+    ] {
+        assert!(is_same(language, &format!("{code}\n"), &format!("/* why */\n{code} // how\n")), "{language}");
+        assert!(!is_same(language, &format!("{code}\n"), &format!("{code}\n").replace('<', "<=")), "{language}");
+    }
+}
+
+proptest! {
+    #![proptest_config(seeded(500))]
+
+    #[test]
+    fn a_copy_keeps_every_byte(saved in "\u{feff}?([ \t]{0,5}[a😊]{0,2}(\n|\r\n|\r)){0,6}x(\n|\r\n)?") {
+        prop_assert_eq!(rewrite(&saved, |clean| clean), saved);
+    }
+
+    #[test]
+    fn an_edit_touches_only_its_own_line(lines in prop::collection::vec("(\t| |    ){0,2}[a-c]( |\t)?(\n|\r\n)", 1..8), pick in 0..8_usize) {
+        let (saved, pick) = (lines.concat(), pick % lines.len());
+        let edited = Source::new(&saved).splice(pick..pick + 1, "new\n");
+        let middle = edited.strip_prefix(&lines[..pick].concat()).and_then(|rest| rest.strip_suffix(&lines[pick + 1..].concat()));
+        prop_assert_eq!(middle.map(str::trim_end), Some("new"));
+    }
+}

@@ -1,1 +1,75 @@
+use super::*;
+use crate::testing::{assert_refused, fixture, read_rows};
 
+fn essentials(content: impl AsRef<[u8]>) -> Vec<(Option<f64>, Option<bool>, Option<String>)> {
+    read_rows(content)
+        .unwrap()
+        .rows
+        .into_iter()
+        .map(|row| (row.trace.score, row.trace.correct, row.trace.group))
+        .collect()
+}
+
+#[test]
+fn rows_read_the_same_however_they_were_saved() {
+    let expected = [(Some(0.5), Some(true), Some("7".into())), (Some(-1.25), Some(false), Some("b".into()))];
+    let table = "score,correct,group\n0.5,true,7\n-1.25,false,b\n";
+    for saved in [
+        "{\"score\":0.5,\"correct\":true,\"group\":\"7\"}\n{\"score\":-1.25,\"correct\":false,\"group\":\"b\"}\n",
+        "\u{feff}\r\n{\"score\":0.5,\"correct\":1,\"group\":7}\r\n \r\n{\"score\":-1.25,\"correct\":0,\"group\":\"b\",\"x\":[]}",
+        table,
+        "\u{feff}Score;Correct;Group\r\n0,5;TRUE;7\r\n;;\r\n-1,25;FALSE;b\r\n",
+        "Patches, by score\n\ngroup\tnote\tSCORE\tcorrect\n7\t\"a\tb\nc\"\t0.5\tyes\nb\t\t-1.25\tno",
+        "\"score\" , \"correct\" , group,\r0.5 , 1 , 7,\r-1.25 , 0 , b,\r",
+    ] {
+        assert_eq!(essentials(saved), expected, "{saved:?}");
+    }
+    let utf16: Vec<u8> = format!("\u{feff}{table}").encode_utf16().flat_map(u16::to_le_bytes).collect();
+    assert_eq!(essentials(utf16), expected);
+    let listed = read_rows("logprobs,checks passed\n\"[-0.5, -2]\",TRUE\n").unwrap().rows.remove(0).trace;
+    assert_eq!((listed.label(Label::ChecksPassed), listed.logprobs), (Some(true), Some(vec![-0.5, -2.0])));
+}
+
+#[test]
+fn a_fault_names_its_file_line_and_field() {
+    let good = "{\"score\": 1}\n\n";
+    for (row, cause) in [
+        (r#"{"score": NaN}"#, "field `score`: NaN is not a finite number"),
+        (r#"{"logprobs": [-1, -Infinity]}"#, "field `logprobs`: -Infinity is not"),
+        (r#"{"logprobs": [-1, null]}"#, "field `logprobs[1]`"),
+        (r#"{"logprobs": [-1, 0.2]}"#, "field `logprobs[1]`: 0.2 is positive"),
+        (r#"{"logprobs": []}"#, "field `logprobs`: it is empty"),
+        (r#"{"logprobs": [-1], "attention": [0, 1]}"#, "field `attention`: 2 values for 1"),
+        (r#"{"score": 1, "correct": "maybe"}"#, "field `correct`"),
+        (r#"{"correct": true}"#, "field `logprobs` or `score` is missing"),
+        (r#"{"format": 99, "logprobs": "packed"}"#, "field `format`: this is version 99"),
+        (r#"{"score": 1} {"score": 2}"#, "more text follows"),
+    ] {
+        assert_refused(read_rows(format!("{good}{row}\n")), &format!("rows, line 3: {cause}"));
+    }
+    assert_refused(read_rows("title\r\nscore,correct\r\n\r\n1,0\r\nnan,1\r\n"), "line 5: field `score`: `nan`");
+    assert_refused(read_rows("score,correct\n0,5,true\n"), "line 2: 3 cells under a header of 2");
+    assert_refused(read_rows("score,Score\n1,2\n"), "two columns are named `score`");
+    assert_refused(read_rows("a,b\n1,2\n"), "`score` or `logprobs` column");
+    assert_refused(read_rows("[{\"score\": 1}]"), "JSON array");
+    assert_refused(read_rows(b"score,group\n1,\xe9\n"), "not UTF-8");
+    assert_refused(read_rows("\n"), "no rows");
+}
+
+#[test]
+fn a_trace_of_format_1_opens_whole() {
+    let path = fixture("formats/traces-1.jsonl");
+    let rewritten: String = Traces::read([&path]).unwrap().rows.iter().map(|row| row.trace.to_line()).collect();
+    assert_eq!(rewritten, std::fs::read_to_string(path).unwrap());
+}
+
+#[test]
+fn labels_by_reference_ignore_whitespace() {
+    let labels = |revision| {
+        let labels = Labels::by_reference("a = b - c - d", revision, "a = b + c + d");
+        (labels.exact_match.unwrap(), labels.edit_progress.unwrap())
+    };
+    assert_eq!(labels("a=b +\tc\r\n+ d"), (true, true));
+    assert_eq!(labels("a = b + c - d"), (false, true));
+    assert_eq!(labels("a = b * c - d"), (false, false));
+}

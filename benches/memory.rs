@@ -1,0 +1,68 @@
+//! Peak resident memory for one revision of a 300-line file, beside what its parts must take. Linux only.
+//!
+//!     cargo bench --bench memory -- [--model NAME]
+
+mod common;
+
+use std::fs;
+use std::time::Instant;
+
+use anyhow::{Context, Result};
+use calibrev::{Case, Options, Reviser};
+use candle_transformers::models::llama::LlamaConfig;
+use clap::Parser;
+
+const LINES: usize = 300;
+
+#[derive(Parser)]
+struct Arguments {
+    #[arg(long, default_value_t = Options::default().model)]
+    model: String,
+    /// Cargo passes this
+    #[arg(long, hide = true)]
+    bench: bool,
+}
+
+fn long_file() -> String {
+    let function = |step: usize| {
+        format!(
+            "def scale_by_{step}(values):\n    factor = {step}\n    return [factor * value for value in values]\n\n\n"
+        )
+    };
+    (0..LINES / 5).map(function).collect()
+}
+
+fn peak_bytes() -> Result<usize> {
+    let status = fs::read_to_string("/proc/self/status")?;
+    let line = status.lines().find_map(|line| line.strip_prefix("VmHWM:")).context("no VmHWM")?;
+    Ok(line.trim().trim_end_matches(" kB").parse::<usize>()? * 1024)
+}
+
+fn main() -> Result<()> {
+    let model = Arguments::parse().model;
+    let mut options = Options::default();
+    (options.model, options.device) = (model.clone(), calibrev::Device::Cpu);
+    let mut case = Case::new(long_file());
+    case.language = Some("python".into());
+    // Supplied, so that the reply is sure to be as long as the file. Generating fills the same structures.
+    let start = Instant::now();
+    let usage = Reviser::new(options)?.score(&case, case.code.replace("factor = 30", "factor = 31"))?.usage;
+    let (peak, seconds) = (peak_bytes()?, start.elapsed().as_secs_f64());
+
+    let config: LlamaConfig = serde_json::from_slice(&fs::read(common::model_file(&model, "config.json")?)?)?;
+    let weights = fs::metadata(common::model_file(&model, "model.safetensors")?)?.len() as usize;
+    let key_value_width = 2 * config.num_key_value_heads() * config.hidden_size / config.num_attention_heads;
+    let cache = 4 * config.num_hidden_layers * key_value_width * (usage.prompt_tokens + usage.output_tokens);
+    let blocks = 4 * config.num_hidden_layers * usage.output_tokens * (usage.output_tokens + 1) / 2;
+    println!("{model}: {} prompt tokens, {} output tokens, {seconds:.0} s", usage.prompt_tokens, usage.output_tokens);
+    for (name, bytes) in
+        [("weights", weights), ("key-value cache", cache), ("attention blocks", blocks), ("peak", peak)]
+    {
+        println!("{name:17} {:6} MB", bytes / 1_000_000);
+    }
+    println!(
+        "the peak, less cache and blocks, is {:.3} times the weights",
+        (peak as f64 - (cache + blocks) as f64) / weights as f64
+    );
+    Ok(())
+}

@@ -1,0 +1,69 @@
+//! `fit`, `apply` and `evaluate` on users' own rows.
+
+use serde_json::json;
+
+use crate::workspace::{OWN_ROWS, Workspace, column, json_lines};
+
+/// The model does not exist, which shows that none is loaded.
+fn fitted() -> Workspace {
+    let workspace = Workspace::new("./absent");
+    workspace.write("rows.csv", OWN_ROWS);
+    workspace.expect(0, "fit rows.csv -o c.json --method global");
+    workspace
+}
+
+#[test]
+fn apply_prints_a_line_for_each_row_and_needs_no_labels() {
+    let workspace = fitted();
+    workspace.write(
+        "new.jsonl",
+        "{\"logprobs\": [0, -0.01], \"id\": \"sure\"}\n{\"logprobs\": [-0.6]}\n{\"logprobs\": [-9999]}\n",
+    );
+    let apply = "apply c.json new.jsonl --accept-from 0.7 --reject-under 0.3";
+    let rows = json_lines(&workspace.expect(0, apply).stdout).into();
+    assert_eq!(column(&rows, "id"), json!(["sure", "2", "3"]));
+    assert_eq!(column(&rows, "decision"), json!(["accept", "review", "reject"]));
+    assert_eq!(
+        rows[0]["calibrator"],
+        json!({"name": "custom-rows-correct", "label": "correct", "route": "global", "certified": false})
+    );
+    assert_eq!(workspace.json(apply), rows);
+}
+
+#[test]
+fn evaluate_warns_of_overlap_and_copes_with_one_label() {
+    let workspace = fitted();
+    let printed = workspace.expect(0, "evaluate c.json rows.csv");
+    assert!(printed.stdout.contains("noise floor") && printed.stderr.contains("6 of 6 rows overlap"));
+    workspace.write("right.csv", "logprobs,correct\n-0.3,1\n");
+    let figures = workspace.json("evaluate c.json right.csv");
+    assert_eq!(
+        json!([figures["n"], figures["base_rate"], figures["skill"], figures["auroc"], figures["warnings"]]),
+        json!([1, 1.0, null, null, []])
+    );
+}
+
+#[test]
+fn a_failed_fit_harms_no_file() {
+    let workspace = fitted();
+    let before = workspace.read("c.json");
+    workspace.write("right.csv", "score,correct\n1,1\n2,1\n");
+    workspace.refuses("fit right.csv -o c.json", "same label");
+    workspace.refuses("fit rows.csv -o c.json --score attention", "rows.csv, line 2: field `attention` is missing");
+    workspace.refuses("fit rows.csv -o c.json --label exact_match", "rows.csv, line 2: field `labels.exact_match`");
+    workspace.refuses("fit rows.csv -o rows.csv", "is not a calibrator");
+    workspace.refuses("fit rows.csv -o absent/c.json", "cannot write");
+    assert_eq!([workspace.read("c.json"), workspace.read("rows.csv")], [before, OWN_ROWS.into()]);
+}
+
+#[test]
+fn a_damaged_or_newer_calibrator_is_refused() {
+    let workspace = fitted();
+    let text = workspace.read("c.json");
+    workspace.write("cut.json", &text[..text.len() / 2]);
+    workspace.refuses("apply cut.json rows.csv", "cut.json: this is not a calibrator file");
+    workspace.write("new.json", text.replace("\"format\": 1", "\"format\": 2"));
+    workspace.refuses("apply new.json rows.csv", "version 2");
+    workspace.write("windows.json", format!("\u{feff}{}", text.replace('\n', "\r\n")));
+    assert_eq!(workspace.json("apply windows.json rows.csv"), workspace.json("apply c.json rows.csv"));
+}

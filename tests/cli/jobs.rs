@@ -1,0 +1,147 @@
+//! `run`. Most cases supply their revision, so that the labels are known.
+
+use std::fs;
+use std::os::unix::process::ExitStatusExt;
+
+use serde_json::{Value, json};
+
+use crate::workspace::{ROOT, SMALL, TINY, Workspace, column, json_lines};
+
+fn with_cases(cases: impl IntoIterator<Item = Value>) -> Workspace {
+    let workspace = Workspace::new(TINY);
+    workspace.write("cases.jsonl", cases.into_iter().map(|case| format!("{case}\n")).collect::<String>());
+    workspace
+}
+
+fn five_cases() -> Workspace {
+    with_cases(
+        (0..5).map(|index| json!({ "id": index, "code": "secret = 0\n", "revision": format!("secret = {index}\n") })),
+    )
+}
+
+#[test]
+fn labels_come_from_the_reference_and_from_hidden_tests_before_visible_ones() {
+    let asserting = |claim: &str| format!("from solution import n\n\ndef test():\n    assert {claim}\n");
+    let case = |revision: &str, hidden: Option<String>| {
+        json!({
+            "code": "n = 100\n", "language": "python", "revision": revision, "reference": "n=22",
+            "tests": asserting("n < 50"), "hidden_tests": hidden,
+        })
+    };
+    let hidden = || Some(asserting("n == 22"));
+    let workspace = with_cases([
+        case("n = 22\n", hidden()),
+        case("n = 23\n", hidden()),
+        case("n = -300\n", None),
+        case("while True: pass\n", None),
+    ]);
+    workspace.expect(0, "run cases.jsonl -o out.jsonl --timeout 8");
+    let rows = Value::from(workspace.rows("out.jsonl"));
+    let labels = column(&rows, "labels");
+    assert_eq!(column(&labels, "checks_passed"), json!([true, false, true, false]));
+    assert_eq!(column(&labels, "exact_match"), json!([true, false, false, false]));
+    assert_eq!(column(&labels, "edit_progress"), json!([true, true, false, false]));
+    assert_eq!(
+        (&rows[3]["check"], &rows[3]["id"], &rows[3]["group"]),
+        (&json!("time limit"), &json!("cases/4"), &json!("cases/4"))
+    );
+}
+
+#[test]
+fn a_killed_job_ends_its_check_and_resumes_to_the_same_file() {
+    let workspace = five_cases();
+    let check = r#"if [ $CALIBREV_CASE_ID = 3 ] && rm armed; then exec 9>lock; flock 9; kill -9 $PPID; sleep 30; echo survived >&9; fi; grep -q "[13]" {}"#;
+    let run = |output: &str| format!("run cases.jsonl -o {output} --check '{check}'");
+    workspace.expect(0, &run("whole.jsonl"));
+    assert_eq!(
+        column(&column(&workspace.rows("whole.jsonl").into(), "labels"), "checks_passed"),
+        json!([false, true, false, true, false])
+    );
+
+    workspace.write("armed", "");
+    assert_eq!(workspace.command(&run("out.jsonl")).output().unwrap().status.signal(), Some(9));
+    fs::File::open(workspace.path("lock")).unwrap().lock().unwrap();
+    assert_eq!((workspace.read("lock").as_str(), workspace.rows("out.jsonl").len()), ("", 3));
+
+    // As if the kill had come in the middle of a write.
+    workspace.write("out.jsonl", &workspace.read("whole.jsonl")[..workspace.read("out.jsonl").len() + 200]);
+    let progress = workspace.json(&run("out.jsonl"));
+    assert_eq!((&progress["resumed"], &progress["written"]), (&json!(3), &json!(2)));
+    assert_eq!(workspace.read("out.jsonl"), workspace.read("whole.jsonl"));
+}
+
+#[test]
+fn shards_add_up_to_the_whole_job_and_no_text_leaves_no_code() {
+    let workspace = five_cases();
+    workspace.expect(0, "run cases.jsonl -o whole.jsonl --no-text");
+    for shard in ["1/2", "0/2"] {
+        workspace.expect(0, &format!("run cases.jsonl -o parts.jsonl --no-text --shard {shard}"));
+    }
+    let (whole, parts) = (workspace.rows("whole.jsonl"), workspace.rows("parts.jsonl"));
+    assert_eq!(parts, [1, 3, 0, 2, 4].map(|index| whole[index].clone()));
+    assert!(!workspace.read("whole.jsonl").contains("secret"));
+    assert_eq!(whole[0]["embedding"].as_array().unwrap().len(), 128);
+    workspace.refuses("run cases.jsonl -o x --shard 2/2", "from 0 to N-1");
+}
+
+#[test]
+fn an_output_that_is_not_this_jobs_is_left_alone() {
+    let workspace = five_cases();
+    workspace.expect(0, "run cases.jsonl -o out.jsonl");
+    workspace.write("notes.txt", "no line end");
+    let files = || ["cases.jsonl", "out.jsonl", "notes.txt"].map(|name| workspace.read(name));
+    let before = files();
+    workspace.refuses("run cases.jsonl -o cases.jsonl", "not a trace");
+    workspace.refuses("run cases.jsonl -o notes.txt", "not a trace");
+    workspace.refuses("run cases.jsonl -o out.jsonl --allow-unchanged", "other settings");
+    let held = fs::File::open(workspace.path("out.jsonl")).unwrap();
+    held.lock().unwrap();
+    workspace.refuses("run cases.jsonl -o out.jsonl", "another job");
+    assert_eq!(files(), before);
+}
+
+#[test]
+fn faults_in_the_cases_or_the_tools_stop_the_job_before_it_starts() {
+    for (second, cause) in [
+        (json!({"text": "a"}), "cases.jsonl, line 2: missing field `code`"),
+        (json!({"code": 5}), "line 2: field `code`"),
+        (json!({"code": "a", "id": "one"}), "`one` is already used in cases.jsonl, line 1"),
+        (json!({"code": "a", "candidates": 3}), "`candidates` is 3"),
+        (json!({"code": "a", "language": "go", "tests": "t"}), "not for `go`"),
+    ] {
+        let workspace = with_cases([json!({"code": "a", "id": "one"}), second]);
+        workspace.refuses("run cases.jsonl -o out.jsonl", cause);
+        assert!(!workspace.path("out.jsonl").exists());
+    }
+    let mut workspace = with_cases([json!({"code": "a", "language": "python", "tests": "t"})]);
+    workspace.refuses("run cases.jsonl -o out.jsonl --check ./absent.sh", "not found");
+    std::os::unix::fs::symlink("/bin/sh", workspace.path("sh")).unwrap();
+    workspace.set("PATH", workspace.path("").display());
+    workspace.refuses("run cases.jsonl -o out.jsonl", "need python3 with pytest");
+}
+
+#[test]
+fn a_case_that_is_too_long_fails_alone() {
+    let workspace = with_cases([json!({"code": "a".repeat(2000)}), json!({"code": "a", "revision": "b"})]);
+    assert!(workspace.expect(0, "run cases.jsonl -o out.jsonl").stderr.contains("cases/1: this needs at least"));
+    assert_eq!(column(&workspace.rows("out.jsonl").into(), "status"), json!([null, "changed"]));
+}
+
+#[test]
+fn a_calibrator_fitted_from_a_real_run_gives_one_confidence_live_and_offline() {
+    let workspace = Workspace::new(SMALL);
+    let check = "--check 'case $CALIBREV_CASE_ID in r*|c*) true;; *) false;; esac'";
+    workspace.expect(0, &format!("run {ROOT}/examples/cases.jsonl -o out.jsonl --shard 0/3 --no-text {check}"));
+    workspace.expect(0, "fit out.jsonl -o c.json --score attention");
+    let applied = json_lines(&workspace.expect(0, "apply c.json out.jsonl").stdout);
+
+    let case = json_lines(include_str!("../../examples/cases.jsonl")).remove(0);
+    workspace.write("a.py", case["code"].as_str().unwrap());
+    let instruction = shlex::try_quote(case["instruction"].as_str().unwrap()).unwrap();
+    let live = &workspace.json(&format!("revise a.py --calibrator c.json -i {instruction}"))["revisions"][0];
+    assert!(live["confidence"].is_f64());
+    for field in ["confidence", "decision", "calibrator", "scores"] {
+        assert_eq!(live[field], applied[0][field]);
+    }
+    workspace.refuses("score a.py a.py --calibrator c.json", "`supplied`, not `generated`");
+}

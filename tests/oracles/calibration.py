@@ -1,0 +1,60 @@
+"""Platt scaling by scikit-learn, and the metrics by scikit-learn and SciPy."""
+
+from typing import Any
+
+import numpy as np
+from common import save
+from scipy import stats
+from sklearn import metrics
+from sklearn.calibration import calibration_curve
+from sklearn.linear_model import LogisticRegression
+from sklearn.preprocessing import StandardScaler
+
+
+def fitted(inputs: Any, labels: Any) -> Any:
+    return LogisticRegression(C=1, tol=1e-10, max_iter=10_000).fit(inputs, labels).predict_proba(inputs)[:, 1]
+
+
+def data_set(name: str, scores: Any, labels: Any) -> dict[str, Any]:
+    inputs = scores[:, None]
+    confidences = fitted(StandardScaler().fit_transform(inputs), labels)
+    correct, mean = calibration_curve(labels, confidences, n_bins=10)
+    counts = np.histogram(confidences, bins=10, range=(0, 1))[0]
+    return {
+        "name": name,
+        "scores": scores.tolist(),
+        "labels": labels.tolist(),
+        "paper": fitted(inputs, labels).round(6).tolist(),
+        "standardised": confidences.round(6).tolist(),
+        "metrics": {
+            "base_rate": labels.mean(),
+            "ece": np.average(abs(correct - mean), weights=counts[counts > 0]),
+            "brier": metrics.brier_score_loss(labels, confidences),
+            "skill": metrics.r2_score(labels, confidences),
+            "auroc": metrics.roc_auc_score(labels, confidences),
+            "bin_coverage": int((counts >= 30).sum()),
+            "wasserstein": stats.wasserstein_distance(scores[labels], scores[~labels]),
+            "kendall_tau": stats.kendalltau(scores, labels).statistic,
+        },
+    }
+
+
+def main() -> None:
+    random = np.random.default_rng(0)
+    # Two digits, so that scores tie.
+    scores = random.uniform(0, 1, 300).round(2)
+    labels = random.uniform(0, 1, 300) < scores**2.5
+    save(
+        "calibration-expected.json",
+        [
+            data_set("mostly wrong", scores, labels),
+            data_set("mostly correct", scores, ~labels),
+            data_set("a narrow score", 0.98 + scores / 50, labels),
+            data_set("a wide score", 500 * scores - 900, labels),
+            data_set("separable", scores, scores > 0.7),
+        ],
+    )
+
+
+if __name__ == "__main__":
+    main()
