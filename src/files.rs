@@ -71,8 +71,14 @@ pub fn numbered_lines(text: &str) -> impl Iterator<Item = (usize, &str)> {
         .filter(|(_, line)| !line.is_empty())
 }
 
+/// `-` stands for stdin, and would otherwise become a file of that name.
+pub fn require_named(output: &Path) -> Result<()> {
+    if output == Path::new("-") { Err(Error::Input("the output must be a file, not `-`".into())) } else { Ok(()) }
+}
+
 /// Replaces a file in one step, keeping its permissions and any symbolic link to it.
 pub fn write_atomically(path: &Path, bytes: &[u8]) -> Result<()> {
+    require_named(path)?;
     let write = || -> io::Result<()> {
         let target = fs::canonicalize(path).or_else(|_| std::path::absolute(path))?;
         let folder = target.parent().unwrap_or(&target);

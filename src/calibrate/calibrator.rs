@@ -118,6 +118,14 @@ impl Calibrator {
         SHIPPED.iter().find(|calibrator| calibrator.check(trace).is_ok())
     }
 
+    /// Fails now, rather than after the model has run.
+    pub(crate) fn prepare_for_revisions(&self) -> Result<()> {
+        if self.0.score == Score::Given {
+            return Err(self.mismatch("it was fitted on your own `score`, which a revision does not have".into()));
+        }
+        Ok(())
+    }
+
     pub(crate) fn check(&self, trace: &Trace) -> Result<()> {
         let difference = self.0.valid_for.difference(trace);
         difference.map_or(Ok(()), |difference| Err(self.mismatch(difference)))

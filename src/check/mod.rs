@@ -4,10 +4,10 @@ mod process;
 #[cfg(test)]
 mod tests;
 
-use std::path::Path;
+use std::process::Command;
 use std::{env, fs};
 
-pub use process::{Limits, Verdict};
+pub use process::{Checked, Limits, Verdict};
 
 use crate::error::{Error, Result};
 use crate::source::Language;
@@ -22,6 +22,9 @@ struct Runner {
     needs: &'static str,
 }
 
+/// pytest's exit status for a file without tests.
+const NO_TESTS: i32 = 5;
+
 const RUNNERS: [Runner; 3] = [
     Runner {
         language: "python",
@@ -32,7 +35,8 @@ const RUNNERS: [Runner; 3] = [
     },
     Runner {
         language: "javascript",
-        command: "{ cat solution.js; echo; cat tests.js; } > all.js && node all.js",
+        // As it stands, `console.assert` only prints.
+        command: r#"echo 'console.assert = require("assert")' > strict.js; { cat solution.js; echo; cat tests.js; } > all.js && node -r ./strict.js all.js"#,
         probe: "node --version",
         needs: "node",
     },
@@ -58,7 +62,7 @@ pub fn require_runner(language: &Language, limits: Limits) -> Result<()> {
     let runner = runner(language)?;
     let folder = scratch(&[])?;
     let limits = Limits { time: Limits::default().time, ..limits };
-    match process::run(Job { command: runner.probe, folder: folder.path(), variables: &[] }, limits)? {
+    match process::run(Job { command: runner.probe, folder: folder.path(), variables: &[] }, limits)?.verdict {
         Verdict::Passed => Ok(()),
         verdict => Err(Error::Check(format!(
             "{} tests need {}, and `{}` gave: {verdict}",
@@ -68,10 +72,24 @@ pub fn require_runner(language: &Language, limits: Limits) -> Result<()> {
 }
 
 /// Runs `tests` on `code` in a fresh folder, so that nothing stale can decide the verdict.
-pub fn run_tests(language: &Language, code: &str, tests: &str, limits: Limits) -> Result<Verdict> {
+pub fn run_tests(language: &Language, code: &str, tests: &str, limits: Limits) -> Result<Checked> {
     let extension = language.extension();
     let folder = scratch(&[(&format!("solution.{extension}"), code), (&format!("tests.{extension}"), tests)])?;
-    process::run(Job { command: runner(language)?.command, folder: folder.path(), variables: &[] }, limits)
+    let checked =
+        process::run(Job { command: runner(language)?.command, folder: folder.path(), variables: &[] }, limits)?;
+    if language.name() == "python" && checked.verdict == Verdict::Failed(Some(NO_TESTS)) {
+        return Err(check_error("pytest found no tests; put the assertions in functions named `test_…`"));
+    }
+    Ok(checked)
+}
+
+/// Fails unless `command` is something that the shell can run. An empty one would pass every revision.
+pub fn require_command(command: &str) -> Result<()> {
+    if command.trim().is_empty() {
+        return Err(check_error("the check command is empty"));
+    }
+    let parsed = Command::new("sh").args(["-n", "-c", &command.replace("{}", "file")]).output().map_err(check_error)?;
+    if parsed.status.success() { Ok(()) } else { Err(check_error(String::from_utf8_lossy(&parsed.stderr).trim())) }
 }
 
 /// What a user's command is asked about.
@@ -83,7 +101,7 @@ pub struct Subject<'a> {
 }
 
 /// Runs `command` in the current folder, with `{}` standing for a file that holds the revision.
-pub fn run_command(command: &str, subject: &Subject, limits: Limits) -> Result<Verdict> {
+pub fn run_command(command: &str, subject: &Subject, limits: Limits) -> Result<Checked> {
     let [revision, original] = ["solution", "original"].map(|stem| format!("{stem}.{}", subject.language.extension()));
     let folder = scratch(&[(&revision, subject.revision), (&original, subject.original)])?;
     let (revision, original) = (folder.path().join(revision), folder.path().join(original));
@@ -97,17 +115,17 @@ pub fn run_command(command: &str, subject: &Subject, limits: Limits) -> Result<V
     ];
     let here = env::current_dir().map_err(check_error)?;
     match process::run(Job { command: &command, folder: &here, variables: &variables }, limits)? {
-        Verdict::Failed(Some(126 | 127)) => {
+        Checked { verdict: Verdict::Failed(Some(126 | 127)), .. } => {
             Err(Error::Check(format!("the command was not found or is not executable: {command}")))
         }
-        verdict => Ok(verdict),
+        checked => Ok(checked),
     }
 }
 
 fn scratch(files: &[(&str, &str)]) -> Result<tempfile::TempDir> {
     let folder = tempfile::Builder::new().prefix("calibrev-").tempdir().map_err(check_error)?;
     for (name, text) in files {
-        fs::write(Path::join(folder.path(), name), text).map_err(check_error)?;
+        fs::write(folder.path().join(name), text).map_err(check_error)?;
     }
     Ok(folder)
 }

@@ -20,6 +20,7 @@ exec 3<&0 </dev/null
 ulimit -d "$2"
 exec sh -c "$1" 3<&-
 "#;
+const KEPT_OUTPUT_BYTES: usize = 2000;
 const POLL: Duration = Duration::from_millis(5);
 
 /// Limits on one run of the tests. Exceeding any of them is a failing test.
@@ -60,17 +61,24 @@ impl fmt::Display for Verdict {
     }
 }
 
+/// How a command ended, and the last of what it printed.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Checked {
+    pub verdict: Verdict,
+    pub output: String,
+}
+
 pub struct Job<'a> {
     pub command: &'a str,
     pub folder: &'a Path,
     pub variables: &'a [(&'a str, &'a str)],
 }
 
-pub fn run(job: Job, limits: Limits) -> Result<Verdict> {
+pub fn run(job: Job, limits: Limits) -> Result<Checked> {
     supervise(job, limits).map_err(super::check_error)
 }
 
-fn supervise(job: Job, limits: Limits) -> io::Result<Verdict> {
+fn supervise(job: Job, limits: Limits) -> io::Result<Checked> {
     let (output, writer) = io::pipe()?;
     let mut child = Command::new("sh")
         .args(["-c", SUPERVISOR, "calibrev", job.command, &(limits.memory_bytes / 1024).to_string()])
@@ -81,16 +89,20 @@ fn supervise(job: Job, limits: Limits) -> io::Result<Verdict> {
         .stderr(writer)
         .process_group(0)
         .spawn()?;
-    let (sender, overflow) = mpsc::channel();
+    let (sender, printed) = mpsc::channel();
     thread::spawn(move || {
-        let mut output = output.take(limits.output_bytes.saturating_add(1));
-        let bytes = io::copy(&mut output, &mut io::sink()).unwrap_or(0);
-        sender.send(bytes > limits.output_bytes).ok();
+        let mut bytes = Vec::new();
+        output.take(limits.output_bytes.saturating_add(1)).read_to_end(&mut bytes).ok();
+        sender.send(bytes).ok();
     });
 
     let start = Instant::now();
+    let mut output = None;
+    let is_too_much =
+        |output: &Option<Vec<u8>>| output.as_ref().is_some_and(|bytes| bytes.len() as u64 > limits.output_bytes);
     let verdict = loop {
-        if overflow.try_recv() == Ok(true) {
+        output = output.or(printed.try_recv().ok());
+        if is_too_much(&output) {
             break Verdict::TooMuchOutput;
         } else if let Some(status) = child.try_wait()? {
             break if status.success() { Verdict::Passed } else { Verdict::Failed(status.code()) };
@@ -102,6 +114,11 @@ fn supervise(job: Job, limits: Limits) -> io::Result<Verdict> {
     rustix::process::kill_process_group(Pid::from_child(&child), Signal::KILL).ok();
     child.wait()?;
     // The last output may still be in the pipe. A daemon that left the group could hold it open for ever.
-    let overflowed = overflow.recv_timeout(Duration::from_secs(1)) == Ok(true);
-    Ok(if overflowed { Verdict::TooMuchOutput } else { verdict })
+    output = output.or_else(|| printed.recv_timeout(Duration::from_secs(1)).ok());
+    let verdict = if is_too_much(&output) { Verdict::TooMuchOutput } else { verdict };
+    let bytes = output.unwrap_or_default();
+    Ok(Checked {
+        verdict,
+        output: String::from_utf8_lossy(&bytes[bytes.len().saturating_sub(KEPT_OUTPUT_BYTES)..]).trim().into(),
+    })
 }

@@ -8,12 +8,12 @@ const PYTEST: &str = "from solution import f\n\ndef test_f():\n    assert f() ==
 fn python(body: &str, limits: Limits) -> Verdict {
     let language = Language::named("python");
     require_runner(&language, limits).unwrap();
-    run_tests(&language, &format!("def f():\n    {body}\n"), PYTEST, limits).unwrap()
+    run_tests(&language, &format!("def f():\n    {body}\n"), PYTEST, limits).unwrap().verdict
 }
 
 fn command(command: &str, text: &str) -> Result<Verdict> {
     let subject = Subject { id: text, language: &Language::named("python"), original: "old", revision: text };
-    run_command(command, &subject, Limits::default())
+    Ok(run_command(command, &subject, Limits::default())?.verdict)
 }
 
 #[test]
@@ -27,11 +27,12 @@ fn pytest_tells_right_from_wrong() {
 #[test]
 fn javascript_and_cpp_tests_run_too() {
     for (language, code, tests) in [
-        ("javascript", "const f = () => X // no line end", "require('assert').equal(f(), 1)"),
+        ("javascript", "const f = () => X // no line end", "console.assert(f() === 1)"),
         ("cpp", "int f() { return X; }", "int main() { return f() != 1; }"),
     ] {
-        let verdict =
-            |value| run_tests(&Language::named(language), &code.replace('X', value), tests, Limits::default()).unwrap();
+        let verdict = |value| {
+            run_tests(&Language::named(language), &code.replace('X', value), tests, Limits::default()).unwrap().verdict
+        };
         assert_eq!([verdict("1"), verdict("2")], [Verdict::Passed, Verdict::Failed(Some(1))], "{language}");
     }
     assert_refused(require_runner(&Language::named("cobol"), Limits::default()), "not for `cobol`");
@@ -69,4 +70,11 @@ fn users_text_stays_text_in_a_command() {
     assert_eq!(command(script, text).unwrap(), Verdict::Passed);
     assert_eq!(command("grep -q absent {}", text).unwrap(), Verdict::Failed(Some(1)));
     assert_refused(command("no-such-program {}", text), "not found");
+}
+
+#[test]
+fn checks_that_could_only_mislabel_are_refused() {
+    assert_refused(require_command(" "), "empty");
+    assert_refused(require_command("grep -q 7 {} && (("), "yntax error");
+    assert_refused(run_tests(&Language::named("python"), "a = 1", "assert True", Limits::default()), "no tests");
 }

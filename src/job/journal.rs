@@ -15,13 +15,14 @@ const ROW_OPENING: &[u8] = br#"{"format":"#;
 pub struct Journal {
     path: PathBuf,
     file: File,
-    /// The job digest of each row that is already there, by id.
-    done: HashMap<String, String>,
+    /// The rows that are already there, by id, without their measurements.
+    done: HashMap<String, Trace>,
 }
 
 impl Journal {
     /// Holds a lock on the file for as long as it lives.
     pub fn open(path: &Path) -> Result<Self> {
+        files::require_named(path)?;
         let failed = |error: std::io::Error| Error::file(path, error);
         let mut file = File::options().read(true).append(true).create(true).open(path).map_err(failed)?;
         if !file.metadata().map_err(failed)?.is_file() {
@@ -43,7 +44,9 @@ impl Journal {
         let mut done = HashMap::new();
         for (line, text) in files::numbered_lines(&String::from_utf8_lossy(whole)) {
             match files::parse_json(text) {
-                Ok(Trace { format: Some(FORMAT), id: Some(id), job: Some(job), .. }) => done.insert(id, job),
+                Ok(Trace { format: Some(FORMAT), id: Some(id), job: job @ Some(_), status, labels, error, .. }) => {
+                    done.insert(id, Trace { job, status, labels, error, ..Trace::default() })
+                }
                 _ => {
                     return Err(Error::row(
                         path,
@@ -61,16 +64,17 @@ impl Journal {
         Ok(Self { path: path.into(), file, done })
     }
 
-    /// Whether the case is done. A row of that id from other input or settings is an error: mixing them would corrupt a fit.
-    pub fn has(&self, id: &str, job: &str) -> Result<bool> {
+    /// The case's row, if it is done. One from other input or settings is an error: mixing them would corrupt a fit.
+    pub fn recorded(&self, id: &str, job: &str) -> Result<Option<&Trace>> {
         match self.done.get(id) {
-            Some(recorded) if recorded != job => Err(Error::file(
+            Some(row) if row.job.as_deref() != Some(job) => Err(Error::file(
                 &self.path,
                 format!(
-                    "its row `{id}` comes from another case, model, prompt or other settings; choose another output file"
+                    "its row `{id}` was made from another case, model or prompt, or with other settings for --allow-unchanged, \
+                     --max-tokens, --check, --no-text or the limits; use the same as before, or another output file"
                 ),
             )),
-            recorded => Ok(recorded.is_some()),
+            row => Ok(row),
         }
     }
 

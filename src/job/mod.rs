@@ -2,6 +2,7 @@
 
 mod cases;
 mod journal;
+mod label;
 
 use std::collections::BTreeSet;
 use std::path::Path;
@@ -11,12 +12,11 @@ use serde_json::json;
 
 pub use cases::Shard;
 
-use crate::check::{self, Limits, Subject, Verdict};
+use crate::check::Limits;
 use crate::error::{Error, Result};
 use crate::files;
 use crate::revise::Reviser;
-use crate::source::Language;
-use crate::trace::{Labels, Status, Trace};
+use crate::trace::{Label, Labels, Status, Trace};
 use cases::Entry;
 use journal::Journal;
 
@@ -40,14 +40,17 @@ pub struct RunProgress {
     pub cases: usize,
     /// Found in the output file at the start.
     pub resumed: usize,
-    /// Written by this call. The counts below are among these.
+    /// Written by this call. The counts below cover these and the resumed ones.
     pub written: usize,
     pub changed: usize,
     pub checks_passed: usize,
+    pub checks_failed: usize,
     /// Rows without a label: their case has no reference or tests, and there is no check command.
     pub unlabelled: usize,
     /// For each case that gave no revision, its id and the reason.
     pub failed: Vec<String>,
+    /// Signs that the checks, rather than the revisions, are at fault.
+    pub warnings: Vec<String>,
 }
 
 impl Reviser {
@@ -63,56 +66,52 @@ impl Reviser {
         mut observe: impl FnMut(&RunProgress),
     ) -> Result<RunProgress> {
         let entries = cases::read(cases, options.shard)?;
-        require_runners(&entries, options)?;
+        label::require_tools(&entries, options)?;
         let mut journal = Journal::open(output.as_ref())?;
+        let mut progress = RunProgress { cases: entries.len(), ..RunProgress::default() };
         let mut pending = Vec::new();
         for entry in &entries {
             let job = self.job_digest(entry, options);
-            if !journal.has(&entry.id, &job)? {
-                pending.push((entry, job));
+            match journal.recorded(&entry.id, &job)? {
+                Some(trace) => progress.count(entry, trace),
+                None => pending.push((entry, job)),
             }
         }
-        let mut progress =
-            RunProgress { cases: entries.len(), resumed: entries.len() - pending.len(), ..RunProgress::default() };
+        progress.resumed = entries.len() - pending.len();
         observe(&progress);
+
+        let mut last_output = None;
         for (entry, job) in pending {
-            let trace =
-                Trace { dataset: Some(entry.dataset.clone()), job: Some(job), ..self.labelled_trace(entry, options)? };
+            let mut trace =
+                Trace { dataset: Some(entry.dataset.clone()), job: Some(job), ..self.trace_or_failure(entry)? };
+            if trace.error.is_none() {
+                progress.warnings.extend(label::label(entry, &mut trace, options)?);
+            }
+            last_output = trace.check_output.clone().or(last_output);
+            if options.no_text {
+                trace.strip_text();
+            }
             journal.append(&trace)?;
+            progress.written += 1;
             progress.count(entry, &trace);
             observe(&progress);
+        }
+        if let Some(output) = last_output.filter(|_| progress.checks_passed == 0 && progress.checks_failed > 1) {
+            progress
+                .warnings
+                .push(format!("no revision passed its checks, which may be broken. The last one printed:\n{output}"));
         }
         Ok(progress)
     }
 
-    fn labelled_trace(&mut self, entry: &Entry, options: &RunOptions) -> Result<Trace> {
-        let case = &entry.case;
-        let mut trace = match self.revise_traced(case) {
-            Ok((_, trace)) => trace,
+    fn trace_or_failure(&mut self, entry: &Entry) -> Result<Trace> {
+        match self.revise_traced(&entry.case) {
             // These concern one case. Any other fault would hit the rest too, and stops the job.
             Err(error @ (Error::Input(_) | Error::TooLong { .. } | Error::EmptyReply)) => {
-                return Ok(Trace { error: Some(error.to_string()), ..self.trace_heading(case) });
+                Ok(Trace { error: Some(error.to_string()), ..self.trace_heading(&entry.case) })
             }
-            Err(error) => return Err(error),
-        };
-        let (revision, language) = (trace.text.as_deref().unwrap_or_default(), case.language());
-        let verdict = match (&options.check, case.labelling_tests()) {
-            (Some(command), _) => {
-                let subject = Subject { id: &entry.id, language: &language, original: &case.code, revision };
-                Some(check::run_command(command, &subject, options.limits)?)
-            }
-            (None, Some(tests)) => Some(check::run_tests(&language, revision, tests, options.limits)?),
-            (None, None) => None,
-        };
-        let by_reference =
-            case.reference.as_ref().map(|reference| Labels::by_reference(&case.code, revision, reference));
-        let checks_passed = verdict.map(|verdict| verdict == Verdict::Passed);
-        trace.labels = Some(Labels { checks_passed, ..by_reference.unwrap_or_default() });
-        trace.check = verdict.map(|verdict| verdict.to_string());
-        if options.no_text {
-            (trace.text, trace.diff) = (None, None);
+            result => Ok(result?.1),
         }
-        Ok(trace)
     }
 
     /// Covers all that decides a row's content, and nothing that only decides its speed.
@@ -136,16 +135,11 @@ impl Reviser {
 
 impl RunProgress {
     fn count(&mut self, entry: &Entry, trace: &Trace) {
-        self.written += 1;
+        let checks_passed = trace.label(Label::ChecksPassed);
         self.changed += usize::from(trace.status == Some(Status::Changed));
-        self.checks_passed += usize::from(trace.labels.is_some_and(|labels| labels.checks_passed == Some(true)));
+        self.checks_passed += usize::from(checks_passed == Some(true));
+        self.checks_failed += usize::from(checks_passed == Some(false));
         self.unlabelled += usize::from(trace.labels == Some(Labels::default()));
         self.failed.extend(trace.error.as_ref().map(|reason| format!("{}: {reason}", entry.id)));
     }
-}
-
-fn require_runners(entries: &[Entry], options: &RunOptions) -> Result<()> {
-    let tested = entries.iter().filter(|entry| options.check.is_none() && entry.case.labelling_tests().is_some());
-    let languages: BTreeSet<String> = tested.map(|entry| entry.case.language().name().to_owned()).collect();
-    languages.iter().try_for_each(|name| check::require_runner(&Language::named(name), options.limits))
 }

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::error::{Error, Result};
 use crate::files;
-use crate::source::{Language, LineSpan};
+use crate::source::{Language, LineSpan, Source};
 use crate::trace::{self, Request};
 
 pub(crate) const REPAIR: &str = "repair";
@@ -86,6 +86,10 @@ impl Case {
         [&self.hidden_tests, &self.tests].into_iter().find(|tests| filled(tests).is_some())?.as_deref()
     }
 
+    pub(crate) fn reference(&self) -> Option<&str> {
+        filled(&self.reference).and(self.reference.as_deref())
+    }
+
     /// The faults that show without a model.
     pub(crate) fn validate(&self) -> Result<()> {
         if let Some(count) = self.candidates.filter(|&count| count != 1) {
@@ -95,6 +99,9 @@ impl Case {
             return Err(Error::Input(
                 "the code holds NUL bytes, so it is binary or UTF-16; save it as UTF-8 text".into(),
             ));
+        }
+        if self.lines.is_some() {
+            Source::new(&self.code).code_lines(self.lines)?;
         }
         self.instruction().map(drop)
     }

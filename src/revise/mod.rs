@@ -7,6 +7,7 @@ mod prompt;
 mod proposal;
 mod reply;
 mod report;
+mod span;
 #[cfg(test)]
 mod tests;
 
@@ -76,6 +77,9 @@ pub struct Reviser {
 impl Reviser {
     /// Finds the model, downloading it if need be.
     pub fn new(options: Options) -> Result<Self> {
+        if let Some(calibrator) = &options.calibrator {
+            calibrator.prepare_for_revisions()?;
+        }
         let placement = Placement::choose(options.device)?;
         let model = Model::open(&options.model, options.offline, options.show_progress)?;
         Ok(Self { options, model, placement, decoder: None })

@@ -27,12 +27,6 @@ pub struct Proposal {
     pub edit: Edit,
 }
 
-impl Proposal {
-    pub fn breaks_syntax(&self) -> bool {
-        self.edit.input_parses == Some(true) && self.edit.parses == Some(false)
-    }
-}
-
 /// A case that has been checked and tokenized. Making one needs no weights, so refusals are quick.
 pub struct Plan<'a> {
     model: &'a Model,
@@ -100,7 +94,7 @@ impl<'a> Plan<'a> {
             let Some(proposal) = self.generate(decoder, &forced)? else { continue };
             if proposal.status == Status::Changed {
                 let proposal = Proposal { branch: Some(branch), ..proposal };
-                if !proposal.breaks_syntax() {
+                if !proposal.edit.breaks_syntax() {
                     return Ok(Some(proposal));
                 }
                 fallback = fallback.or(Some(proposal));
@@ -133,13 +127,14 @@ impl<'a> Plan<'a> {
     }
 
     fn assess(&self, text: String, decoded: Decoded) -> Proposal {
-        let (old, new) = (self.source.clean_whole(), Source::new(&text).clean_whole());
+        let revised = Source::new(&text);
+        let (old, new) = (self.source.clean_whole(), revised.clean_whole());
         let syntax = Syntax::parse(&self.language, &new);
         let is_same_program =
             self.syntax.as_ref().zip(syntax.as_ref()).is_some_and(|(old, new)| old.is_same_program(new));
         let status = if decoded.truncated {
             Status::Truncated
-        } else if old.trim_matches('\n') == new.trim_matches('\n') || (is_same_program && self.case.task() == REPAIR) {
+        } else if self.source.is_same_text(&revised) || (is_same_program && self.case.task() == REPAIR) {
             Status::Unchanged
         } else if source::is_elided(&old, &new) {
             Status::Elided
@@ -168,14 +163,16 @@ impl<'a> Plan<'a> {
 
 /// The part of a supplied `revision` that stands where `lines` stood.
 fn supplied_code(case: &Case, source: &Source, lines: Range<usize>, revision: &Source) -> Result<String> {
-    let empty = || Error::Input("the revision is empty, so it has no tokens to score".into());
     let Some(span) = case.lines else {
-        return Ok(revision.clean(revision.code_lines(None).map_err(|_| empty())?));
+        let empty = |_| Error::Input("the revision is empty, so it has no tokens to score".into());
+        return Ok(revision.clean(revision.code_lines(None).map_err(empty)?));
     };
     let (above, below) = (&source.lines()[..lines.start], &source.lines()[lines.end..]);
     let middle = revision.lines().strip_prefix(above).and_then(|rest| rest.strip_suffix(below));
     let middle = middle.ok_or_else(|| Error::Input(format!("the revision also changes lines outside {span}")))?;
+    let deleted =
+        || Error::Input(format!("the revision deletes lines {span}, which leaves no token to score; widen --lines"));
     Some(revision.clean(lines.start..lines.start + middle.len()))
         .filter(|code| !code.trim().is_empty())
-        .ok_or_else(empty)
+        .ok_or_else(deleted)
 }

@@ -1,17 +1,14 @@
 //! Where the code in a reply ends.
 //!
-//! Users' code may hold any marker that would end a reply. So one rule serves for fences, end tokens and
-//! the lines after a span: a marker ends the reply once the reply has used it more often than the code does.
-
-use similar::{Algorithm, DiffOp};
+//! Users' code may hold any marker that would end a reply. So one rule serves for fences and end tokens:
+//! a marker ends the reply once the reply has used it more often than the code does.
 
 use super::prompt::Excerpt;
+use super::span::Alignment;
 use crate::decode::Ending;
 use crate::model::Model;
 
 const FENCE: &str = "```";
-/// One line, such as a closing brace, may well belong to the revision.
-const ANCHOR_LINES: usize = 3;
 
 pub struct ReplyReader<'a> {
     model: &'a Model,
@@ -19,21 +16,11 @@ pub struct ReplyReader<'a> {
     lead: &'a str,
     /// The fence that we opened, which the code cannot hold.
     own_fence: String,
-    /// The first lines after the span. Reaching them shows that the span is written.
-    anchor: Option<String>,
 }
 
 impl<'a> ReplyReader<'a> {
     pub fn new(model: &'a Model, excerpt: &'a Excerpt, lead: &'a str) -> Self {
-        let filled = excerpt.after.lines().filter(|line| !line.trim().is_empty());
-        let anchor: String = filled.take(ANCHOR_LINES).flat_map(|line| ["\n", line]).collect();
-        Self {
-            model,
-            excerpt,
-            lead,
-            own_fence: excerpt.fence(),
-            anchor: Some(anchor).filter(|anchor| !anchor.is_empty()),
-        }
+        Self { model, excerpt, lead, own_fence: excerpt.fence() }
     }
 
     /// The clean text that the kept `tokens` stand for.
@@ -60,38 +47,21 @@ impl<'a> ReplyReader<'a> {
                 return Some(text.rfind(FENCE).filter(|_| has_stray_fence).unwrap_or(text.len()));
             }
         }
-        let closing = lines_opening_with(text, &self.own_fence).next();
-        let closing = closing.or_else(|| lines_opening_with(text, FENCE).nth(lines_opening_with(code, FENCE).count()));
-        let count_in = |text: &str, anchor: &str| without_blank_lines(text).matches(anchor).count();
-        let reached_anchor = self.anchor.as_ref().is_some_and(|anchor| count_in(text, anchor) > count_in(code, anchor));
-        closing.or(reached_anchor.then_some(text.len()))
-    }
-
-    /// The length of the part of `text` that answers the span, rather than the lines after it.
-    fn span_end(&self, text: &str) -> usize {
-        if self.anchor.is_none() {
-            return text.len();
-        }
-        let written: Vec<&str> = text.split_inclusive('\n').collect();
-        let new: Vec<&str> = written.iter().map(|line| line.trim_end()).collect();
-        let old: Vec<&str> = self.excerpt.code.lines().chain(self.excerpt.after.lines()).map(str::trim_end).collect();
-        let boundary = self.excerpt.code.lines().count();
-        let operations = similar::capture_diff_slices(Algorithm::Myers, &old, &new);
-        let straddling = operations.iter().find(|operation| operation.old_range().contains(&boundary));
-        let lines = straddling.map_or(new.len(), |operation| match *operation {
-            DiffOp::Equal { old_index, new_index, .. } => new_index + boundary - old_index,
-            // A reply that simply stops early has answered only the span.
-            _ if operation.old_range().end == old.len() && operation.old_range().start < boundary => new.len(),
-            _ => operation.new_range().end.min(operation.new_range().start + boundary - operation.old_range().start),
-        });
-        written[..lines].iter().map(|line| line.len()).sum()
+        let whole_lines = &text[..text.rfind('\n').map_or(0, |end| end + 1)];
+        let in_code = closing_fences(code, &self.own_fence).count();
+        let mut closing = closing_fences(whole_lines, &self.own_fence).enumerate();
+        let closing = closing.find(|&(count, start)| count >= in_code || text[start..].starts_with(&self.own_fence));
+        let has_left_the_span =
+            || Alignment::new(self.excerpt, whole_lines).is_some_and(|alignment| alignment.has_left_the_span());
+        closing.map(|(_, start)| start).or_else(|| has_left_the_span().then_some(whole_lines.len()))
     }
 }
 
 impl Ending for ReplyReader<'_> {
     fn kept(&self, reply: &[u32]) -> Option<usize> {
         let text = same_length_text(&self.bytes(reply));
-        let end = self.span_end(&text[..self.code_end(&text, *reply.last()?)?]);
+        let code = &text[..self.code_end(&text, *reply.last()?)?];
+        let end = Alignment::new(self.excerpt, code).map_or(code.len(), |alignment| alignment.span_length());
         let mut offset = self.lead.len();
         let starts_before_end = |id: &&u32| {
             let start = offset;
@@ -102,13 +72,17 @@ impl Ending for ReplyReader<'_> {
     }
 }
 
-/// The offsets of the lines that start with `marker`.
-fn lines_opening_with<'a>(text: &'a str, marker: &'a str) -> impl Iterator<Item = usize> + 'a {
-    text.match_indices(marker).map(|(start, _)| start).filter(|&start| start == 0 || text[..start].ends_with('\n'))
-}
-
-fn without_blank_lines(text: &str) -> String {
-    text.lines().filter(|line| !line.trim().is_empty()).flat_map(|line| ["\n", line]).collect()
+/// The offsets of the fences that could close ours. One that names a language opens an inner block, which takes the next.
+fn closing_fences<'a>(text: &'a str, own_fence: &'a str) -> impl Iterator<Item = usize> + 'a {
+    let (mut offset, mut in_inner_block) = (0, false);
+    text.split_inclusive('\n').filter_map(move |line| {
+        let start = offset;
+        offset += line.len();
+        let is_bare = line.strip_prefix(FENCE)?.trim_start_matches('`').trim().is_empty();
+        let was_in_inner_block = std::mem::replace(&mut in_inner_block, !is_bare);
+        let is_long_and_ours = own_fence != FENCE && line.starts_with(own_fence);
+        (is_bare && (!was_in_inner_block || is_long_and_ours)).then_some(start)
+    })
 }
 
 /// Each byte of a split or broken character becomes one `?`, so that offsets stay those of the bytes.

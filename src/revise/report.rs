@@ -116,7 +116,7 @@ impl Report<'_> {
 
     fn caveat(&self) -> Option<String> {
         let caveat = match self.proposal.status {
-            Status::Changed if self.proposal.breaks_syntax() => "the input parses and the revision does not",
+            Status::Changed if self.proposal.edit.breaks_syntax() => "the input parses and the revision does not",
             Status::Changed => return None,
             Status::Unchanged if self.proposal.text == self.case.code => "the revision is the same as the input",
             Status::Unchanged => "the revision differs from the input only in comments or layout",

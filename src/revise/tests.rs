@@ -148,6 +148,38 @@ fn only_the_span_is_rewritten_and_scored() {
 }
 
 #[test]
+fn the_seam_is_found_when_the_model_also_alters_what_follows() {
+    let code = "def f(n):\n    # TODO\n    pass\n\n\ndef main():\n    print(f(10))\n\n\nmain()\n";
+    let (grown, shrunk) = ("if n:\n        return 1\n    m = 2\n    return m\n", "return n\n");
+    for body in [grown, shrunk] {
+        for rest in [
+            "\ndef main():\n    print(f(10))\n\nmain()\n```".to_owned(),
+            "\ndef main() -> int:\n    print(f(5))\n\nmain()\n```".to_owned(),
+            format!("\n\ndef main():\n    print(f(5))\n\n\nmain()\n{}", "more()\n".repeat(99)),
+        ] {
+            let revision = answer(&span(code, "2:3"), &format!("{body}{rest}"));
+            assert_eq!(
+                (revision.text, revision.status),
+                (code.replace("# TODO\n    pass\n", body), Status::Changed),
+                "{rest}"
+            );
+        }
+    }
+}
+
+#[test]
+fn a_revision_may_add_a_fenced_block() {
+    let revised = "# Usage\n```sh\nrun\n```\nThe end.\n";
+    assert_eq!(answer(&Case::new("# Usage\nThe end.\n"), &format!("{revised}```\nDone.")).text, revised);
+}
+
+#[test]
+fn without_a_grammar_a_tab_for_spaces_is_a_change() {
+    let outcome = reviser(&[]).score(&Case::new("all:\n    echo\n"), "all:\n\techo\n").unwrap();
+    assert_eq!(outcome.revisions[0].status, Status::Changed);
+}
+
+#[test]
 fn a_span_makes_a_long_file_fit() {
     let code: String = (0..3000).map(|line| format!("v{line} = {line}\n")).collect();
     assert_refused(reviser(&[]).revise(&python(&code)), "--lines");

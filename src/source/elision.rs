@@ -5,37 +5,38 @@ use std::sync::LazyLock;
 use regex::Regex;
 use similar::{ChangeTag, TextDiff};
 
-/// Where a remark starts: a comment, or a line that opens with dots or a bracket.
-const OPENING: &str = r"(^(\*|--|<!--|;|\.\.\.|…|\(|\[|\{/\*)|(^|\s)(#|//|/\*))";
+const LEFT_OUT: &str = r"\b((rest|remainder) of (the |your |this )?|(existing|previous|other|remaining|original) )(\w+ )?(code|file|functions?|class(es)?|methods?|implementation|script|program|module|logic|imports|body)\b";
+const AS_IT_WAS: &str =
+    r"(\.\.\.|…|\b(unchanged|the same|same as|as before|no changes?|omitted|(goes|go) here|follows?|and so on)\b)";
 
-/// Words that can only stand for left-out code.
-static OUTRIGHT: LazyLock<Regex> = LazyLock::new(|| {
-    let subject = r"(code|file|functions?|class(es)?|methods?|implementation|script|program|module|logic|imports|body)";
-    pattern(&format!(
-        r"{OPENING}.*(\b(rest|remainder) of (the |your |this )?(\w+ )?{subject}\b|(\.\.\.|…)\W*(existing|previous|other|remaining|original) (\w+ )?{subject}\b|\bomitted for brevity\b)"
-    ))
-});
-
-/// Words that an honest comment may also use. They count only where code went missing.
-static SUSPECT: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(&format!(
-        r"^{OPENING}.*\b(unchanged|(remains?|stays?) the same|same as (before|above)|as before|no changes?|omitted|(existing|previous|remaining|original) code|code (goes )?here|and so on)\b|^\W*(\.\.\.|…)\W*$"
-    ))
-});
+/// A line that holds no code: a comment, or words after dots or a bracket.
+static REMARK_LINE: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r"^(#|//|/\*|\* |--|<!--|;|\{/\*|\.\.\.|…)|^[(\[][\w\s.]+[)\]]$"));
+static TRAILING_COMMENT: LazyLock<Regex> = LazyLock::new(|| pattern(r"\s(#|//|/\*) .*"));
+static SIGNS: LazyLock<[Regex; 2]> = LazyLock::new(|| [LEFT_OUT, AS_IT_WAS].map(pattern));
 
 fn pattern(text: &str) -> Regex {
     Regex::new(&format!("(?i){text}")).expect("the pattern is valid")
 }
 
-/// Only new lines count: a remark that was in the input is the user's own.
+/// A remark with both signs always counts. An honest comment may have one, so that counts only on a line
+/// of its own, where code went missing. A remark that was in the input is the user's own.
 pub fn is_elided(old: &str, new: &str) -> bool {
     let diff = TextDiff::from_lines(old, new);
     diff.ops().iter().any(|operation| {
-        let lost_lines =
-            !operation.old_range().is_empty() && operation.old_range().len() >= operation.new_range().len();
-        let added = diff.iter_changes(operation).filter(|change| change.tag() == ChangeTag::Insert);
-        let mut novel =
-            added.map(|change| change.value().trim()).filter(|line| !old.lines().any(|own| own.trim() == *line));
-        novel.any(|line| OUTRIGHT.is_match(line) || (lost_lines && SUSPECT.is_match(line)))
+        let lines = |tag| {
+            diff.iter_changes(operation).filter(move |change| change.tag() == tag).map(|change| change.value().trim())
+        };
+        let code_lines =
+            |tag| lines(tag).filter(|line| !["", "pass"].contains(line) && !REMARK_LINE.is_match(line)).count();
+        let lost_code = code_lines(ChangeTag::Delete) > code_lines(ChangeTag::Insert);
+        lines(ChangeTag::Insert).filter(|line| !old.lines().any(|own| own.trim() == *line)).any(|line| {
+            let signs = |remark: &str| SIGNS.iter().filter(|sign| sign.is_match(remark)).count();
+            if REMARK_LINE.is_match(line) {
+                signs(line) + usize::from(lost_code) >= 2
+            } else {
+                TRAILING_COMMENT.find(line).is_some_and(|comment| signs(comment.as_str()) == 2)
+            }
+        })
     })
 }

@@ -6,6 +6,9 @@ use tree_sitter::{Node, Parser};
 
 use super::Language;
 
+/// Comments that change how a program is built or run.
+const DIRECTIVES: [&str; 5] = ["#!", "# -*-", "//go:", "// +build", "// @ts-"];
+
 pub struct Syntax {
     pub parses: bool,
     /// Byte ranges. Python's docstrings count as comments.
@@ -24,7 +27,10 @@ impl Syntax {
         // A stack, not recursion: nesting in users' code has no bound.
         let mut pending = vec![(tree.root_node(), 0)];
         while let Some((node, depth)) = pending.pop() {
-            if node.kind().ends_with("comment") || (language.name() == "python" && is_docstring(node)) {
+            let is_python = language.name() == "python";
+            syntax.parses &= !(is_python && is_misindented(node));
+            let is_directive = || DIRECTIVES.iter().any(|opening| text[node.byte_range()].starts_with(opening));
+            if (node.kind().ends_with("comment") && !is_directive()) || (is_python && is_docstring(node)) {
                 syntax.comments.push(node.byte_range());
                 continue;
             }
@@ -52,6 +58,18 @@ impl Syntax {
     pub fn is_same_program(&self, other: &Self) -> bool {
         self.parses && other.parses && self.shape == other.shape
     }
+}
+
+/// The grammar lets an empty block and a stray indent pass, and Python does not.
+fn is_misindented(node: Node) -> bool {
+    if !["module", "block"].contains(&node.kind()) {
+        return false;
+    }
+    let statements: Vec<Node> = node.named_children(&mut node.walk()).filter(|child| !child.is_extra()).collect();
+    let Some(first) = statements.first() else { return node.kind() == "block" };
+    let column = if node.kind() == "module" { 0 } else { first.start_position().column };
+    let on_new_lines = statements.windows(2).filter(|pair| pair[0].end_position().row < pair[1].start_position().row);
+    on_new_lines.map(|pair| &pair[1]).chain([first]).any(|statement| statement.start_position().column != column)
 }
 
 fn is_docstring(node: Node) -> bool {

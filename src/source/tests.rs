@@ -53,6 +53,7 @@ fn a_remark_in_place_of_code_is_elision() {
         "# ...",
         "...",
         "(Rest of code)",
+        "# Other functions follow",
         "x()  # the rest of the code is unchanged",
     ] {
         assert!(is_elided(old, &format!("def f():\n    z()\n    {remark}\n")), "{remark}");
@@ -65,7 +66,9 @@ fn honest_comments_and_the_users_own_remarks_are_not() {
     let old = "def f(x):\n    # rest of the code is legacy\n    return g(x)\n";
     assert!(!is_elided(old, &old.replace("g(x)", "h(x)")));
     assert!(!is_elided(old, &old.replace("    return", "    # x stays unchanged\n    return")));
-    assert!(!is_elided(old, &old.replace("g(x)", "x[1:]  # the rest of the list")));
+    assert!(!is_elided(old, &old.replace("g(x)", "h.read()  # read the rest of the file")));
+    assert!(!is_elided(old, &old.replace("    return", "    # avoid changing the rest of the code\n    return")));
+    assert!(!is_elided("def f():\n    pass\n", "def f():\n    ...\n"));
     assert!(!is_elided(old, &old.replace("g(x)", "\"rest of the code\"")));
 }
 
@@ -84,6 +87,7 @@ fn only_comments_and_layout_leave_a_program_the_same() {
     assert!(!is_same("python", "s = 'a\\nb'\n", "s = 'a\\nc'\n"));
     assert!(!is_same("python", "s = 'a b'\n", "s = 'a  b'\n"));
     assert!(!is_same("python", "def f(:\n", "def f(:\n"));
+    assert!(!is_same("go", "//go:build linux\npackage p\n", "//go:build darwin\npackage p\n"));
     for (language, code) in [
         ("js", "let a = b < 1;"),
         ("TypeScript", "let a: boolean = b < 1;"),
@@ -95,6 +99,28 @@ fn only_comments_and_layout_leave_a_program_the_same() {
     ] {
         assert!(is_same(language, &format!("{code}\n"), &format!("/* why */\n{code} // how\n")), "{language}");
         assert!(!is_same(language, &format!("{code}\n"), &format!("{code}\n").replace('<', "<=")), "{language}");
+    }
+}
+
+#[test]
+fn python_must_be_indented_as_python_asks() {
+    let parses = |code| Syntax::parse(&Language::named("python"), code).unwrap().parses;
+    for code in [
+        "if a:\n\n\nb()\n",
+        "def f():\n    # later\n",
+        "if a:\n    b()\n      c()\n",
+        "if a:\n    b()\n  c()\n",
+        "  a()\n",
+    ] {
+        assert!(!parses(code), "{code:?}");
+    }
+    for code in [
+        "if a: b(); c()\nd()\n",
+        "if a:\n    b(\n  1); c()\n # note\n    d()\nelse:\n\te()\n",
+        "@d\nclass A:\n    'doc'\n    x = 1 + \\\n  2\n",
+        "match a:\n    case 1:\n        b()\n",
+    ] {
+        assert!(parses(code), "{code:?}");
     }
 }
 

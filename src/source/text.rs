@@ -44,6 +44,12 @@ impl<'a> Source<'a> {
         self.clean(0..self.clean.len())
     }
 
+    /// Whether the two differ in nothing but line ends, a byte-order mark and blank lines at either end.
+    pub fn is_same_text(&self, other: &Source) -> bool {
+        let code = |source: &Source| source.saved.iter().map(|line| content(line)).collect::<Vec<_>>().join("\n");
+        code(self).trim_matches('\n') == code(other).trim_matches('\n')
+    }
+
     /// The 0-based lines of `span`, or of the whole file, without blank lines at either end.
     pub fn code_lines(&self, span: Option<LineSpan>) -> Result<Range<usize>> {
         let count = self.clean.len();

@@ -80,6 +80,12 @@ pub(crate) struct Edit {
     pub input_parses: Option<bool>,
 }
 
+impl Edit {
+    pub fn breaks_syntax(&self) -> bool {
+        self.input_parses == Some(true) && self.parses == Some(false)
+    }
+}
+
 /// Where a revision left the greedy answer.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
@@ -117,6 +123,8 @@ pub(crate) struct Trace {
     pub labels: Option<Labels>,
     /// How the tests or the check ended.
     pub check: Option<String>,
+    /// The end of what failing tests printed.
+    pub check_output: Option<String>,
     pub edit: Option<Edit>,
     pub prompt_tokens: Option<usize>,
     pub logprobs: Option<Vec<f64>>,
@@ -141,6 +149,11 @@ impl Trace {
         let mut fields: serde_json::Map<_, _> = serde_json::from_str(&text).expect("a trace is an object");
         fields.retain(|_, value| !value.is_null());
         format!("{}\n", serde_json::Value::Object(fields))
+    }
+
+    /// Drops every field that can hold users' code.
+    pub fn strip_text(&mut self) {
+        (self.text, self.diff, self.check_output) = (None, None, None);
     }
 
     pub fn status(&self) -> Status {

@@ -5,7 +5,7 @@ use std::sync::{Arc, LazyLock};
 
 use regex::Regex;
 
-use super::{FORMAT, Trace, table};
+use super::{FORMAT, Labels, Trace, table};
 use crate::error::{Error, Result};
 use crate::files;
 
@@ -72,10 +72,15 @@ fn parse(line: &str) -> Result<Trace, String> {
             "field `format`: this is version {version}, and this release reads up to {FORMAT}; upgrade calibrev"
         ));
     }
-    let trace: Trace = files::parse_json(line).map_err(|reason| match NOT_FINITE.captures(line) {
+    let mut trace: Trace = files::parse_json(line).map_err(|reason| match NOT_FINITE.captures(line) {
         Some(found) => format!("field `{}`: {} is not a finite number", &found[1], &found[2]),
         None => reason,
     })?;
+    // Our failed rows have no measurements. Beside one, `error` is the user's own note.
+    trace.error = trace.error.filter(|error| !error.is_empty() && trace.logprobs.is_none() && trace.score.is_none());
+    if trace.labels.is_none() && trace.format.is_none() {
+        trace.labels = Some(files::parse_json(line)?).filter(|labels| *labels != Labels::default());
+    }
     if trace.error.is_none() {
         validate(&trace)?;
     }

@@ -49,6 +49,8 @@ fn a_fault_names_its_file_line_and_field() {
     }
     assert_refused(read_rows("title\r\nscore,correct\r\n\r\n1,0\r\nnan,1\r\n"), "line 5: field `score`: `nan`");
     assert_refused(read_rows("score,correct\n0,5,true\n"), "line 2: 3 cells under a header of 2");
+    assert_refused(read_rows("score,text\n1,\"abc\n2,def\n"), "line 2: a quote is never closed");
+    assert_refused(read_rows("score;correct\n1,234;1\n"), "`1,234` is ambiguous");
     assert_refused(read_rows("score,Score\n1,2\n"), "two columns are named `score`");
     assert_refused(read_rows("a,b\n1,2\n"), "`score` or `logprobs` column");
     assert_refused(read_rows("[{\"score\": 1}]"), "JSON array");
@@ -72,4 +74,11 @@ fn labels_by_reference_ignore_whitespace() {
     assert_eq!(labels("a=b +\tc\r\n+ d"), (true, true));
     assert_eq!(labels("a = b + c - d"), (false, true));
     assert_eq!(labels("a = b * c - d"), (false, false));
+}
+
+#[test]
+fn a_users_own_error_field_does_not_remove_the_row() {
+    let row =
+        read_rows(r#"{"score": 1, "checks_passed": false, "error": "AssertionError"}"#).unwrap().rows.remove(0).trace;
+    assert_eq!((row.label(Label::ChecksPassed), row.error), (Some(false), None));
 }

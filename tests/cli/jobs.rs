@@ -106,6 +106,7 @@ fn faults_in_the_cases_or_the_tools_stop_the_job_before_it_starts() {
         (json!({"text": "a"}), "cases.jsonl, line 2: missing field `code`"),
         (json!({"code": 5}), "line 2: field `code`"),
         (json!({"code": "a", "id": "one"}), "`one` is already used in cases.jsonl, line 1"),
+        (json!({"code": "a", "lines": "5:9"}), "line 2: lines 5:9 do not exist"),
         (json!({"code": "a", "candidates": 3}), "`candidates` is 3"),
         (json!({"code": "a", "language": "go", "tests": "t"}), "not for `go`"),
     ] {
@@ -118,6 +119,29 @@ fn faults_in_the_cases_or_the_tools_stop_the_job_before_it_starts() {
     std::os::unix::fs::symlink("/bin/sh", workspace.path("sh")).unwrap();
     workspace.set("PATH", workspace.path("").display());
     workspace.refuses("run cases.jsonl -o out.jsonl", "need python3 with pytest");
+}
+
+#[test]
+fn broken_tests_show_their_output() {
+    let case = json!({"code": "a", "language": "python", "revision": "b = 1", "reference": "c = 1", "tests": "import absent_library"});
+    let workspace = with_cases([case.clone(), case]);
+    let warnings = workspace.expect(0, "run cases.jsonl -o out.jsonl").stderr;
+    for part in
+        ["cases/1: the reference fails these tests too", "no revision passed", "No module named 'absent_library'"]
+    {
+        assert!(warnings.contains(part), "{warnings}");
+    }
+    assert!(workspace.rows("out.jsonl")[0]["check_output"].as_str().unwrap().contains("absent_library"));
+}
+
+#[test]
+fn a_job_without_any_revision_misses_its_goal_on_resuming_too() {
+    let mut workspace = with_cases([json!({"code": " "})]);
+    workspace.set("CALIBREV_SHARD", "");
+    for _ in 0..2 {
+        assert!(workspace.expect(1, "run cases.jsonl -o out.jsonl").stderr.contains("cases/1: the code is empty"));
+    }
+    workspace.refuses("run cases.jsonl -o -", "must be a file");
 }
 
 #[test]

@@ -8,6 +8,8 @@ mod run;
 mod show_evaluation;
 mod show_revision;
 
+use std::env;
+use std::ffi::OsString;
 use std::process::ExitCode;
 
 use clap::Parser;
@@ -24,11 +26,15 @@ enum Goal {
 const BAD_INPUT: u8 = 2;
 
 fn main() -> ExitCode {
-    // hf-hub's transfer client sends telemetry unless this is set, and has no other switch.
+    let is_empty_option =
+        |name: &OsString, value: &OsString| value.is_empty() && name.to_string_lossy().starts_with("CALIBREV_");
     // SAFETY: no other thread exists yet.
     #[allow(unsafe_code)]
     unsafe {
-        std::env::set_var("HF_HUB_DISABLE_TELEMETRY", "1");
+        // hf-hub's transfer client sends telemetry unless this is set, and has no other switch.
+        env::set_var("HF_HUB_DISABLE_TELEMETRY", "1");
+        // Scripts leave a variable empty to mean "not set", and clap would take that for a value.
+        env::vars_os().filter(|(name, value)| is_empty_option(name, value)).for_each(|(name, _)| env::remove_var(name));
     }
     let Cli { command, json } = Cli::parse();
     let result = match command {

@@ -18,6 +18,9 @@ pub fn revise(arguments: ReviseArguments, json: bool) -> Result<Goal> {
     let case = read_case(request)?;
     let outcome = answer(request, &case, json)?;
     if !arguments.write {
+        if arguments.min_confidence.is_some() {
+            output::warn(&["--min-confidence does nothing without --write".into()]);
+        }
         return Ok(Goal::Reached);
     }
     let best = &outcome.revisions[0];

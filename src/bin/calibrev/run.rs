@@ -35,6 +35,7 @@ pub fn run(arguments: RunArguments, json: bool) -> Result<Goal> {
 
     output::note(summary(&progress));
     output::warn(&progress.failed);
+    output::warn(&progress.warnings);
     if progress.unlabelled > 0 {
         output::warn(&[format!(
             "{} rows have no label; give cases a `reference` or `tests`, or use --check",
