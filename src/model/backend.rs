@@ -22,6 +22,8 @@ pub trait Backend: Send + Sync + 'static {
     /// `input · matrixᵀ`
     fn project(&self, input: &Tensor, matrix: &Self::Matrix) -> Result<Tensor>;
 
+    fn add(&self, a: &Tensor, b: &Tensor) -> Result<Tensor>;
+
     fn rms_norm(&self, input: &Tensor, gain: &Tensor, epsilon: f32) -> Result<Tensor>;
 
     /// `silu(gate) · up`, from the two side by side.

@@ -29,6 +29,10 @@ impl Backend for Stock {
         Ok(input.matmul(&matrix.t()?)?)
     }
 
+    fn add(&self, a: &Tensor, b: &Tensor) -> Result<Tensor> {
+        Ok((a + b)?)
+    }
+
     fn rms_norm(&self, input: &Tensor, gain: &Tensor, epsilon: f32) -> Result<Tensor> {
         Ok(candle_nn::ops::rms_norm(input, gain, epsilon)?)
     }

@@ -112,9 +112,10 @@ impl<B: Backend> Weights<B> {
                 x = x.narrow(0, unobserved, pass.observed)?;
                 mixed = mixed.narrow(0, unobserved, pass.observed)?;
             }
-            x = (x + ops.project(&mixed, &layer.o_proj)?)?;
+            x = ops.add(&x, &ops.project(&mixed, &layer.o_proj)?)?;
             let normed = ops.rms_norm(&x, &layer.post_attention_layernorm, config.norm_epsilon)?;
-            x = (x + ops.project(&ops.swiglu(&ops.project(&normed, &layer.gate_up_proj)?)?, &layer.down_proj)?)?;
+            let gated = ops.swiglu(&ops.project(&normed, &layer.gate_up_proj)?)?;
+            x = ops.add(&x, &ops.project(&gated, &layer.down_proj)?)?;
         }
         self.steps(&ops.rms_norm(&x, &self.norm, config.norm_epsilon)?, &pass.tokens[unobserved..], attention)
     }

@@ -168,7 +168,10 @@ unsafe fn tile_avx2<const M: usize, W: Weights>(
     // One prefetch for each cache line of weights.
     let per_line = 64 / size_of::<W>();
     let lines = panel.len() / per_line;
-    let mut tile: [[__m256; 2]; M] = sums.map(bytemuck::cast);
+    let mut tile = [[_mm256_setzero_ps(); 2]; M];
+    for (vectors, sum) in tile.iter_mut().zip(&*sums) {
+        *vectors = bytemuck::cast(*sum);
+    }
     let mut multiply = |depth: usize| {
         // SAFETY: `depth` is below the length of the panel and so of each row; AVX2 is enabled.
         unsafe {
@@ -192,5 +195,7 @@ unsafe fn tile_avx2<const M: usize, W: Weights>(
     for depth in lines * per_line..panel.len() {
         multiply(depth);
     }
-    *sums = tile.map(bytemuck::cast);
+    for (sum, vectors) in sums.iter_mut().zip(tile) {
+        *sum = bytemuck::cast(vectors);
+    }
 }

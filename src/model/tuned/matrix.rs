@@ -92,7 +92,11 @@ impl Packed {
                     let left = Rows { values: &padded[tile.start * stride..], stride };
                     kernel.accumulate(sums, left, panel, prefetch(size_of_val(panel), index, tiles.len()));
                     for (row, sum) in block[tile].iter_mut().zip(sums) {
-                        row[column..].iter_mut().zip(sum).for_each(|(output, sum)| *output = *sum);
+                        // A whole panel is two stores. Only the last of a matrix can be partial.
+                        match row[column..].first_chunk_mut() {
+                            Some(whole) => *whole = *sum,
+                            None => row[column..].iter_mut().zip(sum).for_each(|(output, sum)| *output = *sum),
+                        }
                     }
                 }
             }

@@ -10,14 +10,14 @@ mod rowwise;
 #[cfg(test)]
 mod tests;
 
-use candle_core::{Device, Tensor};
+use candle_core::{Device, Storage, Tensor};
 use rayon::prelude::*;
 
 pub use kernel::Kernel;
 
 use super::backend::{Backend, Distribution, Window};
 use super::checkpoint::StoredMatrix;
-use crate::error::Result;
+use crate::error::{Error, Result};
 
 /// Below this many values, handing rows to another thread costs more than it saves.
 const MIN_TASK_VALUES: usize = 32 * 1024;
@@ -29,16 +29,15 @@ impl Tuned {
     fn map_rows(&self, input: &Tensor, width: usize, map: impl Fn(&[f32], &mut [f32]) + Sync) -> Result<Tensor> {
         let (rows, input_width) = input.dims2()?;
         let mut output = vec![0.0; rows * width];
-        values(input)?
-            .par_chunks(input_width)
-            .zip(output.par_chunks_mut(width))
-            .with_min_len(MIN_TASK_VALUES.div_ceil(input_width))
-            .for_each(|(input, output)| {
+        with_values(input, |input| {
+            let rows = input.par_chunks(input_width).zip(output.par_chunks_mut(width));
+            rows.with_min_len(MIN_TASK_VALUES.div_ceil(input_width)).for_each(|(input, output)| {
                 self.0.vectorised(
                     #[inline(always)]
                     || map(input, output),
                 )
             });
+        })?;
         tensor(output, width)
     }
 }
@@ -61,7 +60,14 @@ impl Backend for Tuned {
     }
 
     fn project(&self, input: &Tensor, matrix: &Self::Matrix) -> Result<Tensor> {
-        tensor(matrix.multiply(self.0, &values(input)?), matrix.outputs())
+        tensor(with_values(input, |input| matrix.multiply(self.0, input))?, matrix.outputs())
+    }
+
+    /// candle's own would wake a second thread pool, which spins against ours.
+    fn add(&self, a: &Tensor, b: &Tensor) -> Result<Tensor> {
+        let mut sums = values(a)?;
+        with_values(b, |b| sums.iter_mut().zip(b).for_each(|(sum, value)| *sum += value))?;
+        tensor(sums, a.dim(1)?)
     }
 
     fn rms_norm(&self, input: &Tensor, gain: &Tensor, epsilon: f32) -> Result<Tensor> {
@@ -95,8 +101,17 @@ impl Backend for Tuned {
     }
 }
 
+/// Lends a tensor's numbers without copying them. This backend makes only contiguous CPU tensors.
+fn with_values<R>(tensor: &Tensor, work: impl FnOnce(&[f32]) -> R) -> Result<R> {
+    let (storage, layout) = tensor.storage_and_layout();
+    let (Storage::Cpu(storage), Some((start, end))) = (&*storage, layout.contiguous_offsets()) else {
+        return Err(Error::Engine("the CPU backend was given a foreign tensor".into()));
+    };
+    Ok(work(&storage.as_slice()?[start..end]))
+}
+
 fn values(tensor: &Tensor) -> Result<Vec<f32>> {
-    Ok(tensor.flatten_all()?.to_vec1()?)
+    with_values(tensor, <[f32]>::to_vec)
 }
 
 fn tensor(values: Vec<f32>, width: usize) -> Result<Tensor> {
