@@ -7,7 +7,7 @@ mod common;
 use std::fs;
 use std::time::Instant;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use calibrev::{Case, Options, Reviser};
 use candle_transformers::models::llama::LlamaConfig;
 use clap::Parser;
@@ -32,12 +32,6 @@ fn long_file() -> String {
     (0..LINES / 5).map(function).collect()
 }
 
-fn peak_bytes() -> Result<usize> {
-    let status = fs::read_to_string("/proc/self/status")?;
-    let line = status.lines().find_map(|line| line.strip_prefix("VmHWM:")).context("no VmHWM")?;
-    Ok(line.trim().trim_end_matches(" kB").parse::<usize>()? * 1024)
-}
-
 fn main() -> Result<()> {
     let model = Arguments::parse().model;
     let mut options = Options::default();
@@ -47,7 +41,7 @@ fn main() -> Result<()> {
     // Supplied, so that the reply is sure to be as long as the file. Generating fills the same structures.
     let start = Instant::now();
     let usage = Reviser::new(options)?.score(&case, case.code.replace("factor = 30", "factor = 31"))?.usage;
-    let (peak, seconds) = (peak_bytes()?, start.elapsed().as_secs_f64());
+    let (peak, seconds) = (common::peak_bytes()?, start.elapsed().as_secs_f64());
 
     let config: LlamaConfig = serde_json::from_slice(&fs::read(common::model_file(&model, "config.json")?)?)?;
     let weights = fs::metadata(common::model_file(&model, "model.safetensors")?)?.len() as usize;

@@ -97,6 +97,15 @@ pub fn write_atomically(path: &Path, bytes: &[u8]) -> Result<()> {
     write().map_err(|error| Error::file(path, format!("cannot write: {error}")))
 }
 
+/// Writes atomically, unless that would replace a file without our `marker`: a slip in a command must not destroy its input.
+pub fn replace_own(path: &Path, text: &str, marker: &str, kind: &str) -> Result<()> {
+    let holds_something = path.metadata().is_ok_and(|file| file.is_file() && file.len() > 0);
+    if holds_something && !read_data(path).is_ok_and(|old| old.contains(marker)) {
+        return Err(Error::file(path, format!("it exists and is not {kind}; delete it or choose another output file")));
+    }
+    write_atomically(path, text.as_bytes())
+}
+
 /// Sixteen hexadecimal digits that identify `parts`, the same on every machine and release.
 pub fn digest(parts: impl IntoIterator<Item = impl AsRef<[u8]>>) -> String {
     let mut hasher = Sha256::new();

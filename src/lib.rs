@@ -25,11 +25,13 @@ mod source;
 
 mod score;
 
-mod calibrate;
-
 mod decode;
 
 mod model;
+
+mod calibrate;
+
+mod import;
 
 mod check;
 
@@ -41,12 +43,13 @@ mod job;
 mod testing;
 
 pub use calibrate::{
-    Acceptance, Bin, Calibrator, CalibratorUsed, Confidence, Cutoffs, Decision, Evaluation, FitOptions, Judgement,
-    Slice,
+    Acceptance, Backoff, Bin, Calibrator, CalibratorUsed, Certificate, Comparison, Confidence, Cutoffs, Decision,
+    Evaluation, FitOptions, Judgement, Method, Slice,
 };
 pub use check::Limits;
 pub use decode::Usage;
 pub use error::Error;
+pub use import::{ImportOptions, Imported};
 pub use job::{RunOptions, RunProgress, Shard};
 pub use model::Device;
 pub use revise::{Case, Options, Outcome, Reviser, Revision, Token};

@@ -21,6 +21,10 @@ pub fn read_rows(content: impl AsRef<[u8]>) -> Result<crate::Traces, crate::Erro
     crate::Traces::read([folder.path().join("rows")])
 }
 
+pub fn rows(values: impl IntoIterator<Item = impl std::fmt::Display>) -> crate::Traces {
+    read_rows(values.into_iter().map(|row| format!("{row}\n")).collect::<String>()).unwrap()
+}
+
 #[track_caller]
 pub fn assert_close(actual: impl IntoIterator<Item = impl Into<f64>>, expected: &[f64], tolerance: f64, what: &str) {
     let actual: Vec<f64> = actual.into_iter().map(Into::into).collect();

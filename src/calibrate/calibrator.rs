@@ -4,26 +4,30 @@ use std::collections::BTreeSet;
 use std::path::Path;
 use std::sync::LazyLock;
 
+use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
-use super::platt::{Curve, Recipe};
-use super::sample::{Samples, required_score};
+use super::embeddings::Space;
+use super::fit::probabilities;
+use super::method::{Fitted, Forecast, Method, Route};
+use super::sample::{Evidence, Samples};
 use super::scope::{Experience, Scope};
-use super::{CalibratorUsed, Confidence, Cutoffs, Decision, Evaluation, Judgement};
+use super::{CalibratorUsed, Certificate, Confidence, Cutoffs, Decision, Evaluation, Judgement};
 use crate::error::{Error, Result};
 use crate::files;
+use crate::model::TextEmbedder;
 use crate::score::Score;
-use crate::trace::{Label, Row, Status, Trace, Traces};
+use crate::trace::{Label, Row, Trace, Traces};
 
 /// The version that we write, and the newest that we read.
 pub(super) const FORMAT: u64 = 1;
 
 static SHIPPED: LazyLock<Vec<Calibrator>> = LazyLock::new(|| {
-    let texts: [&str; 0] = [];
+    let texts = [include_str!("../../calibrators/smollm2-1.7b-instruct-repair.json")];
     texts.map(|text| Calibrator::parse(text).expect("compiled-in calibrators are valid")).into()
 });
 
-/// A map from a raw score to the probability of a label. One exists only once fitted.
+/// A map from a revision's scores to the probability of a label. One exists only once fitted.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Calibrator(pub(super) Stored);
 
@@ -35,15 +39,21 @@ pub(super) struct Stored {
     pub valid_for: Scope,
     pub label: Label,
     pub score: Score,
-    pub method: Method,
+    /// What `auto` chose, and why.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub choice: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub certificate: Option<Certificate>,
+    pub method: Fitted,
     pub cross_validation: Evaluation,
     pub fitted_on: Experience,
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub(super) enum Method {
-    Global { recipe: Recipe, curve: Curve },
+/// Labelled rows, with what a calibrator made of them.
+pub(super) struct Measured<'a> {
+    pub set: Samples<'a>,
+    pub forecasts: Vec<Forecast>,
+    pub figures: Evaluation,
 }
 
 impl Calibrator {
@@ -54,16 +64,8 @@ impl Calibrator {
 
     /// Writes atomically. It replaces an earlier calibrator, and refuses to replace anything else.
     pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
-        let path = path.as_ref();
-        let holds_something = path.metadata().is_ok_and(|file| file.is_file() && file.len() > 0);
-        if holds_something && !files::read_data(path).is_ok_and(|text| text.contains("\"valid_for\"")) {
-            return Err(Error::file(
-                path,
-                "it exists and is not a calibrator; delete it or choose another output file",
-            ));
-        }
         let text = serde_json::to_string_pretty(&self.0).expect("a calibrator is plain data") + "\n";
-        files::write_atomically(path, text.as_bytes())
+        files::replace_own(path.as_ref(), &text, "\"valid_for\"", "a calibrator")
     }
 
     pub fn name(&self) -> &str {
@@ -80,37 +82,76 @@ impl Calibrator {
         &self.0.cross_validation
     }
 
+    /// Never [`Method::Auto`].
+    pub fn method(&self) -> Method {
+        self.0.method.method()
+    }
+
+    /// What was fitted, in a few words: the clusters that were found, or the features that are used.
+    pub fn description(&self) -> String {
+        self.0.method.describe()
+    }
+
+    /// What [`Method::Auto`] chose, and why.
+    pub fn choice(&self) -> Option<&str> {
+        self.0.choice.as_deref()
+    }
+
+    /// Set if it was fitted with a precision, whether or not that could be certified.
+    pub fn certificate(&self) -> Option<&Certificate> {
+        self.0.certificate.as_ref()
+    }
+
     /// Judges every row, in order. Rows need no labels.
-    pub fn apply(&self, traces: &Traces, cutoffs: Cutoffs) -> Result<Vec<Judgement>> {
-        let judge = |row: &Row| {
-            let judgement = self.judge(&row.trace, cutoffs).map_err(|error| row.error(error))?;
-            Ok(Judgement { id: judgement.id.or(Some(row.ordinal.to_string())), ..judgement })
+    pub fn apply<'a>(&self, traces: &'a Traces, cutoffs: Cutoffs) -> Result<Vec<Judgement>> {
+        let read = |row: &'a Row| self.evidence(&row.trace).map_err(|error| row.error(error));
+        let mut evidence: Vec<_> = traces.rows.iter().map(read).collect::<Result<_>>()?;
+        self.embed(evidence.iter_mut().flatten().collect())?;
+        let judge = |(row, evidence): (&Row, Option<Evidence>)| Judgement {
+            id: Some(row.id()),
+            ..self.judgement(&row.trace, evidence, cutoffs)
         };
-        traces.rows.iter().map(judge).collect()
+        Ok(traces.rows.iter().zip(evidence).map(judge).collect())
     }
 
     /// Measures it on labelled rows. Overlap with its training rows gives a warning.
     pub fn evaluate(&self, traces: &Traces) -> Result<Evaluation> {
+        Ok(self.measure(traces)?.figures)
+    }
+
+    pub(super) fn measure<'a>(&self, traces: &'a Traces) -> Result<Measured<'a>> {
         let mut warnings = BTreeSet::new();
         for row in &traces.rows {
             self.check(&row.trace).map_err(|error| row.error(error))?;
-            warnings.extend(self.0.valid_for.doubt(&row.trace));
+            warnings.extend(self.0.valid_for.doubt(&row.trace).filter(|_| row.trace.is_changed()));
         }
-        let set = Samples::collect(traces, self.0.score, self.0.label)?;
-        if set.samples.is_empty() {
+        let mut set = Samples::collect(traces, self.0.score, self.0.label)?;
+        self.0.method.space().map_or(Ok(()), |space| set.embed(space))?;
+        let samples = set.all();
+        if samples.is_empty() {
             return Err(Error::Input("no row is a changed revision, so there is nothing to measure".into()));
         }
-        let (seen, all) = (
-            set.samples.iter().filter(|sample| self.0.fitted_on.groups.contains(&sample.group)).count(),
-            set.samples.len(),
-        );
+        let seen = samples.iter().filter(|sample| self.0.fitted_on.groups.contains(&sample.group)).count();
         if seen > 0 {
             warnings.insert(format!(
-                "{seen} of {all} rows overlap the calibrator's training groups, so these figures may flatter it"
+                "{seen} of {} rows overlap the calibrator's training groups, so these figures may flatter it",
+                samples.len()
             ));
         }
-        let confidences: Vec<f64> = set.samples.iter().map(|sample| self.confidence(sample.score).0).collect();
-        Ok(Evaluation::new(self.0.label, &set, &confidences, warnings.into_iter().collect()))
+        let forecasts: Vec<Forecast> =
+            samples.par_iter().map(|sample| self.0.method.predict(&sample.evidence)).collect();
+        let doubts = || forecasts.iter().filter_map(|forecast| forecast.doubt);
+        for doubt in doubts().collect::<BTreeSet<_>>() {
+            warnings.insert(format!(
+                "{doubt} ({} of {} rows)",
+                doubts().filter(|other| *other == doubt).count(),
+                samples.len()
+            ));
+        }
+        let routes: Vec<_> = forecasts.iter().map(|forecast| forecast.route).collect();
+        let mut figures = Evaluation::new(self.0.label, &samples, &probabilities(&forecasts), Some(&routes));
+        (figures.left_out, figures.warnings) = (set.left_out.clone(), warnings.into_iter().collect());
+        Ok(Measured { set, forecasts, figures })
     }
 
     /// The compiled-in calibrator for a trace like this, if there is one.
@@ -119,9 +160,12 @@ impl Calibrator {
     }
 
     /// Fails now, rather than after the model has run.
-    pub(crate) fn prepare_for_revisions(&self) -> Result<()> {
+    pub(crate) fn prepare_for_revisions(&self, offline: bool) -> Result<()> {
         if self.0.score == Score::Given {
             return Err(self.mismatch("it was fitted on your own `score`, which a revision does not have".into()));
+        }
+        if self.0.method.space() == Some(Space::Text) {
+            TextEmbedder::shared(offline)?;
         }
         Ok(())
     }
@@ -132,27 +176,43 @@ impl Calibrator {
     }
 
     pub(crate) fn judge(&self, trace: &Trace, cutoffs: Cutoffs) -> Result<Judgement> {
+        let mut evidence = self.evidence(trace)?;
+        self.embed(evidence.iter_mut().collect())?;
+        Ok(self.judgement(trace, evidence, cutoffs))
+    }
+
+    /// `None` for a row that is not a changed revision.
+    fn evidence<'a>(&self, trace: &'a Trace) -> Result<Option<Evidence<'a>>> {
         self.check(trace)?;
+        trace
+            .is_changed()
+            .then(|| Evidence::new(trace, self.0.score))
+            .transpose()
+            .map_err(|reason| self.mismatch(reason))
+    }
+
+    fn embed(&self, rows: Vec<&mut Evidence>) -> Result<()> {
+        self.0.method.space().map_or(Ok(()), |space| space.fill(rows))
+    }
+
+    fn judgement(&self, trace: &Trace, evidence: Option<Evidence>, cutoffs: Cutoffs) -> Judgement {
         let mut judgement = Judgement::uncalibrated(trace);
-        let (name, label) = (self.0.name.clone(), self.0.label);
-        judgement.calibrator = Some(CalibratorUsed { name, label, route: "global".into(), certified: false });
-        if trace.error.is_some() || trace.status() != Status::Changed {
+        let route = if let Some(evidence) = evidence {
+            let Forecast { probability, route, doubt } = self.0.method.predict(&evidence);
+            judgement.confidence = Some(Confidence(probability));
+            judgement.decision = Some(cutoffs.decide(Confidence(probability), self.certificate()));
+            judgement.warnings.extend(self.0.valid_for.doubt(trace).into_iter().chain(doubt.map(str::to_owned)));
+            judgement.warnings.extend(self.0.fitted_on.novelties(trace, evidence.score));
+            route
+        } else {
             let reason = trace.error.clone().unwrap_or_else(|| format!("the status is `{}`", trace.status()));
             judgement.decision = Some(Decision::Reject);
             judgement.warnings.push(format!("no confidence: {reason}"));
-            return Ok(judgement);
-        }
-        let score = required_score(&judgement.scores, self.0.score).map_err(|reason| self.mismatch(reason))?;
-        judgement.confidence = Some(self.confidence(score));
-        judgement.decision = Some(cutoffs.decide(self.confidence(score)));
-        judgement.warnings.extend(self.0.valid_for.doubt(trace));
-        judgement.warnings.extend(self.0.fitted_on.novelties(trace, score));
-        Ok(judgement)
-    }
-
-    fn confidence(&self, score: f64) -> Confidence {
-        let Method::Global { curve, .. } = &self.0.method;
-        Confidence(curve.probability(score))
+            if self.method() == Method::Local { Route::Backoff } else { Route::Global }
+        };
+        let (name, label, certified) =
+            (self.0.name.clone(), self.0.label, cutoffs.are_certified_by(self.certificate()));
+        Judgement { calibrator: Some(CalibratorUsed { name, label, route: route.to_string(), certified }), ..judgement }
     }
 
     fn mismatch(&self, difference: String) -> Error {
@@ -168,7 +228,10 @@ impl Calibrator {
             ));
         }
         let stored: Stored = files::parse_json(text).map_err(not_ours)?;
-        let Method::Global { curve, .. } = &stored.method;
-        if curve.is_sound() { Ok(Self(stored)) } else { Err(not_ours("the curve's `scale` is not positive".into())) }
+        if stored.method.is_sound() {
+            Ok(Self(stored))
+        } else {
+            Err(not_ours("its `method` does not hold together".into()))
+        }
     }
 }

@@ -6,8 +6,9 @@ use rand::{Rng, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 use serde::{Deserialize, Serialize};
 
+use super::method::Route;
 use super::metrics::{self, Acceptance, Bin, Pair};
-use super::sample::{Sample, Samples, smoothed_rate};
+use super::sample::{self, FOLDS, Sample, smoothed_rate};
 use crate::trace::{self, Label, Trace};
 
 const RESAMPLES: usize = 1000;
@@ -44,7 +45,7 @@ pub struct Evaluation {
     /// Those that hold any rows.
     pub bins: Vec<Bin>,
     pub acceptance: Vec<Acceptance>,
-    /// By data set, language, kind of request, rank and path, wherever the rows differ in one.
+    /// By data set, language, kind of request, rank, branching and route, wherever the rows differ in one.
     pub slices: Vec<Slice>,
     /// Rows that do not count, by status.
     pub left_out: BTreeMap<String, usize>,
@@ -64,14 +65,13 @@ pub struct Slice {
 }
 
 impl Evaluation {
-    /// One confidence for each sample, and at least one.
-    pub(super) fn new(label: Label, set: &Samples, confidences: &[f64], warnings: Vec<String>) -> Self {
-        let samples = &set.samples;
+    /// One confidence for each sample, and at least one. `routes` add slices where all come from one calibrator.
+    pub(super) fn new(label: Label, samples: &[&Sample], confidences: &[f64], routes: Option<&[Route]>) -> Self {
         let pairs = with_labels(samples, confidences);
-        let scores: Vec<Pair> = samples.iter().map(|sample| (sample.score, sample.correct)).collect();
+        let scores: Vec<Pair> = samples.iter().map(|sample| (sample.evidence.score, sample.correct)).collect();
         let by_score = metrics::separation(&scores);
         let groups: Vec<Vec<Pair>> =
-            split_by(samples, &pairs, |sample| Some(sample.group.clone())).into_values().collect();
+            split_by(&pairs, samples.iter().map(|sample| Some(&sample.group))).into_values().collect();
         let [ece_interval, skill_interval] = bootstrap(&groups, [|pairs| Some(metrics::ece(pairs)), metrics::skill]);
         Self {
             label,
@@ -84,32 +84,28 @@ impl Evaluation {
             brier: metrics::brier(&pairs),
             skill: metrics::skill(&pairs),
             skill_interval,
-            baseline_skill: metrics::skill(&with_labels(samples, &baseline(set))),
+            baseline_skill: metrics::skill(&with_labels(samples, &baseline(samples))),
             auroc: metrics::separation(&pairs).map(|separation| separation.auroc),
             bin_coverage: metrics::bin_coverage(&pairs),
             wasserstein: by_score.as_ref().map(|separation| separation.wasserstein),
             kendall_tau: by_score.and_then(|separation| separation.kendall_tau),
             bins: metrics::bins(&pairs),
             acceptance: metrics::acceptance(&pairs),
-            slices: slices(samples, &pairs),
-            left_out: set.left_out.clone(),
-            warnings,
+            slices: slices(samples, &pairs, routes.unwrap_or_default()),
+            left_out: BTreeMap::new(),
+            warnings: Vec::new(),
         }
     }
 }
 
-fn with_labels(samples: &[Sample], confidences: &[f64]) -> Vec<Pair> {
+fn with_labels(samples: &[&Sample], confidences: &[f64]) -> Vec<Pair> {
     confidences.iter().zip(samples).map(|(&confidence, sample)| (confidence, sample.correct)).collect()
 }
 
-fn split_by(
-    samples: &[Sample],
-    pairs: &[Pair],
-    key: impl Fn(&Sample) -> Option<String>,
-) -> BTreeMap<String, Vec<Pair>> {
+fn split_by<K: Ord>(pairs: &[Pair], keys: impl Iterator<Item = Option<K>>) -> BTreeMap<K, Vec<Pair>> {
     let mut parts = BTreeMap::<_, Vec<_>>::new();
-    for (name, &pair) in samples.iter().zip(pairs).filter_map(|(sample, pair)| Some((key(sample)?, pair))) {
-        parts.entry(name).or_default().push(pair);
+    for (key, &pair) in keys.zip(pairs).filter_map(|(key, pair)| Some((key?, pair))) {
+        parts.entry(key).or_default().push(pair);
     }
     parts
 }
@@ -140,12 +136,12 @@ fn noise_floor(confidences: &[f64]) -> f64 {
 }
 
 /// Predicts each row's success by that of its kind, without looking at any probability.
-fn baseline(set: &Samples) -> Vec<f64> {
+fn baseline(samples: &[&Sample]) -> Vec<f64> {
     let kind = |sample: &Sample| {
         let trace = &sample.row.trace;
         (trace.dataset.clone(), trace.rank, trace.branch.is_some(), trace.edit.as_ref().and_then(|edit| edit.parses))
     };
-    set.out_of_fold(|training| {
+    sample::out_of_fold(samples, &sample::deal(samples, FOLDS), |training| {
         let mut kinds = BTreeMap::<_, Vec<_>>::new();
         training.iter().for_each(|&sample| kinds.entry(kind(sample)).or_default().push(sample));
         let rates: BTreeMap<_, _> = kinds.into_iter().map(|(kind, samples)| (kind, smoothed_rate(&samples))).collect();
@@ -154,7 +150,7 @@ fn baseline(set: &Samples) -> Vec<f64> {
     })
 }
 
-fn slices(samples: &[Sample], pairs: &[Pair]) -> Vec<Slice> {
+fn slices(samples: &[&Sample], pairs: &[Pair], routes: &[Route]) -> Vec<Slice> {
     let facets: [fn(&Trace) -> Option<String>; 5] = [
         |trace| Some(format!("data set {}", trace.dataset.as_ref()?)),
         |trace| Some(format!("language {}", trace.language.as_ref()?)),
@@ -170,6 +166,11 @@ fn slices(samples: &[Sample], pairs: &[Pair]) -> Vec<Slice> {
         ece: metrics::ece(&pairs),
         skill: metrics::skill(&pairs),
     };
-    let parts = facets.into_iter().map(|facet| split_by(samples, pairs, |sample| facet(&sample.row.trace)));
-    parts.filter(|parts| parts.len() > 1).flatten().map(slice).collect()
+    let by_facet = |facet: fn(&Trace) -> Option<String>| {
+        split_by(pairs, samples.iter().map(|sample| facet(&sample.row.trace))).into_iter().collect()
+    };
+    let by_route =
+        split_by(pairs, routes.iter().map(Some)).into_iter().map(|(route, pairs)| (route.to_string(), pairs)).collect();
+    let splits = facets.into_iter().map(by_facet).chain([by_route]);
+    splits.filter(|parts: &Vec<_>| parts.len() > 1).flatten().map(slice).collect()
 }

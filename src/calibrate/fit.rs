@@ -1,94 +1,236 @@
 //! From labelled rows to a calibrator that knows its own out-of-fold figures.
 
-use super::calibrator::{FORMAT, Method, Stored};
+use super::calibrator::{FORMAT, Stored};
+use super::certificate::{self, Certificate};
+use super::embeddings::Space;
+use super::local::{self, Backoff};
+use super::method::{Fitted, Forecast, Method, Plan, Route};
 use super::platt::{Curve, Recipe};
-use super::sample::{Sample, Samples, smoothed_rate};
+use super::sample::{self, FOLDS, Sample, Samples};
 use super::scope::{Experience, Scope};
-use super::{Calibrator, Evaluation};
+use super::{Calibrator, Evaluation, selection};
 use crate::error::{Error, Result};
 use crate::score::Score;
 use crate::trace::{Label, Trace, Traces};
 
 /// Below this, even a perfect calibrator shows an ECE near 0.1.
 const FEW_ROWS: usize = 100;
+/// Confidences this close together are one constant, for any practical purpose.
+const FLAT: f64 = 0.01;
 
 /// What to fit. Start from `FitOptions::default()`.
 #[derive(Debug, Clone, Default)]
 #[non_exhaustive]
 pub struct FitOptions {
+    pub method: Method,
     /// By default `min`, or the rows' own `score` where they have one.
     pub score: Option<Score>,
     /// By default the first that the rows have of `correct`, `checks_passed` and `exact_match`.
     pub label: Option<Label>,
-    /// Penalise the slope on the raw score, as the paper does, instead of standardising first.
+    /// Follow the paper: no standardising, and no shrinking of clusters' curves. `Auto` then means `Global`.
     pub paper: bool,
+    pub backoff: Backoff,
+    /// Certify an accept threshold for this precision, on half of the groups.
+    pub precision: Option<f64>,
     /// By default made of the model, the task and the label.
     pub name: Option<String>,
 }
 
-impl Calibrator {
-    /// Fits global Platt scaling on the changed revisions among `traces`.
-    pub fn fit(traces: &Traces, options: &FitOptions) -> Result<Self> {
-        let any = |has: &dyn Fn(&Trace) -> bool| traces.rows.iter().any(|row| has(&row.trace));
-        let score =
-            options.score.unwrap_or(if any(&|trace| trace.score.is_some()) { Score::Given } else { Score::Min });
-        let mut labels = [Label::Correct, Label::ChecksPassed, Label::ExactMatch].into_iter();
-        let label = options.label.or(labels.find(|&label| any(&|trace| trace.label(label).is_some())));
-        let label =
-            label.unwrap_or(if any(&|trace| trace.format.is_some()) { Label::ChecksPassed } else { Label::Correct });
-        let recipe = if options.paper { Recipe::Paper } else { Recipe::Standardised };
+impl FitOptions {
+    pub(super) fn score_for(&self, traces: &Traces) -> Score {
+        self.score.unwrap_or(if any(traces, |trace| trace.score.is_some()) { Score::Given } else { Score::Min })
+    }
 
-        let set = Samples::collect(traces, score, label)?;
-        let valid_for = common_scope(&set)?;
-        let curve = fit_curve(&set.samples.iter().collect::<Vec<_>>(), recipe).map_err(Error::Fit)?;
+    pub(super) fn label_for(&self, traces: &Traces) -> Label {
+        let mut usual = [Label::Correct, Label::ChecksPassed, Label::ExactMatch].into_iter();
+        let label = self.label.or(usual.find(|&label| any(traces, |trace| trace.label(label).is_some())));
+        label.unwrap_or(if any(traces, |trace| trace.job.is_some()) { Label::ChecksPassed } else { Label::Correct })
+    }
+
+    pub(super) fn recipe(&self) -> Recipe {
+        if self.paper { Recipe::Paper } else { Recipe::Standardised }
+    }
+
+    /// Readies the samples for a local fit.
+    pub(super) fn local_plan(&self, set: &mut Samples) -> Result<Plan> {
+        let samples = set.all();
+        if let Some(stray) =
+            samples.iter().find(|sample| self.backoff == Backoff::Raw && !(0.0..=1.0).contains(&sample.evidence.score))
+        {
+            return Err(stray.row.error(format!(
+                "the score {} is no probability, so it cannot serve as the backoff",
+                stray.evidence.score
+            )));
+        }
+        let space = Space::shared_by(&samples)?;
+        if samples.len() >= local::FEWEST_ROWS {
+            set.embed(space)?;
+        }
+        Ok(Plan::Local(space, self.backoff))
+    }
+
+    /// The methods to try, simplest first, and why `Auto` leaves one out.
+    fn plans(&self, set: &mut Samples) -> Result<(Vec<Plan>, Option<String>)> {
+        Ok(match self.method {
+            Method::Auto if self.paper => (vec![Plan::Global], None),
+            Method::Global => (vec![Plan::Global], None),
+            Method::Combined if self.paper => {
+                return Err(Error::Input("the paper has no combined method; drop --paper".into()));
+            }
+            Method::Combined => (vec![Plan::Combined], None),
+            Method::Local => (vec![self.local_plan(set)?], None),
+            Method::Auto if set.all().len() < local::FEWEST_ROWS => {
+                (vec![Plan::Global, Plan::Combined], Some(format!("two clusters need {} rows", local::FEWEST_ROWS)))
+            }
+            Method::Auto => match self.local_plan(set) {
+                Ok(local) => (vec![Plan::Global, Plan::Combined, local], None),
+                Err(Error::Row { reason, .. }) => (vec![Plan::Global, Plan::Combined], Some(reason)),
+                Err(error) => (vec![Plan::Global, Plan::Combined], Some(error.to_string())),
+            },
+        })
+    }
+}
+
+fn any(traces: &Traces, has: impl Fn(&Trace) -> bool) -> bool {
+    traces.rows.iter().any(|row| has(&row.trace))
+}
+
+impl Calibrator {
+    /// Fits on the changed revisions among `traces`. Rows with only `text` may need the sentence embedder, a download of 90 MB.
+    pub fn fit(traces: &Traces, options: &FitOptions) -> Result<Self> {
+        if let Some(precision) = options.precision.filter(|precision| !(0.0 < *precision && *precision < 1.0)) {
+            return Err(Error::Input(format!(
+                "a precision of {precision} cannot be certified; it must lie strictly between 0 and 1"
+            )));
+        }
+        let (score, label, recipe) = (options.score_for(traces), options.label_for(traces), options.recipe());
+        let mut set = Samples::collect(traces, score, label)?;
+        let valid_for = Scope::shared_by(&set.all())?;
+        // Refused before any text is embedded.
+        Curve::fit(&set.all(), recipe).map_err(Error::Fit)?;
+        let (plans, untried) = options.plans(&mut set)?;
+        let all = set.all();
+
+        let (certified, certificate) =
+            options.precision.map(|precision| certify(&all, &plans, recipe, precision)).unzip();
+        let fit = match certified.flatten() {
+            Some(frozen) => frozen,
+            None => Fit::new(all.clone(), &plans, recipe).map_err(Error::Fit)?,
+        };
+        let untried = untried.map_or(String::new(), |reason| format!(" Local was not tried: {reason}."));
         Ok(Self(Stored {
             format: FORMAT,
             name: options.name.clone().unwrap_or_else(|| default_name(&valid_for, label)),
             valid_for,
             label,
             score,
-            method: Method::Global { recipe, curve },
-            cross_validation: cross_validate(&set, label, recipe),
-            fitted_on: Experience::of(&set),
+            choice: fit.choice.as_ref().map(|choice| format!("{choice}{untried}")),
+            certificate,
+            cross_validation: fit.figures(label, &set),
+            method: fit.fitted,
+            fitted_on: Experience::of(&all),
         }))
     }
 }
 
-fn fit_curve(samples: &[&Sample], recipe: Recipe) -> Result<Curve, String> {
-    Curve::fit(&samples.iter().map(|sample| (sample.score, sample.correct)).collect::<Vec<_>>(), recipe)
+/// The certificate, and the fit that it vouches for. Without one there is nothing to keep frozen, and all rows can be fitted.
+pub(super) fn certify<'a>(
+    all: &[&'a Sample<'a>],
+    plans: &[Plan],
+    recipe: Recipe,
+    precision: f64,
+) -> (Option<Fit<'a>>, Certificate) {
+    let (training, reserved) = certificate::reserve(all);
+    let fit = Fit::new(training.clone(), plans, recipe).ok();
+    let confidence = |sample: &Sample| fit.as_ref().map_or(0.0, |fit| fit.fitted.predict(&sample.evidence).probability);
+    let tested: Vec<_> = reserved.iter().map(|sample| (confidence(sample), sample.correct)).collect();
+    let expected = fit.as_ref().map_or(Vec::new(), |fit| probabilities(&fit.out_of_fold));
+    let certificate = Certificate::test(precision, &training, &expected, &tested);
+    (fit.filter(|_| certificate.threshold.is_some()), certificate)
 }
 
-fn cross_validate(set: &Samples, label: Label, recipe: Recipe) -> Evaluation {
-    let mut warnings = Vec::new();
-    let confidences = set.out_of_fold(|training| {
-        let (curve, rate) = (fit_curve(training, recipe), smoothed_rate(training));
-        if let Err(reason) = &curve {
-            let reason = if training.is_empty() { "all rows are in one group" } else { reason };
-            warnings.push(format!("a fold of the cross-validation backed off to its base rate: {reason}"));
-        }
-        move |sample: &Sample| curve.as_ref().map_or(rate, |curve| curve.probability(sample.score))
-    });
-    warnings.dedup();
-    if set.samples.len() < FEW_ROWS {
-        warnings.push(format!("only {} rows were fitted, so the confidences are rough", set.samples.len()));
-    }
-    let mut evaluation = Evaluation::new(label, set, &confidences, warnings);
-    if evaluation.skill.is_some_and(|skill| skill <= 0.0) {
-        evaluation.warnings.push("out of fold, this does no better than always giving the base rate".into());
-    }
-    evaluation
+pub(super) struct Fit<'a> {
+    samples: Vec<&'a Sample<'a>>,
+    pub fitted: Fitted,
+    /// Each made without the sample's group: the fit, its settings and the choice of method.
+    out_of_fold: Vec<Forecast>,
+    choice: Option<String>,
+    warnings: Vec<String>,
 }
 
-fn common_scope(set: &Samples) -> Result<Scope> {
-    let first = set.samples.first().ok_or_else(|| Error::Fit("no row is a changed revision".into()))?;
-    let scope = Scope::of(&first.row.trace);
-    for Sample { row, .. } in &set.samples {
-        let unnamed = scope.provenance.is_some() != row.trace.provenance.is_some();
-        if let Some(difference) = scope.difference(&row.trace).or(unnamed.then(|| "only one names its model".into())) {
-            return Err(row.error(format!("this row and the first cannot share a calibrator: {difference}")));
+impl<'a> Fit<'a> {
+    fn new(samples: Vec<&'a Sample<'a>>, plans: &[Plan], recipe: Recipe) -> Result<Self, String> {
+        let folds = sample::deal(&samples, FOLDS);
+        let mut warnings = Vec::new();
+        let mut cross_validate = |plan: &Plan| {
+            sample::out_of_fold(&samples, &folds, |training| {
+                let (fitted, rate) = (plan.fit(training, recipe), sample::smoothed_rate(training));
+                if let Err(reason) = &fitted {
+                    let reason = if training.is_empty() { "all rows are in one group" } else { reason };
+                    warnings.push(format!("a fold of the cross-validation backed off to its base rate: {reason}"));
+                }
+                move |sample: &Sample| {
+                    fitted
+                        .as_ref()
+                        .map_or(Forecast::new(rate, Route::Backoff), |fitted| fitted.predict(&sample.evidence))
+                }
+            })
+        };
+        let forecasts: Vec<Vec<Forecast>> = plans.iter().map(&mut cross_validate).collect();
+        warnings.sort();
+        warnings.dedup();
+
+        let confidences: Vec<Vec<f64>> = forecasts.iter().map(|forecasts| probabilities(forecasts)).collect();
+        let mut fitted = plans[selection::choose(&samples, &confidences)].fit(&samples, recipe)?;
+        // Clusters may win in some folds and not be found in the whole. What is left is the global fit.
+        let lost_clusters = plans.len() > 1 && fitted.local().is_some_and(|local| local.clusters().is_none());
+        if lost_clusters {
+            fitted = Plan::Global.fit(&samples, recipe)?;
         }
+        let winners = selection::choose_out_of_fold(&samples, &folds, &confidences);
+        let scores = plans
+            .iter()
+            .zip(&confidences)
+            .map(|(plan, own)| format!("{} {:.4}", plan.method(), selection::brier(&samples, own)));
+        let reason = if lost_clusters {
+            "Local's clusters did not hold on all the rows"
+        } else {
+            "A more complex method must win by more than one standard error"
+        };
+        let choice = format!(
+            "Chose {}. Brier scores out of fold: {}. {reason}.",
+            fitted.method(),
+            scores.collect::<Vec<_>>().join(", ")
+        );
+        let out_of_fold = winners.into_iter().enumerate().map(|(index, winner)| forecasts[winner][index]).collect();
+        Ok(Self { fitted, samples, out_of_fold, choice: (plans.len() > 1).then_some(choice), warnings })
     }
-    Ok(scope)
+
+    fn figures(&self, label: Label, set: &Samples) -> Evaluation {
+        let mut figures = Evaluation::new(label, &self.samples, &probabilities(&self.out_of_fold), None);
+        (figures.left_out, figures.warnings) = (set.left_out.clone(), self.warnings.clone());
+        if self.fitted.local().is_some_and(|local| local.clusters().is_none()) {
+            figures.warnings.push(self.fitted.describe());
+        }
+        if self.samples.len() < FEW_ROWS {
+            figures
+                .warnings
+                .push(format!("only {} rows were fitted, so the confidences are rough", self.samples.len()));
+        }
+        let fitted = || self.samples.iter().map(|sample| self.fitted.predict(&sample.evidence).probability);
+        let first = fitted().next().unwrap_or_default();
+        if fitted().all(|confidence| (confidence - first).abs() < FLAT) {
+            figures.warnings.push(format!("the curve is flat: every row gets a confidence of about {first:.2}"));
+        }
+        if figures.skill.is_some_and(|skill| skill <= 0.0) {
+            figures.warnings.push("out of fold, this does no better than always giving the base rate".into());
+        }
+        figures
+    }
+}
+
+pub(super) fn probabilities(forecasts: &[Forecast]) -> Vec<f64> {
+    forecasts.iter().map(|forecast| forecast.probability).collect()
 }
 
 fn default_name(scope: &Scope, label: Label) -> String {

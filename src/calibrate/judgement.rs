@@ -4,6 +4,7 @@ use std::fmt;
 
 use serde::Serialize;
 
+use super::Certificate;
 use crate::error::{Error, Result};
 use crate::score::Scores;
 use crate::trace::{self, Label, Trace};
@@ -33,38 +34,41 @@ impl fmt::Display for Decision {
     }
 }
 
-/// The confidences that part the three decisions: by default, reject under 0.1 and accept from 0.9.
-#[derive(Debug, Clone, Copy, PartialEq)]
+/// The confidences that part the three decisions.
+///
+/// By default, reject under 0.1, and accept from the calibrator's certified threshold or, where none was asked for, from 0.9.
+#[derive(Debug, Clone, Copy, Default, PartialEq)]
 pub struct Cutoffs {
-    reject_under: f64,
-    accept_from: f64,
-}
-
-impl Default for Cutoffs {
-    fn default() -> Self {
-        Self { reject_under: 0.1, accept_from: 0.9 }
-    }
+    reject_under: Option<f64>,
+    accept_from: Option<f64>,
 }
 
 impl Cutoffs {
     /// `None` keeps a default.
     pub fn new(reject_under: Option<f64>, accept_from: Option<f64>) -> Result<Self> {
-        let accept_from = accept_from.unwrap_or(Self::default().accept_from.max(reject_under.unwrap_or(0.0)));
-        let reject_under = reject_under.unwrap_or(Self::default().reject_under.min(accept_from));
-        if 0.0 <= reject_under && reject_under <= accept_from && accept_from <= 1.0 {
+        let (low, high) = (reject_under.unwrap_or(0.0), accept_from.unwrap_or(1.0));
+        if 0.0 <= low && low <= high && high <= 1.0 {
             return Ok(Self { reject_under, accept_from });
         }
-        Err(Error::Input(format!(
-            "cannot reject under {reject_under} and accept from {accept_from}: they must rise within 0 to 1"
-        )))
+        Err(Error::Input(format!("cannot reject under {low} and accept from {high}: they must rise within 0 to 1")))
     }
 
-    pub(super) fn decide(self, confidence: Confidence) -> Decision {
-        match confidence.0 {
-            probability if probability >= self.accept_from => Decision::Accept,
-            probability if probability < self.reject_under => Decision::Reject,
-            _ => Decision::Review,
+    pub(super) fn decide(self, Confidence(confidence): Confidence, certificate: Option<&Certificate>) -> Decision {
+        let by_calibrator = certificate.map_or(0.9, |certificate| certificate.threshold.unwrap_or(f64::INFINITY));
+        let accept_from = self.accept_from.unwrap_or(by_calibrator);
+        if confidence < self.reject_under.unwrap_or(accept_from.min(0.1)) {
+            Decision::Reject
+        } else if confidence >= accept_from {
+            Decision::Accept
+        } else {
+            Decision::Review
         }
+    }
+
+    /// A guarantee holds for exactly the rows above its threshold, so a cut-off that alters that set voids it.
+    pub(super) fn are_certified_by(self, certificate: Option<&Certificate>) -> bool {
+        let threshold = certificate.and_then(|certificate| certificate.threshold);
+        self.accept_from.is_none() && threshold.is_some_and(|threshold| self.reject_under.unwrap_or(0.0) <= threshold)
     }
 }
 

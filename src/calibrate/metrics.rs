@@ -32,11 +32,15 @@ fn edge(index: usize) -> f64 {
     index as f64 / BINS as f64
 }
 
+pub fn bin_of(confidence: f64) -> usize {
+    (1..BINS).filter(|&index| confidence >= edge(index)).count()
+}
+
 /// The bins that hold any rows.
 pub fn bins(pairs: &[Pair]) -> Vec<Bin> {
     let mut sums = [(0, 0.0, 0.0); BINS];
     for &(confidence, correct) in pairs {
-        let (n, confidences, hits) = &mut sums[(1..BINS).filter(|&index| confidence >= edge(index)).count()];
+        let (n, confidences, hits) = &mut sums[bin_of(confidence)];
         (*n, *confidences, *hits) = (*n + 1, *confidences + confidence, *hits + f64::from(correct));
     }
     let bin = |(index, (n, confidences, hits)): (usize, (usize, f64, f64))| Bin {

@@ -1,18 +1,32 @@
-//! Fit, apply, measure and store calibrators. The only user of linfa and ndarray.
+//! Fit, apply, measure and store calibrators. The only user of linfa, hdbscan and ndarray.
 
 mod calibrator;
+mod certificate;
+mod combined;
+mod comparison;
+mod embeddings;
 mod evaluation;
 mod fit;
 mod judgement;
+mod local;
+mod logistic;
+mod method;
 mod metrics;
 mod platt;
+mod report;
 mod sample;
 mod scope;
+mod selection;
 #[cfg(test)]
 mod tests;
 
 pub use calibrator::Calibrator;
+pub use certificate::Certificate;
+pub use comparison::Comparison;
+pub(crate) use embeddings::embed_texts;
 pub use evaluation::{Evaluation, Slice};
 pub use fit::FitOptions;
 pub use judgement::{CalibratorUsed, Confidence, Cutoffs, Decision, Judgement};
+pub use local::Backoff;
+pub use method::Method;
 pub use metrics::{Acceptance, Bin};

@@ -1,25 +1,58 @@
 //! The rows that a calibrator is fitted or measured on, and their folds.
 
+use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet};
 
+use super::embeddings::Space;
 use crate::error::Result;
 use crate::files;
 use crate::score::{Score, Scores};
-use crate::trace::{Label, Row, Status, Traces};
+use crate::trace::{Label, Row, Trace, Traces};
 
 pub const FOLDS: usize = 5;
 
-/// A changed revision with its score and label.
+/// All that a method may know of a revision. The label is not part of it.
+pub struct Evidence<'a> {
+    pub trace: &'a Trace,
+    pub scores: Scores,
+    /// The one of `scores` that is being calibrated.
+    pub score: f64,
+    /// Set only where a local calibrator needs it.
+    pub embedding: Option<Cow<'a, [f32]>>,
+}
+
+impl<'a> Evidence<'a> {
+    pub fn new(trace: &'a Trace, score: Score) -> Result<Self, String> {
+        let scores = Scores::of(trace);
+        let field = match score {
+            Score::Given => "score",
+            Score::Attention | Score::AttentionUncertainty if trace.logprobs.is_some() => "attention",
+            _ => "logprobs",
+        };
+        let value =
+            scores.get(score).ok_or_else(|| format!("field `{field}` is missing, and the score `{score}` needs it"))?;
+        Ok(Self { trace, scores, score: value, embedding: None })
+    }
+}
+
+/// A changed revision with its label.
 pub struct Sample<'a> {
     pub row: &'a Row,
-    pub score: f64,
+    pub evidence: Evidence<'a>,
     pub correct: bool,
     /// A digest, so that a calibrator can remember its groups without holding their names.
     pub group: String,
 }
 
+impl Sample<'_> {
+    /// Empty unless the samples have been embedded.
+    pub fn embedding(&self) -> &[f32] {
+        self.evidence.embedding.as_deref().unwrap_or_default()
+    }
+}
+
 pub struct Samples<'a> {
-    pub samples: Vec<Sample<'a>>,
+    samples: Vec<Sample<'a>>,
     /// Counts of the other rows, by status. An unchanged output is the most confident of all and
     /// nearly always wrong, and spotting that is no skill.
     pub left_out: BTreeMap<String, usize>,
@@ -30,64 +63,71 @@ impl<'a> Samples<'a> {
         let (mut samples, mut left_out) = (Vec::new(), BTreeMap::new());
         for row in &traces.rows {
             let trace = &row.trace;
-            if trace.error.is_some() || trace.status() != Status::Changed {
+            if !trace.is_changed() {
                 let reason = if trace.error.is_some() { "failed".into() } else { trace.status().to_string() };
                 *left_out.entry(reason).or_default() += 1;
                 continue;
             }
-            let value = required_score(&Scores::of(trace), score).map_err(|reason| row.error(reason))?;
+            let evidence = Evidence::new(trace, score).map_err(|reason| row.error(reason))?;
             let field = if label == Label::Correct { label.to_string() } else { format!("labels.{label}") };
             let correct =
                 trace.label(label).ok_or_else(|| row.error(format!("field `{field}`: the label is missing")))?;
-            // A row without a name is its own group, known by its place and content.
+            // A row without a name is its own group, known by its place and content. Its label must not decide its fold.
             let name = trace
                 .group
                 .clone()
                 .or(trace.id.clone())
-                .unwrap_or_else(|| format!("{} {value} {correct}", row.ordinal));
-            samples.push(Sample { row, score: value, correct, group: files::digest([name]) });
+                .unwrap_or_else(|| format!("{} {}", row.ordinal, evidence.score));
+            samples.push(Sample { row, evidence, correct, group: files::digest([name]) });
         }
         Ok(Self { samples, left_out })
     }
 
-    pub fn groups(&self) -> BTreeSet<&str> {
-        self.samples.iter().map(|sample| sample.group.as_str()).collect()
+    pub fn all(&self) -> Vec<&Sample<'a>> {
+        self.samples.iter().collect()
     }
 
-    /// Each sample's fold. Groups are dealt out whole, in the order of their digests.
-    pub fn folds(&self) -> Vec<usize> {
-        let fold_of: BTreeMap<&str, usize> = self.groups().into_iter().zip((0..FOLDS).cycle()).collect();
-        self.samples.iter().map(|sample| fold_of[sample.group.as_str()]).collect()
+    pub fn embed(&mut self, space: Space) -> Result<()> {
+        space.fill(self.samples.iter_mut().map(|sample| &mut sample.evidence).collect())
     }
 
-    /// Each sample's prediction by a model that `train` made from the other folds.
-    pub fn out_of_fold<P: Fn(&Sample) -> f64>(&self, mut train: impl FnMut(&[&Sample]) -> P) -> Vec<f64> {
-        let folds = self.folds();
-        let mut predictions = vec![0.0; folds.len()];
-        for fold in (0..FOLDS).filter(|fold| folds.contains(fold)) {
-            let training: Vec<_> =
-                self.samples.iter().zip(&folds).filter(|(_, own)| **own != fold).map(|(sample, _)| sample).collect();
-            let predict = train(&training);
-            for index in (0..folds.len()).filter(|&index| folds[index] == fold) {
-                predictions[index] = predict(&self.samples[index]);
-            }
+    /// Turns to another score, keeping the embeddings and the groups. False if a row lacks it.
+    pub fn switch_to(&mut self, score: Score) -> bool {
+        self.samples
+            .iter_mut()
+            .all(|Sample { evidence, .. }| evidence.scores.get(score).map(|value| evidence.score = value).is_some())
+    }
+}
+
+pub fn groups<'a>(samples: &[&'a Sample]) -> BTreeSet<&'a str> {
+    samples.iter().map(|sample| sample.group.as_str()).collect()
+}
+
+/// Each sample's part, out of `parts`. Groups are dealt out whole, in the order of their digests.
+pub fn deal(samples: &[&Sample], parts: usize) -> Vec<usize> {
+    let part_of: BTreeMap<&str, usize> = groups(samples).into_iter().zip((0..parts).cycle()).collect();
+    samples.iter().map(|sample| part_of[sample.group.as_str()]).collect()
+}
+
+/// Each item's prediction by a predictor that `train` made from the items of the other folds.
+pub fn out_of_fold<I: Copy, T, P: Fn(I) -> T>(
+    items: &[I],
+    folds: &[usize],
+    mut train: impl FnMut(&[I]) -> P,
+) -> Vec<T> {
+    let mut predictions: Vec<Option<T>> = items.iter().map(|_| None).collect();
+    for fold in folds.iter().copied().collect::<BTreeSet<_>>() {
+        let training: Vec<I> =
+            items.iter().zip(folds).filter(|(_, own)| **own != fold).map(|(item, _)| *item).collect();
+        let predict = train(&training);
+        for index in (0..items.len()).filter(|&index| folds[index] == fold) {
+            predictions[index] = Some(predict(items[index]));
         }
-        predictions
     }
+    predictions.into_iter().flatten().collect()
 }
 
 /// The share correct, pulled off 0 and 1 by Laplace's rule.
 pub fn smoothed_rate(samples: &[&Sample]) -> f64 {
     (samples.iter().filter(|sample| sample.correct).count() + 1) as f64 / (samples.len() + 2) as f64
-}
-
-pub fn required_score(scores: &Scores, score: Score) -> Result<f64, String> {
-    scores.get(score).ok_or_else(|| {
-        let field = match score {
-            Score::Given => "score",
-            Score::Attention | Score::AttentionUncertainty if scores.get(Score::Min).is_some() => "attention",
-            _ => "logprobs",
-        };
-        format!("field `{field}` is missing, and the score `{score}` needs it")
-    })
 }

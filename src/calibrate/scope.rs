@@ -4,7 +4,8 @@ use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 
-use super::sample::Samples;
+use super::sample::{self, Sample};
+use crate::error::{Error, Result};
 use crate::trace::{self, Provenance, Request, Trace};
 
 /// Rows that differ in any of this follow another curve. Users' own rows may name none of it.
@@ -15,8 +16,20 @@ pub struct Scope {
 }
 
 impl Scope {
-    pub fn of(trace: &Trace) -> Self {
-        Self { task: trace.task.clone(), provenance: trace.provenance.clone() }
+    /// The one scope of all `samples`. Mixed rows would give a curve that holds for none of them.
+    pub fn shared_by(samples: &[&Sample]) -> Result<Self> {
+        let first = samples.first().ok_or_else(|| Error::Fit("no row is a changed revision".into()))?;
+        let task = samples.iter().find_map(|sample| sample.row.trace.task.clone());
+        let scope = Self { task, provenance: first.row.trace.provenance.clone() };
+        for Sample { row, .. } in samples {
+            let unnamed = scope.provenance.is_some() != row.trace.provenance.is_some();
+            if let Some(difference) =
+                scope.difference(&row.trace).or(unnamed.then(|| "only some name their model".into()))
+            {
+                return Err(row.error(format!("this row and earlier ones cannot share a calibrator: {difference}")));
+            }
+        }
+        Ok(scope)
     }
 
     /// Each way in which `trace` lies outside this scope.
@@ -66,15 +79,15 @@ pub struct Experience {
 }
 
 impl Experience {
-    pub fn of(set: &Samples) -> Self {
-        let traces = || set.samples.iter().map(|sample| &sample.row.trace);
-        let scores = || set.samples.iter().map(|sample| sample.score);
+    pub fn of(samples: &[&Sample]) -> Self {
+        let traces = || samples.iter().map(|sample| &sample.row.trace);
+        let scores = || samples.iter().map(|sample| sample.evidence.score);
         Self {
             requests: traces().filter_map(|trace| trace.request).collect(),
             languages: traces().filter_map(|trace| trace.language.clone()).collect(),
             most_tokens: traces().filter_map(|trace| trace.logprobs.as_ref().map(Vec::len)).max(),
             score_range: [scores().fold(f64::MAX, f64::min), scores().fold(f64::MIN, f64::max)],
-            groups: set.groups().into_iter().map(str::to_owned).collect(),
+            groups: sample::groups(samples).into_iter().map(str::to_owned).collect(),
         }
     }
 

@@ -23,7 +23,7 @@ struct ShardIndex {
 
 impl Location {
     pub fn resolve(name: &str, offline: bool, show_progress: bool) -> Result<Self> {
-        let mut location = Self { name: name.into(), hub: None };
+        let location = Self { name: name.into(), hub: None };
         if Path::new(name).is_dir() {
             return Ok(location);
         }
@@ -36,14 +36,19 @@ impl Location {
             return Err(location.error("no such folder, and it is not a hub name of the form OWNER/NAME"));
         }
         let revision = Manifest::named(name).map_or("main", |manifest| &manifest.revision);
-        let hub = Hub::new(name, revision, offline, show_progress).map_err(|reason| location.error(reason))?;
-        location.hub = Some(hub);
+        let mut location = Self::on_hub(name, revision, offline, show_progress)?;
         // The cache keeps files in a folder named after their commit. Pin it, so that all files agree.
         let config = location.require("config.json")?;
         if let (Some(hub), Some(commit)) = (&mut location.hub, config.parent().and_then(Path::file_name)) {
             hub.revision = commit.to_string_lossy().into();
         }
         Ok(location)
+    }
+
+    pub fn on_hub(name: &str, revision: &str, offline: bool, show_progress: bool) -> Result<Self> {
+        let hub = Hub::new(name, revision, offline, show_progress)
+            .map_err(|reason| Error::Model { name: name.into(), reason })?;
+        Ok(Self { name: name.into(), hub: Some(hub) })
     }
 
     /// The hub's commit, or `None` for a folder.

@@ -5,6 +5,7 @@ mod chat;
 mod checkpoint;
 mod config;
 mod device;
+mod embedder;
 mod hub;
 mod location;
 mod manifest;
@@ -22,6 +23,7 @@ use std::path::Path;
 use serde_json::Value;
 
 pub use device::{Device, Placement};
+pub use embedder::TextEmbedder;
 pub use manifest::{Manifest, Wording};
 pub use vocabulary::Vocabulary;
 

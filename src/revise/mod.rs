@@ -78,7 +78,7 @@ impl Reviser {
     /// Finds the model, downloading it if need be.
     pub fn new(options: Options) -> Result<Self> {
         if let Some(calibrator) = &options.calibrator {
-            calibrator.prepare_for_revisions()?;
+            calibrator.prepare_for_revisions(options.offline)?;
         }
         let placement = Placement::choose(options.device)?;
         let model = Model::open(&options.model, options.offline, options.show_progress)?;

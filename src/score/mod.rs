@@ -33,6 +33,18 @@ pub enum Score {
     Given,
 }
 
+impl Score {
+    pub(crate) const ALL: [Self; 7] = [
+        Self::Min,
+        Self::LowestK,
+        Self::Attention,
+        Self::AttentionUncertainty,
+        Self::Mean,
+        Self::Likelihood,
+        Self::Given,
+    ];
+}
+
 impl fmt::Display for Score {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
         formatter.pad(&trace::stored_name(self))

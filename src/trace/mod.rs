@@ -11,8 +11,8 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 pub use labels::{Label, Labels};
-pub(crate) use read::Row;
 pub use read::Traces;
+pub(crate) use read::{Row, read_labels};
 
 /// The version that we write, and the newest that we read.
 pub(crate) const FORMAT: u32 = 1;
@@ -103,7 +103,9 @@ pub struct Branch {
 #[serde(default)]
 pub(crate) struct Trace {
     pub format: Option<u32>,
-    #[serde(deserialize_with = "name")]
+    /// Set by `import`.
+    pub imported: Option<bool>,
+    #[serde(deserialize_with = "name", alias = "custom_id")]
     pub id: Option<String>,
     #[serde(deserialize_with = "name")]
     pub group: Option<String>,
@@ -132,6 +134,8 @@ pub(crate) struct Trace {
     pub rival_logprobs: Option<Vec<f32>>,
     pub attention: Option<Vec<f64>>,
     pub embedding: Option<Vec<f32>>,
+    /// The sentence embedder, if `embedding` is its view of `text`.
+    pub embedder: Option<String>,
     pub text: Option<String>,
     pub diff: Option<String>,
     /// A user's own score, in place of `logprobs`.
@@ -158,6 +162,11 @@ impl Trace {
 
     pub fn status(&self) -> Status {
         self.status.unwrap_or_default()
+    }
+
+    /// Only these rows are fitted, measured or given a confidence.
+    pub fn is_changed(&self) -> bool {
+        self.error.is_none() && self.status() == Status::Changed
     }
 
     pub fn label(&self, label: Label) -> Option<bool> {

@@ -1,5 +1,6 @@
 //! Reading traces and users' own rows, with the file, line and field of any fault.
 
+use std::borrow::Cow;
 use std::path::Path;
 use std::sync::{Arc, LazyLock};
 
@@ -23,6 +24,15 @@ pub(crate) struct Row {
 }
 
 impl Row {
+    pub fn new(trace: Trace, ordinal: usize, path: Arc<Path>, line: usize) -> Self {
+        Self { trace, ordinal, path, line }
+    }
+
+    /// Its own id, or else its place in its file.
+    pub fn id(&self) -> String {
+        self.trace.id.clone().unwrap_or_else(|| self.ordinal.to_string())
+    }
+
     pub fn error(&self, reason: impl ToString) -> Error {
         Error::row(&self.path, self.line, reason)
     }
@@ -33,30 +43,51 @@ impl Traces {
     pub fn read(paths: impl IntoIterator<Item = impl AsRef<Path>>) -> Result<Self> {
         let mut rows = Vec::new();
         for path in paths {
-            rows.extend(read_file(path.as_ref())?);
+            rows.extend(Self::parse(path.as_ref(), &files::read_data(path.as_ref())?)?.rows);
+        }
+        Ok(Self { rows })
+    }
+
+    pub(crate) fn parse(path: &Path, text: &str) -> Result<Self> {
+        let rows = parse_rows(path, text, &["score", "logprobs"])?;
+        for row in rows.iter().filter(|row| row.trace.error.is_none()) {
+            validate(&row.trace).map_err(|reason| row.error(reason))?;
         }
         Ok(Self { rows })
     }
 }
 
-fn read_file(path: &Path) -> Result<Vec<Row>> {
-    let text = files::read_data(path)?;
-    let lines: Vec<(usize, String)> = match text.trim_start().chars().next() {
+/// Rows that need no measurements.
+pub fn read_labels(path: &Path) -> Result<Vec<Row>> {
+    parse_rows(path, &files::read_data(path)?, &["id"])
+}
+
+/// A table's header is the first row to name one of `key_columns`.
+fn parse_rows(path: &Path, text: &str, key_columns: &[&str]) -> Result<Vec<Row>> {
+    let lines: Vec<(usize, Cow<str>)> = match text.trim_start().chars().next() {
         Some('[') => {
             return Err(Error::file(path, "this is a JSON array; write one object on each line (jq -c '.[]')"));
         }
-        Some('{') | None => files::numbered_lines(&text).map(|(number, line)| (number, line.to_owned())).collect(),
-        Some(_) => table::to_json_lines(path, &text)?,
+        Some('{') | None => files::numbered_lines(text).map(|(number, line)| (number, line.into())).collect(),
+        Some(_) => table::to_json_lines(path, text, key_columns)?
+            .into_iter()
+            .map(|(number, line)| (number, line.into()))
+            .collect(),
     };
     if lines.is_empty() {
         return Err(Error::file(path, "it holds no rows"));
     }
     let shared: Arc<Path> = path.into();
-    let row = |(ordinal, (line, text)): (usize, (usize, String))| {
+    let row = |(ordinal, (line, text)): (usize, (usize, Cow<str>))| {
         let trace = parse(&text).map_err(|reason| Error::row(path, line, reason))?;
-        Ok(Row { trace, ordinal, path: shared.clone(), line })
+        Ok(Row::new(trace, ordinal, shared.clone(), line))
     };
     (1..).zip(lines).map(row).collect()
+}
+
+#[derive(serde::Deserialize)]
+struct Versioned {
+    format: u64,
 }
 
 fn parse(line: &str) -> Result<Trace, String> {
@@ -66,7 +97,7 @@ fn parse(line: &str) -> Result<Trace, String> {
     });
 
     // A newer format may have changed any field, so its version is the only fault worth naming.
-    let version = serde_json::from_str::<serde_json::Value>(line).ok().and_then(|row| row["format"].as_u64());
+    let version = serde_json::from_str::<Versioned>(line).ok().map(|row| row.format);
     if let Some(version) = version.filter(|&version| version > FORMAT.into()) {
         return Err(format!(
             "field `format`: this is version {version}, and this release reads up to {FORMAT}; upgrade calibrev"
@@ -81,13 +112,17 @@ fn parse(line: &str) -> Result<Trace, String> {
     if trace.labels.is_none() && trace.format.is_none() {
         trace.labels = Some(files::parse_json(line)?).filter(|labels| *labels != Labels::default());
     }
-    if trace.error.is_none() {
-        validate(&trace)?;
-    }
     Ok(trace)
 }
 
 fn validate(trace: &Trace) -> Result<(), String> {
+    if trace
+        .embedding
+        .as_ref()
+        .is_some_and(|embedding| embedding.is_empty() || embedding.iter().any(|value| !value.is_finite()))
+    {
+        return Err("field `embedding`: it is empty, or a number in it is too large".into());
+    }
     let Some(logprobs) = &trace.logprobs else {
         return trace.score.map(drop).ok_or("field `logprobs` or `score` is missing".into());
     };

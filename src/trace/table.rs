@@ -9,10 +9,10 @@ use crate::error::{Error, Result};
 const SEPARATORS: [u8; 4] = *b",;\t|";
 const TEXT_COLUMNS: [&str; 9] =
     ["id", "group", "task", "text", "status", "correct", "checks_passed", "exact_match", "edit_progress"];
-const NUMBER_COLUMNS: [&str; 3] = ["score", "logprobs", "attention"];
+const NUMBER_COLUMNS: [&str; 4] = ["score", "logprobs", "attention", "embedding"];
 
 /// Each row below the header as a line of JSON, with its line number, so that one reader checks both forms.
-pub fn to_json_lines(path: &Path, text: &str) -> Result<Vec<(usize, String)>> {
+pub fn to_json_lines(path: &Path, text: &str, key_columns: &[&str]) -> Result<Vec<(usize, String)>> {
     let records = |separator: u8| {
         let reader = csv::ReaderBuilder::new()
             .delimiter(separator)
@@ -22,15 +22,20 @@ pub fn to_json_lines(path: &Path, text: &str) -> Result<Vec<(usize, String)>> {
             .from_reader(text.as_bytes());
         reader.into_records().map_while(Result::ok)
     };
-    // The header is the first row to name a score, and the separator is the one that splits it best.
+    // The header is the first row to name a key column, and the separator is the one that splits it best.
     let header_with = |separator: u8| {
         let mut rows = records(separator).map(|record| record.iter().map(column_name).collect::<Vec<_>>()).enumerate();
-        let (index, names) = rows.find(|(_, names)| names.iter().any(|name| name == "score" || name == "logprobs"))?;
+        let (index, names) = rows.find(|(_, names)| names.iter().any(|name| key_columns.contains(&name.as_str())))?;
         Some((separator, index, names))
     };
     let (separator, header_index, columns) = (SEPARATORS.into_iter().rev().filter_map(header_with))
         .max_by_key(|(_, _, columns)| columns.len())
-        .ok_or_else(|| Error::file(path, "it is neither JSON Lines nor a table with a `score` or `logprobs` column"))?;
+        .ok_or_else(|| {
+            Error::file(
+                path,
+                format!("it is neither JSON Lines nor a table with a `{}` column", key_columns.join("` or `")),
+            )
+        })?;
     let is_ours = |name: &str| TEXT_COLUMNS.iter().chain(&NUMBER_COLUMNS).any(|ours| *ours == name);
     if let Some(twice) =
         columns.iter().find(|name| is_ours(name) && columns.iter().filter(|other| other == name).count() > 1)
@@ -70,7 +75,9 @@ fn has_decimal_comma(number: &str) -> bool {
 }
 
 fn column_name(cell: &str) -> String {
-    cell.trim_matches(['"', ' ']).to_lowercase().replace([' ', '-'], "_")
+    let name = cell.trim_matches(['"', ' ']).to_lowercase().replace([' ', '-'], "_");
+    // As a batch of requests calls it.
+    if name == "custom_id" { "id".into() } else { name }
 }
 
 fn to_json(columns: &[String], record: &csv::StringRecord, decimal_comma: bool) -> Result<Value, String> {
@@ -95,7 +102,7 @@ fn to_json(columns: &[String], record: &csv::StringRecord, decimal_comma: bool) 
                 ));
             }
             "score" => json!(number(cell)?),
-            "logprobs" | "attention" => {
+            "logprobs" | "attention" | "embedding" => {
                 let items = cell.split([',', ' ', '[', ']', '\n']).filter(|item| !item.is_empty());
                 json!(items.map(number).collect::<Result<Vec<_>, _>>()?)
             }

@@ -67,3 +67,34 @@ fn a_damaged_or_newer_calibrator_is_refused() {
     workspace.write("windows.json", format!("\u{feff}{}", text.replace('\n', "\r\n")));
     assert_eq!(workspace.json("apply windows.json rows.csv"), workspace.json("apply c.json rows.csv"));
 }
+
+#[test]
+fn a_precision_that_cannot_be_certified_misses_its_goal() {
+    let workspace = fitted();
+    assert!(workspace.expect(1, "fit rows.csv -o c.json --precision 0.9").stderr.contains("not enough data"));
+    workspace.refuses("fit rows.csv -o c.json --precision 1", "strictly between");
+    workspace.write(
+        "many.csv",
+        (0..400).fold("score,correct\n".to_owned(), |rows, index| format!("{rows}{index},{}\n", index > 150)),
+    );
+    assert!(
+        workspace.expect(0, "fit many.csv -o c.json --precision 0.9").stdout.contains("precision 0.9 is certified")
+    );
+    let best = &workspace.json("apply c.json many.csv")[399];
+    assert_eq!(json!([best["decision"], best["calibrator"]["certified"]]), json!(["accept", true]));
+}
+
+#[test]
+fn a_spreadsheets_file_gives_the_same_calibrator_as_a_clean_one() {
+    let workspace = fitted();
+    let rows = (0..30).map(|index| (f64::from(index) / 32.0, index % 3 == 0 || index > 20));
+    let clean: String =
+        rows.clone().map(|(score, correct)| format!("{}\n", json!({ "score": score, "correct": correct }))).collect();
+    let saved: String =
+        rows.map(|(score, correct)| format!("{score};{correct}\r\n;\r\n").replace('.', ",").to_uppercase()).collect();
+    workspace.write("clean.jsonl", clean);
+    workspace.write("saved.csv", format!("\u{feff}Review results;\r\n\r\nScore;Correct\r\n{saved}"));
+    workspace.expect(0, "fit clean.jsonl -o clean.json");
+    workspace.expect(0, "fit saved.csv -o saved.json");
+    assert_eq!(workspace.read("clean.json"), workspace.read("saved.json"));
+}

@@ -3,6 +3,7 @@
 mod calibration;
 mod hub;
 mod jobs;
+mod local;
 mod real_model;
 mod refusals;
 mod shipped;

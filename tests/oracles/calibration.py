@@ -11,8 +11,16 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.preprocessing import StandardScaler
 
 
-def fitted(inputs: Any, labels: Any) -> Any:
-    return LogisticRegression(C=1, tol=1e-10, max_iter=10_000).fit(inputs, labels).predict_proba(inputs)[:, 1]
+def fitted(inputs: Any, labels: Any, penalty: float = 1) -> Any:
+    model = LogisticRegression(C=1 / penalty, tol=1e-10, max_iter=10_000)
+    return model.fit(inputs, labels).predict_proba(inputs)[:, 1]
+
+
+def combined_features(scores: Any) -> Any:
+    """All that rows with only a score offer: the score and, if it is a probability, its log-odds."""
+    is_probability = 0 <= scores.min() and scores.max() <= 1
+    columns = [scores, np.log((scores + 1e-9) / (1 - scores + 1e-9))] if is_probability else [scores]
+    return StandardScaler().fit_transform(np.column_stack(columns)).clip(-5, 5)
 
 
 def data_set(name: str, scores: Any, labels: Any) -> dict[str, Any]:
@@ -26,6 +34,9 @@ def data_set(name: str, scores: Any, labels: Any) -> dict[str, Any]:
         "labels": labels.tolist(),
         "paper": fitted(inputs, labels).round(6).tolist(),
         "standardised": confidences.round(6).tolist(),
+        "combined": {
+            str(c): fitted(combined_features(scores), labels, c).round(5).tolist() for c in [1.0, 10.0, 100.0]
+        },
         "metrics": {
             "base_rate": labels.mean(),
             "ece": np.average(abs(correct - mean), weights=counts[counts > 0]),

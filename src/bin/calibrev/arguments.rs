@@ -2,9 +2,11 @@
 
 use std::path::PathBuf;
 
-use calibrev::{Calibrator, Cutoffs, Device, Error, Label, LineSpan, Options, Reviser, Score, Shard};
+use calibrev::{
+    Backoff, Calibrator, Cutoffs, Device, Error, FitOptions, Label, LineSpan, Method, Options, Reviser, Score, Shard,
+};
 use clap::builder::{BoolishValueParser, RangedU64ValueParser};
-use clap::{Args, Parser, Subcommand, ValueEnum};
+use clap::{Args, Parser, Subcommand};
 
 const MODEL: &str = "Model";
 
@@ -27,12 +29,16 @@ pub enum Command {
     Score(ScoreArguments),
     /// Revise and label a data set, writing traces; run it again to resume
     Run(RunArguments),
+    /// Turn another engine's saved replies, or your own rows, into traces
+    Import(ImportArguments),
     /// Fit a calibrator on labelled traces
     Fit(FitArguments),
     /// Print each trace's confidence, as JSON Lines
     Apply(ApplyArguments),
     /// Measure a calibrator on held-out traces
-    Evaluate(CalibratedRows),
+    Evaluate(EvaluateArguments),
+    /// Compare every score under global and local calibration, as the paper does
+    Compare(CompareArguments),
 }
 
 #[derive(Args)]
@@ -111,6 +117,28 @@ pub struct RunArguments {
 }
 
 #[derive(Args)]
+pub struct ImportArguments {
+    /// Replies of OpenAI (batches too), vLLM, llama.cpp or Ollama, or your own rows; - for stdin
+    #[arg(required = true)]
+    pub files: Vec<PathBuf>,
+    /// Where to save the traces
+    #[arg(short, long, value_name = "TRACES", env = "CALIBREV_OUTPUT")]
+    pub output: PathBuf,
+    /// JSON Lines or CSV with `id` and `correct`, and perhaps `group`
+    #[arg(long, value_name = "FILE", env = "CALIBREV_LABELS")]
+    pub labels: Option<PathBuf>,
+    /// The task that the rows belong to
+    #[arg(long, env = "CALIBREV_TASK")]
+    pub task: Option<String>,
+    /// Store each text's embedding, so that fits need not compute it again
+    #[arg(long, env = "CALIBREV_EMBED", value_parser = BoolishValueParser::new())]
+    pub embed: bool,
+    /// Keep code out of the traces
+    #[arg(long, env = "CALIBREV_NO_TEXT", value_parser = BoolishValueParser::new())]
+    pub no_text: bool,
+}
+
+#[derive(Args)]
 pub struct FitArguments {
     /// Traces, or your own rows as JSON Lines or CSV; - for stdin
     #[arg(required = true)]
@@ -123,23 +151,54 @@ pub struct FitArguments {
     /// The raw score to calibrate [default: min, or the rows' own score]
     #[arg(long, env = "CALIBREV_SCORE")]
     pub score: Option<Score>,
-    /// What counts as correct [default: the first of correct, checks_passed and exact_match that the rows have]
-    #[arg(long, env = "CALIBREV_LABEL")]
-    pub label: Option<Label>,
-    /// Follow the paper's recipe, which does not standardise the score
-    #[arg(long, env = "CALIBREV_PAPER", value_parser = BoolishValueParser::new())]
-    pub paper: bool,
+    /// Certify a threshold above which this share is right, on half of the groups
+    #[arg(long, value_name = "P", env = "CALIBREV_PRECISION", value_parser = probability)]
+    pub precision: Option<f64>,
     /// The name shown beside its confidences [default: the model, task and label]
     #[arg(long, env = "CALIBREV_NAME")]
     pub name: Option<String>,
+    #[command(flatten)]
+    pub recipe: RecipeArguments,
 }
 
-#[derive(Clone, Copy, ValueEnum)]
-pub enum Method {
-    /// The best that is implemented, which is global
-    Auto,
-    /// One logistic curve for all rows
-    Global,
+#[derive(Args)]
+pub struct CompareArguments {
+    /// The traces to fit on
+    pub training: PathBuf,
+    /// The traces to measure on
+    pub test: PathBuf,
+    #[command(flatten)]
+    pub recipe: RecipeArguments,
+}
+
+#[derive(Args)]
+pub struct RecipeArguments {
+    /// What counts as correct [default: the first of correct, checks_passed and exact_match that the rows have]
+    #[arg(long, env = "CALIBREV_LABEL")]
+    label: Option<Label>,
+    /// Follow the paper's recipe: no standardising, and no shrinking of clusters' curves
+    #[arg(long, env = "CALIBREV_PAPER", value_parser = BoolishValueParser::new())]
+    paper: bool,
+    /// What a local calibrator gives a row outside its clusters
+    #[arg(long, env = "CALIBREV_BACKOFF", default_value = "global")]
+    backoff: Backoff,
+}
+
+impl RecipeArguments {
+    pub fn options(&self) -> FitOptions {
+        let mut options = FitOptions::default();
+        (options.label, options.paper, options.backoff) = (self.label, self.paper, self.backoff);
+        options
+    }
+}
+
+#[derive(Args)]
+pub struct EvaluateArguments {
+    #[command(flatten)]
+    pub rows: CalibratedRows,
+    /// Also write a self-contained page with charts
+    #[arg(long, value_name = "FILE.html", env = "CALIBREV_REPORT")]
+    pub report: Option<PathBuf>,
 }
 
 #[derive(Args)]
@@ -161,7 +220,7 @@ pub struct CalibratedRows {
 
 #[derive(Args)]
 pub struct CutoffArguments {
-    /// The confidence from which the decision is `accept` [default: 0.9]
+    /// The confidence from which the decision is `accept` [default: the certified threshold, or 0.9]
     #[arg(long, value_name = "P", env = "CALIBREV_ACCEPT_FROM", value_parser = probability)]
     accept_from: Option<f64>,
     /// The confidence under which the decision is `reject` [default: 0.1]

@@ -1,37 +1,64 @@
-//! `fit`, `apply` and `evaluate`. None of them loads a model.
+//! The commands that work on rows. None of them loads the generator.
 
 use anyhow::Result;
-use calibrev::{Calibrator, FitOptions, Traces};
+use calibrev::{Calibrator, ImportOptions, Traces};
 use serde_json::json;
 
-use crate::arguments::{ApplyArguments, CalibratedRows, FitArguments, Method};
+use crate::arguments::{ApplyArguments, CompareArguments, EvaluateArguments, FitArguments, ImportArguments};
 use crate::{Goal, output, show_evaluation};
 
+const WORKING: &str = "working; rows with only text are embedded first";
+
+pub fn import(arguments: ImportArguments, json: bool) -> Result<Goal> {
+    let mut options = ImportOptions::default();
+    (options.labels, options.task) = (arguments.labels, arguments.task);
+    (options.embed, options.no_text) = (arguments.embed, arguments.no_text);
+    let imported = output::with_spinner("importing", || Traces::import(&arguments.files, &arguments.output, &options))?;
+    if json {
+        output::print_json(&imported)?;
+    }
+    output::warn(&imported.warnings);
+    output::note(format!(
+        "wrote {} rows to {}; {} of them failed",
+        imported.rows,
+        arguments.output.display(),
+        imported.failed
+    ));
+    Ok(if imported.failed == imported.rows { Goal::Missed } else { Goal::Reached })
+}
+
 pub fn fit(arguments: FitArguments, json: bool) -> Result<Goal> {
-    let (Method::Auto | Method::Global) = arguments.method;
-    let mut options = FitOptions::default();
-    options.score = arguments.score;
-    options.label = arguments.label;
-    options.paper = arguments.paper;
-    options.name = arguments.name;
-    let calibrator = Calibrator::fit(&Traces::read(&arguments.traces)?, &options)?;
+    let mut options = arguments.recipe.options();
+    (options.method, options.score) = (arguments.method, arguments.score);
+    (options.precision, options.name) = (arguments.precision, arguments.name);
+    let traces = Traces::read(&arguments.traces)?;
+    let calibrator = output::with_spinner(WORKING, || Calibrator::fit(&traces, &options))?;
     calibrator.save(&arguments.output)?;
 
-    let (name, score, figures) = (calibrator.name(), calibrator.score(), calibrator.cross_validation());
+    let uncertified = calibrator.certificate().filter(|certificate| certificate.threshold.is_none());
     if json {
-        output::print_json(&json!({ "name": name, "method": "global", "score": score, "cross_validation": figures }))?;
+        output::print_json(&json!({
+            "name": calibrator.name(),
+            "method": calibrator.method(),
+            "description": calibrator.description(),
+            "choice": calibrator.choice(),
+            "score": calibrator.score(),
+            "certificate": calibrator.certificate(),
+            "cross_validation": calibrator.cross_validation(),
+        }))?;
     } else {
-        let heading = format!("{name}: a global fit of the score `{score}`. Out of fold, by group:");
-        output::print(format!("{}\n\n{}", output::inert(&heading), show_evaluation::render(figures)))?;
+        output::print(show_evaluation::render_fit(&calibrator))?;
     }
-    output::warn(&figures.warnings);
+    output::warn(&calibrator.cross_validation().warnings);
+    output::warn(uncertified.map(ToString::to_string).as_slice());
     output::note(format!("wrote {}", arguments.output.display()));
-    Ok(Goal::Reached)
+    Ok(if uncertified.is_some() { Goal::Missed } else { Goal::Reached })
 }
 
 pub fn apply(arguments: ApplyArguments, json: bool) -> Result<Goal> {
-    let calibrator = Calibrator::load(&arguments.rows.calibrator)?;
-    let judgements = calibrator.apply(&Traces::read(&arguments.rows.traces)?, arguments.cutoffs.cutoffs()?)?;
+    let (calibrator, cutoffs) = (Calibrator::load(&arguments.rows.calibrator)?, arguments.cutoffs.cutoffs()?);
+    let traces = Traces::read(&arguments.rows.traces)?;
+    let judgements = output::with_spinner(WORKING, || calibrator.apply(&traces, cutoffs))?;
     if json {
         output::print_json(&judgements)?;
     } else {
@@ -40,13 +67,32 @@ pub fn apply(arguments: ApplyArguments, json: bool) -> Result<Goal> {
     Ok(Goal::Reached)
 }
 
-pub fn evaluate(arguments: CalibratedRows, json: bool) -> Result<Goal> {
-    let evaluation = Calibrator::load(&arguments.calibrator)?.evaluate(&Traces::read(&arguments.traces)?)?;
+pub fn evaluate(arguments: EvaluateArguments, json: bool) -> Result<Goal> {
+    let (calibrator, traces) = (Calibrator::load(&arguments.rows.calibrator)?, Traces::read(&arguments.rows.traces)?);
+    let evaluation = output::with_spinner(WORKING, || match &arguments.report {
+        Some(page) => calibrator.evaluate_with_report(&traces, page),
+        None => calibrator.evaluate(&traces),
+    })?;
     if json {
         output::print_json(&evaluation)?;
     } else {
         output::print(show_evaluation::render(&evaluation))?;
     }
     output::warn(&evaluation.warnings);
+    if let Some(page) = arguments.report {
+        output::note(format!("wrote {}", page.display()));
+    }
+    Ok(Goal::Reached)
+}
+
+pub fn compare(arguments: CompareArguments, json: bool) -> Result<Goal> {
+    let (training, test) = (Traces::read([arguments.training])?, Traces::read([arguments.test])?);
+    let rows = output::with_spinner(WORKING, || Calibrator::compare(&training, &test, &arguments.recipe.options()))?;
+    if json {
+        output::print_json(&rows)?;
+    } else {
+        output::print(show_evaluation::render_comparison(&rows))?;
+    }
+    rows.first().into_iter().for_each(|row| output::warn(&row.figures.warnings));
     Ok(Goal::Reached)
 }

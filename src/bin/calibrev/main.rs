@@ -33,6 +33,8 @@ fn main() -> ExitCode {
     unsafe {
         // hf-hub's transfer client sends telemetry unless this is set, and has no other switch.
         env::set_var("HF_HUB_DISABLE_TELEMETRY", "1");
+        // Texts are embedded in parallel already, and candle's second pool would spin against that.
+        env::set_var("CANDLE_NUM_THREADS", "1");
         // Scripts leave a variable empty to mean "not set", and clap would take that for a value.
         env::vars_os().filter(|(name, value)| is_empty_option(name, value)).for_each(|(name, _)| env::remove_var(name));
     }
@@ -41,6 +43,8 @@ fn main() -> ExitCode {
         Command::Revise(arguments) => revision::revise(arguments, json),
         Command::Score(arguments) => revision::score(arguments, json),
         Command::Run(arguments) => run::run(arguments, json),
+        Command::Import(arguments) => calibration::import(arguments, json),
+        Command::Compare(arguments) => calibration::compare(arguments, json),
         Command::Fit(arguments) => calibration::fit(arguments, json),
         Command::Apply(arguments) => calibration::apply(arguments, json),
         Command::Evaluate(arguments) => calibration::evaluate(arguments, json),

@@ -1,11 +1,9 @@
 //! `revise` and `score`.
 
 use std::path::Path;
-use std::time::Duration;
 
 use anyhow::{Result, bail};
 use calibrev::{Case, Outcome, Revision, Status};
-use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
 use crate::arguments::{RequestArguments, ReviseArguments, ScoreArguments};
 use crate::{Goal, output, show_revision};
@@ -66,12 +64,7 @@ fn read_case(request: &RequestArguments) -> Result<Case> {
 
 fn answer(request: &RequestArguments, case: &Case, json: bool) -> Result<Outcome> {
     let mut reviser = request.model.reviser(request.cutoffs.cutoffs()?)?;
-    let style = ProgressStyle::with_template("{spinner} the model is working, {elapsed}")?;
-    let spinner = ProgressBar::new_spinner().with_style(style).with_finish(ProgressFinish::AndClear);
-    spinner.enable_steady_tick(Duration::from_millis(200));
-    let outcome = reviser.revise(case)?;
-    spinner.finish_and_clear();
-
+    let outcome = output::with_spinner("the model is working", || reviser.revise(case))?;
     if json {
         output::print_json(&to_json(&outcome, request.tokens)?)?;
     } else {

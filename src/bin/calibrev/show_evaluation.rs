@@ -1,8 +1,37 @@
 //! An evaluation as short tables.
 
-use calibrev::Evaluation;
+use calibrev::{Calibrator, Comparison, Evaluation};
 
 use crate::output::inert;
+
+pub fn render_fit(calibrator: &Calibrator) -> String {
+    let (name, method, score) = (inert(calibrator.name()), calibrator.method(), calibrator.score());
+    let mut lines = vec![format!("{name}: a {method} fit of the score `{score}`: {}.", calibrator.description())];
+    lines.extend(calibrator.choice().map(inert));
+    let certified = calibrator.certificate().filter(|certificate| certificate.threshold.is_some());
+    lines.extend(certified.map(|certificate| format!("Accept threshold: {certificate}.")));
+    format!("{}\n\nOut of fold, by group:\n{}", lines.join("\n"), render(calibrator.cross_validation()))
+}
+
+pub fn render_comparison(rows: &[Comparison]) -> String {
+    let mut lines: Vec<String> = rows
+        .first()
+        .map(|Comparison { figures, .. }| {
+            format!("{} test rows; base rate {:.3} of `{}`\n", figures.n, figures.base_rate, figures.label)
+        })
+        .into_iter()
+        .collect();
+    lines.push(
+        "score                  method  clusters    ECE  floor  Brier   skill  bins  Wasserstein  Kendall's τ".into(),
+    );
+    for Comparison { score, method, clusters, figures, .. } in rows {
+        let Evaluation { ece, ece_noise_floor, brier, bin_coverage, .. } = figures;
+        let clusters = clusters.map_or(String::new(), |count| count.to_string());
+        let [skill, distance, tau] = [figures.skill, figures.wasserstein, figures.kendall_tau].map(figure);
+        lines.push(format!("{score:22} {method:7} {clusters:>8}  {ece:.3}  {ece_noise_floor:.3}  {brier:.3}  {skill:>6}  {bin_coverage:4}  {distance:>11}  {tau:>11}"));
+    }
+    lines.join("\n")
+}
 
 pub fn render(evaluation: &Evaluation) -> String {
     let Evaluation { label, n, groups, base_rate, ece, ece_noise_floor, brier, bin_coverage, .. } = evaluation;

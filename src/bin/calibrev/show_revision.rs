@@ -36,14 +36,15 @@ fn verdict(revision: &Revision) -> String {
                 Label::EditProgress => "it is closer to the reference",
                 _ => "it is correct",
             };
-            let is_plain_cutoff = decision == Decision::Accept && !calibrator.certified;
+            let basis = match (decision, calibrator.certified) {
+                (Decision::Accept, true) => " (by a certified threshold)",
+                (Decision::Accept, false) => " (by a cut-off that is not certified)",
+                _ => "",
+            };
             let percent = style(percent(confidence.probability())).bold();
             vec![
                 format!("Confidence  {percent} that {event}"),
-                format!(
-                    "Decision    {decision}{}",
-                    if is_plain_cutoff { " (by a cut-off that is not certified)" } else { "" }
-                ),
+                format!("Decision    {decision}{basis}"),
                 format!("Calibrator  {} ({})", inert(&calibrator.name), calibrator.route),
             ]
         }

@@ -1,3 +1,6 @@
+mod certificate;
+mod combined;
+
 use std::collections::HashMap;
 
 use proptest::prelude::*;
@@ -7,7 +10,7 @@ use serde_json::{Value, json};
 use super::sample::Samples;
 use super::*;
 use crate::files;
-use crate::testing::{assert_close, assert_refused, fixture, read_rows, seeded};
+use crate::testing::{assert_close, assert_refused, fixture, rows, seeded};
 use crate::{Error, Label, Score, Traces};
 
 /// From `tests/oracles/calibration.py`.
@@ -18,6 +21,8 @@ struct Expected {
     labels: Vec<bool>,
     paper: Vec<f64>,
     standardised: Vec<f64>,
+    /// By penalty.
+    combined: HashMap<String, Vec<f64>>,
     metrics: HashMap<String, f64>,
 }
 
@@ -25,16 +30,12 @@ fn oracle() -> Vec<Expected> {
     files::read_json(&fixture("calibration-expected.json")).unwrap()
 }
 
-fn traces(rows: impl IntoIterator<Item = Value>) -> Traces {
-    read_rows(rows.into_iter().map(|row| format!("{row}\n")).collect::<String>()).unwrap()
-}
-
 fn scored(scores: &[f64], labels: &[bool]) -> Traces {
-    traces(scores.iter().zip(labels).map(|(score, correct)| json!({ "score": score, "correct": correct })))
+    rows(scores.iter().zip(labels).map(|(score, correct)| json!({ "score": score, "correct": correct })))
 }
 
 fn fit(traces: &Traces, paper: bool) -> Result<Calibrator, Error> {
-    Calibrator::fit(traces, &FitOptions { paper, ..FitOptions::default() })
+    Calibrator::fit(traces, &FitOptions { paper, method: Method::Global, ..FitOptions::default() })
 }
 
 fn confidences(calibrator: &Calibrator, traces: &Traces) -> Vec<f64> {
@@ -44,7 +45,7 @@ fn confidences(calibrator: &Calibrator, traces: &Traces) -> Vec<f64> {
 
 /// Six rows as `run` writes them. `edit` may alter each.
 fn own_rows(edit: impl Fn(usize, &mut Value)) -> Traces {
-    traces((0..6).map(|index| {
+    rows((0..6).map(|index| {
         let mut row = json!({
             "format": 1, "id": index, "task": "repair", "request": "instruction", "language": "python", "status": "changed",
             "provenance": {
@@ -83,7 +84,7 @@ fn the_noise_floor_is_the_error_of_a_fair_coin() {
     let scores: Vec<f64> = (0..400).map(|index| f64::from(index / 2)).collect();
     let rows = scored(&scores, &[true, false].repeat(200));
     let set = Samples::collect(&rows, Score::Given, Label::Correct).unwrap();
-    let figures = Evaluation::new(Label::Correct, &set, &[0.5; 400], Vec::new());
+    let figures = Evaluation::new(Label::Correct, &set.all(), &[0.5; 400], None);
     // The share of heads is near normal with a deviation of 1/40.
     assert_close([figures.ece_noise_floor], &[(2.0 / std::f64::consts::PI).sqrt() / 40.0], 0.002, "floor");
     assert_close(figures.ece_interval.unwrap(), &[0.0, 2.24 / 40.0], 0.006, "interval");
@@ -91,10 +92,10 @@ fn the_noise_floor_is_the_error_of_a_fair_coin() {
 
 #[test]
 fn candidates_of_one_bug_share_a_fold_and_are_never_predicted_from_each_other() {
-    let rows =
-        traces((0..60).map(|index| json!({ "id": index, "group": index % 12, "score": index, "correct": index % 2 })));
-    let set = Samples::collect(&rows, Score::Given, Label::Correct).unwrap();
-    let seen = set.out_of_fold(|training| {
+    let traces =
+        rows((0..60).map(|index| json!({ "id": index, "group": index % 12, "score": index, "correct": index % 2 })));
+    let set = Samples::collect(&traces, Score::Given, Label::Correct).unwrap();
+    let seen = sample::out_of_fold(&set.all(), &sample::deal(&set.all(), sample::FOLDS), |training| {
         assert!((45..=50).contains(&training.len()));
         let groups: Vec<String> = training.iter().map(|sample| sample.group.clone()).collect();
         move |sample: &sample::Sample| if groups.contains(&sample.group) { 2.0 } else { 1.0 }
@@ -214,4 +215,13 @@ proptest! {
         prop_assert_eq!(&loaded, &calibrator);
         prop_assert_eq!(confidences(&loaded, &scored(&scores[3..4], &[true]))[0], confidences(&calibrator, &rows)[3]);
     }
+}
+
+#[test]
+fn the_shipped_calibrator_serves_its_own_kind_of_trace_alone() {
+    let mut trace =
+        Traces::read(["calibrators/traces/smollm2-1.7b-instruct-repair.jsonl"]).unwrap().rows.remove(0).trace;
+    assert!(Calibrator::shipped_for(&trace).is_some());
+    trace.task = Some("refinement".into());
+    assert!(Calibrator::shipped_for(&trace).is_none());
 }

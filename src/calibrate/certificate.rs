@@ -1,0 +1,191 @@
+//! An accept threshold with a guaranteed precision, by Learn-then-Test.
+//!
+//! The bound needs independent rows that the calibrator never saw. So half of the groups are reserved,
+//! and one row of each is tested, at thresholds that the other half alone has fixed.
+
+use std::collections::BTreeMap;
+use std::fmt;
+
+use rand::SeedableRng;
+use rand::seq::IndexedRandom;
+use rand_chacha::ChaCha8Rng;
+use serde::{Deserialize, Serialize};
+use statrs::distribution::{Binomial, DiscreteCDF};
+
+use super::metrics::Pair;
+use super::sample::{self, Sample};
+
+/// The chance that a certified threshold falls short all the same.
+const RISK: f64 = 0.05;
+/// One part in this many is reserved.
+const PARTS: usize = 2;
+/// Thresholds in the sequence. With finer steps, one unlucky row is likelier to end it early.
+const STEPS: usize = 50;
+const MOST_ROWS_WORTH_NAMING: u64 = 10_000_000;
+const SEED: u64 = 1;
+
+/// The outcome of asking for a precision.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Certificate {
+    pub precision: f64,
+    /// From this confidence up, the precision holds with 95% confidence. `None` if none was certified: then nothing is accepted.
+    pub threshold: Option<f64>,
+    pub reserved_groups: usize,
+    /// Reserved rows at or above the threshold, or above the first one tried if none was certified.
+    pub accepted: usize,
+    pub correct: usize,
+    /// Without a threshold: about how many rows like these would give one. Where the rows never
+    /// reach the precision, this is the least that even flawless rows would need.
+    pub rows_needed: Option<u64>,
+    /// Whether any threshold reaches the precision on the rows at hand.
+    pub within_reach: bool,
+}
+
+/// The samples to fit on, and one random row of each reserved group.
+pub fn reserve<'a, 'b>(samples: &[&'b Sample<'a>]) -> (Vec<&'b Sample<'a>>, Vec<&'b Sample<'a>>) {
+    let (mut training, mut reserved) = (Vec::new(), BTreeMap::<&str, Vec<_>>::new());
+    for (&sample, part) in samples.iter().zip(sample::deal(samples, PARTS)) {
+        if part == 0 { training.push(sample) } else { reserved.entry(&sample.group).or_default().push(sample) }
+    }
+    let mut random = ChaCha8Rng::seed_from_u64(SEED);
+    (training, reserved.values().filter_map(|rows| rows.choose(&mut random).copied()).collect())
+}
+
+/// What some rows lead us to expect of a threshold.
+#[derive(Clone, Copy)]
+struct Outlook {
+    threshold: f64,
+    share: f64,
+    precision: f64,
+}
+
+impl Certificate {
+    /// `confidences` are the out-of-fold ones of `training`. `reserved` has the frozen calibrator's.
+    pub(super) fn test(precision: f64, training: &[&Sample], confidences: &[f64], reserved: &[Pair]) -> Self {
+        let weighted = weigh_by_group(training, confidences);
+        let outlooks = outlooks(weighted.clone());
+        let promise = |outlook: &Outlook| {
+            let rows = (outlook.share * reserved.len() as f64).floor();
+            // The second term prefers more rows among thresholds too high to pass at all.
+            chance_to_pass(rows as u64, outlook.precision, precision)
+                + 1e-9 * (outlook.precision - precision) * outlook.share.sqrt()
+        };
+        let start =
+            (0..outlooks.len()).max_by(|&a, &b| promise(&outlooks[a]).total_cmp(&promise(&outlooks[b]))).unwrap_or(0);
+        let tally = |outlook: &Outlook| {
+            let accepted: Vec<_> = reserved.iter().filter(|(confidence, _)| *confidence >= outlook.threshold).collect();
+            (outlook.threshold, accepted.len(), accepted.iter().filter(|(_, correct)| *correct).count())
+        };
+        // The sequence stops at its first failure, which is what keeps the risk at 5% over all of it.
+        let sequence = outlooks[start..].iter().map(tally);
+        let certified =
+            sequence.take_while(|&(_, accepted, correct)| passes(accepted as u64, correct as u64, precision)).last();
+        let (_, accepted, correct) = certified.or(outlooks.get(start).map(tally)).unwrap_or_default();
+
+        let rows_per_group = training.len() as f64 / sample::groups(training).len().max(1) as f64;
+        let in_all = |reserved_groups: f64| (reserved_groups * PARTS as f64 * rows_per_group).ceil() as u64;
+        let needed = |outlook: &Outlook| {
+            Some(in_all(accepted_rows_needed(outlook.precision, precision)? as f64 / outlook.share))
+        };
+        // An estimate guarantees nothing, so the reserved rows may inform it.
+        let pooled = self::outlooks(weighted.into_iter().chain(reserved.iter().map(|&pair| (pair, 1.0))).collect());
+        let estimate = pooled.iter().filter_map(needed).min().filter(|&rows| rows <= MOST_ROWS_WORTH_NAMING);
+        // The estimate may be for fewer rows than just failed, by bad luck.
+        let rows_needed = estimate.map(|rows| rows.max(in_all(1.5 * reserved.len() as f64)));
+        Self {
+            precision,
+            threshold: certified.map(|(threshold, ..)| threshold),
+            reserved_groups: reserved.len(),
+            accepted,
+            correct,
+            rows_needed: certified.is_none().then(|| rows_needed.unwrap_or(in_all(fewest_flawless(precision) as f64))),
+            within_reach: estimate.is_some(),
+        }
+    }
+}
+
+impl fmt::Display for Certificate {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        let Self { precision, reserved_groups, accepted, correct, .. } = self;
+        let evidence =
+            format!("{correct} of the {accepted} best rows from {reserved_groups} reserved groups were right");
+        let rows = self.rows_needed.unwrap_or_default();
+        match self.threshold {
+            Some(threshold) => write!(
+                formatter,
+                "precision {precision} is certified from a confidence of {threshold:.3}, with 95% confidence: {evidence}"
+            ),
+            None if self.within_reach => write!(
+                formatter,
+                "not enough data to certify precision {precision}, so nothing will be accepted: {evidence}. It would take about {rows} rows like these"
+            ),
+            None => write!(
+                formatter,
+                "not enough data to certify precision {precision}, so nothing will be accepted: {evidence}. Even flawless rows \
+                 would take {rows}, and no threshold reaches that precision on these, so more of the same may not help"
+            ),
+        }
+    }
+}
+
+/// Each group weighs 1 in all, as in the test.
+fn weigh_by_group(samples: &[&Sample], confidences: &[f64]) -> Vec<(Pair, f64)> {
+    let mut sizes = BTreeMap::<&str, f64>::new();
+    samples.iter().for_each(|sample| *sizes.entry(&sample.group).or_default() += 1.0);
+    confidences
+        .iter()
+        .zip(samples)
+        .map(|(&confidence, sample)| ((confidence, sample.correct), 1.0 / sizes[sample.group.as_str()]))
+        .collect()
+}
+
+/// Falling thresholds at even steps of the share accepted.
+fn outlooks(mut rows: Vec<(Pair, f64)>) -> Vec<Outlook> {
+    rows.sort_by(|(a, _), (b, _)| b.0.total_cmp(&a.0));
+    let all_groups: f64 = rows.iter().map(|(_, weight)| weight).sum();
+    let (mut groups, mut right, mut outlooks) = (0.0, 0.0, Vec::new());
+    for tie in rows.chunk_by(|(a, _), (b, _)| a.0 == b.0) {
+        for &((_, correct), weight) in tie {
+            (groups, right) = (groups + weight, right + weight * f64::from(correct));
+        }
+        let (((threshold, _), _), share) = (tie[0], groups / all_groups);
+        let last_share = outlooks.last().map_or(0.0, |last: &Outlook| last.share);
+        if share >= (last_share + 1.0 / STEPS as f64).min(1.0) - 1e-9 {
+            // Half a miss is added, since a few rows without one do not promise perfection.
+            outlooks.push(Outlook { threshold, share, precision: right / (groups + 0.5) });
+        }
+    }
+    outlooks
+}
+
+/// The chance of at least `correct` successes in `rows` trials.
+fn tail(rows: u64, correct: u64, rate: f64) -> f64 {
+    let binomial = Binomial::new(rate.clamp(0.0, 1.0), rows).ok();
+    correct.checked_sub(1).zip(binomial).map_or(1.0, |(fewer, binomial)| binomial.sf(fewer))
+}
+
+/// The exact one-sided test of "the true precision is no better than `precision`".
+fn passes(accepted: u64, correct: u64, precision: f64) -> bool {
+    tail(accepted, correct, precision) <= RISK
+}
+
+fn chance_to_pass(rows: u64, true_precision: f64, precision: f64) -> f64 {
+    let (mut failing, mut passing) = (0, rows + 1);
+    while passing - failing > 1 {
+        let middle = failing.midpoint(passing);
+        if passes(rows, middle, precision) { passing = middle } else { failing = middle }
+    }
+    if passing > rows { 0.0 } else { tail(rows, passing, true_precision) }
+}
+
+fn fewest_flawless(precision: f64) -> u64 {
+    (RISK.ln() / precision.ln()).ceil() as u64
+}
+
+/// How many accepted rows pass the test four times in five.
+fn accepted_rows_needed(true_precision: f64, precision: f64) -> Option<u64> {
+    let sizes = std::iter::successors(Some(fewest_flawless(precision)), |rows| Some(rows + rows.div_ceil(10)));
+    let mut sizes = sizes.take_while(|&rows| true_precision > precision && rows <= MOST_ROWS_WORTH_NAMING / 100);
+    sizes.find(|&rows| chance_to_pass(rows, true_precision, precision) >= 0.8)
+}
