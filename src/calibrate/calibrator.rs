@@ -8,11 +8,10 @@ use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use super::embeddings::Space;
-use super::fit::probabilities;
-use super::method::{Fitted, Forecast, Method, Route};
+use super::method::{self, Fitted, Forecast, Method, Route};
 use super::sample::{Evidence, Samples};
 use super::scope::{Experience, Scope};
-use super::{CalibratorUsed, Certificate, Confidence, Cutoffs, Decision, Evaluation, Judgement};
+use super::{CalibratorUsed, Certificate, Confidence, Cutoffs, Decision, Evaluation, Judgement, metrics};
 use crate::error::{Error, Result};
 use crate::files;
 use crate::model::TextEmbedder;
@@ -134,22 +133,26 @@ impl Calibrator {
         let seen = samples.iter().filter(|sample| self.0.fitted_on.groups.contains(&sample.group)).count();
         if seen > 0 {
             warnings.insert(format!(
-                "{seen} of {} rows overlap the calibrator's training groups, so these figures may flatter it",
+                "{seen} of {} rows overlap the calibrator's training rows by group, id or content, so these figures may flatter it",
                 samples.len()
             ));
         }
         let forecasts: Vec<Forecast> =
             samples.par_iter().map(|sample| self.0.method.predict(&sample.evidence)).collect();
-        let doubts = || forecasts.iter().filter_map(|forecast| forecast.doubt);
-        for doubt in doubts().collect::<BTreeSet<_>>() {
-            warnings.insert(format!(
-                "{doubt} ({} of {} rows)",
-                doubts().filter(|other| *other == doubt).count(),
-                samples.len()
-            ));
-        }
+        warnings.extend(method::doubts(&forecasts));
         let routes: Vec<_> = forecasts.iter().map(|forecast| forecast.route).collect();
-        let mut figures = Evaluation::new(self.0.label, &samples, &probabilities(&forecasts), Some(&routes));
+        let confidences = method::probabilities(&forecasts);
+        let mut figures = Evaluation::new(self.0.label, &samples, &confidences, Some(&routes));
+        if let Some(&Certificate { threshold: Some(threshold), precision, .. }) = self.certificate() {
+            let pairs: Vec<_> = confidences.into_iter().zip(samples.iter().map(|sample| sample.correct)).collect();
+            figures.certified = metrics::accepting(&pairs, threshold);
+            if let Some(short) = figures.certified.as_ref().filter(|accepted| accepted.precision < precision) {
+                warnings.insert(format!(
+                    "the precision on these rows is {:.3}, under the certified {precision}",
+                    short.precision
+                ));
+            }
+        }
         (figures.left_out, figures.warnings) = (set.left_out.clone(), warnings.into_iter().collect());
         Ok(Measured { set, forecasts, figures })
     }
@@ -210,8 +213,10 @@ impl Calibrator {
             judgement.warnings.push(format!("no confidence: {reason}"));
             if self.method() == Method::Local { Route::Backoff } else { Route::Global }
         };
+        // A guarantee does not cover a row that lacks an input, or is unlike those it was tested on.
+        let is_in_scope = judgement.warnings.is_empty();
         let (name, label, certified) =
-            (self.0.name.clone(), self.0.label, cutoffs.are_certified_by(self.certificate()));
+            (self.0.name.clone(), self.0.label, cutoffs.are_certified_by(self.certificate()) && is_in_scope);
         Judgement { calibrator: Some(CalibratorUsed { name, label, route: route.to_string(), certified }), ..judgement }
     }
 
@@ -222,16 +227,19 @@ impl Calibrator {
     fn parse(text: &str) -> Result<Self, String> {
         let not_ours = |reason: String| format!("this is not a calibrator file: {reason}");
         let version = files::parse_json::<serde_json::Value>(text).map_err(not_ours)?["format"].as_u64();
-        if let Some(version) = version.filter(|&version| version != FORMAT) {
+        if let Some(version) = version.filter(|&version| version > FORMAT) {
             return Err(format!(
                 "its format is version {version}, and this release reads version {FORMAT}; upgrade calibrev"
             ));
         }
         let stored: Stored = files::parse_json(text).map_err(not_ours)?;
-        if stored.method.is_sound() {
+        if stored.format == FORMAT
+            && stored.method.is_sound()
+            && stored.certificate.as_ref().is_none_or(Certificate::is_sound)
+        {
             Ok(Self(stored))
         } else {
-            Err(not_ours("its `method` does not hold together".into()))
+            Err(not_ours("its numbers do not hold together".into()))
         }
     }
 }

@@ -12,7 +12,7 @@ use rand_chacha::ChaCha8Rng;
 use serde::{Deserialize, Serialize};
 use statrs::distribution::{Binomial, DiscreteCDF};
 
-use super::metrics::Pair;
+use super::metrics::{self, Pair};
 use super::sample::{self, Sample};
 
 /// The chance that a certified threshold falls short all the same.
@@ -35,6 +35,8 @@ pub struct Certificate {
     /// Reserved rows at or above the threshold, or above the first one tried if none was certified.
     pub accepted: usize,
     pub correct: usize,
+    /// The precision at that threshold over every row of the reserved groups, where large groups weigh more.
+    pub precision_by_row: Option<f64>,
     /// Without a threshold: about how many rows like these would give one. Where the rows never
     /// reach the precision, this is the least that even flawless rows would need.
     pub rows_needed: Option<u64>,
@@ -42,14 +44,21 @@ pub struct Certificate {
     pub within_reach: bool,
 }
 
-/// The samples to fit on, and one random row of each reserved group.
-pub fn reserve<'a, 'b>(samples: &[&'b Sample<'a>]) -> (Vec<&'b Sample<'a>>, Vec<&'b Sample<'a>>) {
+pub struct Split<'a> {
+    pub training: Vec<&'a Sample<'a>>,
+    pub reserved: Vec<&'a Sample<'a>>,
+    /// One random row of each reserved group.
+    pub drawn: Vec<&'a Sample<'a>>,
+}
+
+pub fn reserve<'a>(samples: &[&'a Sample<'a>]) -> Split<'a> {
     let (mut training, mut reserved) = (Vec::new(), BTreeMap::<&str, Vec<_>>::new());
     for (&sample, part) in samples.iter().zip(sample::deal(samples, PARTS)) {
         if part == 0 { training.push(sample) } else { reserved.entry(&sample.group).or_default().push(sample) }
     }
     let mut random = ChaCha8Rng::seed_from_u64(SEED);
-    (training, reserved.values().filter_map(|rows| rows.choose(&mut random).copied()).collect())
+    let drawn = reserved.values().filter_map(|rows| rows.choose(&mut random).copied()).collect();
+    Split { training, reserved: reserved.into_values().flatten().collect(), drawn }
 }
 
 /// What some rows lead us to expect of a threshold.
@@ -61,8 +70,15 @@ struct Outlook {
 }
 
 impl Certificate {
-    /// `confidences` are the out-of-fold ones of `training`. `reserved` has the frozen calibrator's.
-    pub(super) fn test(precision: f64, training: &[&Sample], confidences: &[f64], reserved: &[Pair]) -> Self {
+    /// `confidences` are the out-of-fold ones of `training`. The frozen calibrator gave
+    /// those of `reserved`, one row for each group, and of `every_row` in those groups.
+    pub(super) fn test(
+        precision: f64,
+        training: &[&Sample],
+        confidences: &[f64],
+        reserved: &[Pair],
+        every_row: &[Pair],
+    ) -> Self {
         let weighted = weigh_by_group(training, confidences);
         let outlooks = outlooks(weighted.clone());
         let promise = |outlook: &Outlook| {
@@ -79,9 +95,14 @@ impl Certificate {
         };
         // The sequence stops at its first failure, which is what keeps the risk at 5% over all of it.
         let sequence = outlooks[start..].iter().map(tally);
-        let certified =
-            sequence.take_while(|&(_, accepted, correct)| passes(accepted as u64, correct as u64, precision)).last();
-        let (_, accepted, correct) = certified.or(outlooks.get(start).map(tally)).unwrap_or_default();
+        // Stopping sooner costs no validity, and it protects users whose hard cases have the most rows.
+        let by_row = |threshold: f64| metrics::accepting(every_row, threshold).map(|accepted| accepted.precision);
+        let holds = |&(threshold, accepted, correct): &(f64, usize, usize)| {
+            passes(accepted as u64, correct as u64, precision) && by_row(threshold) >= Some(precision)
+        };
+        let certified = sequence.take_while(holds).last();
+        let (last_tried, accepted, correct) =
+            certified.or(outlooks.get(start).map(tally)).unwrap_or((f64::INFINITY, 0, 0));
 
         let rows_per_group = training.len() as f64 / sample::groups(training).len().max(1) as f64;
         let in_all = |reserved_groups: f64| (reserved_groups * PARTS as f64 * rows_per_group).ceil() as u64;
@@ -99,33 +120,50 @@ impl Certificate {
             reserved_groups: reserved.len(),
             accepted,
             correct,
+            precision_by_row: by_row(last_tried),
             rows_needed: certified.is_none().then(|| rows_needed.unwrap_or(in_all(fewest_flawless(precision) as f64))),
             within_reach: estimate.is_some(),
         }
     }
 }
 
+impl Certificate {
+    pub(super) fn is_sound(&self) -> bool {
+        [Some(self.precision), self.threshold].iter().flatten().all(|value| (0.0..=1.0).contains(value))
+    }
+}
+
 impl fmt::Display for Certificate {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        let Self { precision, reserved_groups, accepted, correct, .. } = self;
-        let evidence =
-            format!("{correct} of the {accepted} best rows from {reserved_groups} reserved groups were right");
-        let rows = self.rows_needed.unwrap_or_default();
-        match self.threshold {
-            Some(threshold) => write!(
+        let Self { precision, reserved_groups, accepted, correct, .. } = *self;
+        let evidence = format!(
+            "of one random row from each of {reserved_groups} reserved groups, {correct} of the best {accepted} were right"
+        );
+        if let Some(threshold) = self.threshold {
+            return write!(
                 formatter,
                 "precision {precision} is certified from a confidence of {threshold:.3}, with 95% confidence: {evidence}"
-            ),
-            None if self.within_reach => write!(
-                formatter,
-                "not enough data to certify precision {precision}, so nothing will be accepted: {evidence}. It would take about {rows} rows like these"
-            ),
-            None => write!(
-                formatter,
-                "not enough data to certify precision {precision}, so nothing will be accepted: {evidence}. Even flawless rows \
-                 would take {rows}, and no threshold reaches that precision on these, so more of the same may not help"
-            ),
+            );
         }
+        if let Some(by_row) = self.precision_by_row.filter(|_| passes(accepted as u64, correct as u64, precision)) {
+            let cause = format!("over all their rows the precision is {by_row:.3}, because the larger groups do worse");
+            return write!(
+                formatter,
+                "precision {precision} is not certified, so nothing will be accepted: {evidence}, but {cause}"
+            );
+        }
+        let rows = format!("{} rows, in groups of the present size", self.rows_needed.unwrap_or_default());
+        let outlook = if self.within_reach {
+            format!("It would take about {rows}")
+        } else {
+            format!(
+                "Even if flawless it would take {rows}; no threshold reaches that precision on these, so more of the same may not help"
+            )
+        };
+        write!(
+            formatter,
+            "not enough data to certify precision {precision}, so nothing will be accepted: {evidence}. {outlook}"
+        )
     }
 }
 

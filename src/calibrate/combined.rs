@@ -119,7 +119,7 @@ impl Combined {
     }
 
     pub fn is_sound(&self) -> bool {
-        self.terms.iter().all(|term| term.scale > 0.0)
+        !self.terms.is_empty() && self.terms.iter().all(|term| term.scale > 0.0)
     }
 
     fn fit_with(samples: &[&Sample], penalty: f64) -> Result<Self, String> {

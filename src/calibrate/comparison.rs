@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use super::method::{Method, Plan};
+use super::method::{self, Method, Plan};
 use super::sample::{self, Samples};
 use super::scope::Scope;
 use super::{Calibrator, Evaluation, FitOptions};
@@ -68,8 +68,9 @@ impl Calibrator {
                         break;
                     }
                 };
-                let confidences: Vec<f64> =
-                    test.all().iter().map(|sample| fitted.predict(&sample.evidence).probability).collect();
+                let forecasts: Vec<_> = test.all().iter().map(|sample| fitted.predict(&sample.evidence)).collect();
+                let confidences = method::probabilities(&forecasts);
+                warnings.extend(method::doubts(&forecasts));
                 let clusters = fitted.local().map(|local| local.clusters().map_or(0, |clusters| clusters.curves.len()));
                 let figures = Evaluation {
                     left_out: test.left_out.clone(),
@@ -78,6 +79,8 @@ impl Calibrator {
                 rows.push(Comparison { score, method: plan.method(), clusters, figures });
             }
         }
+        warnings.sort();
+        warnings.dedup();
         rows.iter_mut().for_each(|row| row.figures.warnings = warnings.clone());
         refusal.filter(|_| rows.is_empty()).map_or(Ok(rows), |reason| Err(Error::Fit(reason)))
     }

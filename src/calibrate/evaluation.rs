@@ -45,6 +45,9 @@ pub struct Evaluation {
     /// Those that hold any rows.
     pub bins: Vec<Bin>,
     pub acceptance: Vec<Acceptance>,
+    /// At the calibrator's certified threshold, if it has one and any row reaches it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub certified: Option<Acceptance>,
     /// By data set, language, kind of request, rank, branching and route, wherever the rows differ in one.
     pub slices: Vec<Slice>,
     /// Rows that do not count, by status.
@@ -91,6 +94,7 @@ impl Evaluation {
             kendall_tau: by_score.and_then(|separation| separation.kendall_tau),
             bins: metrics::bins(&pairs),
             acceptance: metrics::acceptance(&pairs),
+            certified: None,
             slices: slices(samples, &pairs, routes.unwrap_or_default()),
             left_out: BTreeMap::new(),
             warnings: Vec::new(),

@@ -1,10 +1,10 @@
 //! From labelled rows to a calibrator that knows its own out-of-fold figures.
 
 use super::calibrator::{FORMAT, Stored};
-use super::certificate::{self, Certificate};
+use super::certificate::{self, Certificate, Split};
 use super::embeddings::Space;
 use super::local::{self, Backoff};
-use super::method::{Fitted, Forecast, Method, Plan, Route};
+use super::method::{Fitted, Forecast, Method, Plan, Route, probabilities};
 use super::platt::{Curve, Recipe};
 use super::sample::{self, FOLDS, Sample, Samples};
 use super::scope::{Experience, Scope};
@@ -71,6 +71,9 @@ impl FitOptions {
 
     /// The methods to try, simplest first, and why `Auto` leaves one out.
     fn plans(&self, set: &mut Samples) -> Result<(Vec<Plan>, Option<String>)> {
+        if self.backoff == Backoff::Raw && ![Method::Local, Method::Auto].contains(&self.method) {
+            return Err(Error::Input(format!("only a local calibrator backs off, not a {} one", self.method)));
+        }
         Ok(match self.method {
             Method::Auto if self.paper => (vec![Plan::Global], None),
             Method::Global => (vec![Plan::Global], None),
@@ -140,12 +143,14 @@ pub(super) fn certify<'a>(
     recipe: Recipe,
     precision: f64,
 ) -> (Option<Fit<'a>>, Certificate) {
-    let (training, reserved) = certificate::reserve(all);
+    let Split { training, reserved, drawn } = certificate::reserve(all);
     let fit = Fit::new(training.clone(), plans, recipe).ok();
-    let confidence = |sample: &Sample| fit.as_ref().map_or(0.0, |fit| fit.fitted.predict(&sample.evidence).probability);
-    let tested: Vec<_> = reserved.iter().map(|sample| (confidence(sample), sample.correct)).collect();
+    let judge = |sample: &&Sample| {
+        (fit.as_ref().map_or(0.0, |fit| fit.fitted.predict(&sample.evidence).probability), sample.correct)
+    };
+    let [drawn, reserved] = [drawn, reserved].map(|samples| samples.iter().map(judge).collect::<Vec<_>>());
     let expected = fit.as_ref().map_or(Vec::new(), |fit| probabilities(&fit.out_of_fold));
-    let certificate = Certificate::test(precision, &training, &expected, &tested);
+    let certificate = Certificate::test(precision, &training, &expected, &drawn, &reserved);
     (fit.filter(|_| certificate.threshold.is_some()), certificate)
 }
 
@@ -206,6 +211,23 @@ impl<'a> Fit<'a> {
         Ok(Self { fitted, samples, out_of_fold, choice: (plans.len() > 1).then_some(choice), warnings })
     }
 
+    /// Judged on the middle nine tenths, since one wild score can flatten the curve for all other rows.
+    fn flatness(&self) -> Option<String> {
+        let mut rows: Vec<_> =
+            self.samples.iter().map(|sample| (self.fitted.predict(&sample.evidence).probability, sample)).collect();
+        rows.sort_by(|a, b| a.0.total_cmp(&b.0));
+        let (tail, (middle, typical)) = (rows.len() / 20, rows[rows.len() / 2]);
+        if rows[rows.len() - 1 - tail].0 - rows[tail].0 >= FLAT {
+            return None;
+        }
+        let distance = |sample: &Sample| (sample.evidence.score - typical.evidence.score).abs();
+        let wildest = self.samples.iter().max_by(|a, b| distance(a).total_cmp(&distance(b)))?;
+        let suspect = wildest.row.error(format!("{:?}", wildest.evidence.score));
+        Some(format!(
+            "the curve is flat: nearly every row gets about {middle:.2}. An outlier can cause this; the furthest score is in {suspect}"
+        ))
+    }
+
     fn figures(&self, label: Label, set: &Samples) -> Evaluation {
         let mut figures = Evaluation::new(label, &self.samples, &probabilities(&self.out_of_fold), None);
         (figures.left_out, figures.warnings) = (set.left_out.clone(), self.warnings.clone());
@@ -217,20 +239,12 @@ impl<'a> Fit<'a> {
                 .warnings
                 .push(format!("only {} rows were fitted, so the confidences are rough", self.samples.len()));
         }
-        let fitted = || self.samples.iter().map(|sample| self.fitted.predict(&sample.evidence).probability);
-        let first = fitted().next().unwrap_or_default();
-        if fitted().all(|confidence| (confidence - first).abs() < FLAT) {
-            figures.warnings.push(format!("the curve is flat: every row gets a confidence of about {first:.2}"));
-        }
+        figures.warnings.extend(self.flatness());
         if figures.skill.is_some_and(|skill| skill <= 0.0) {
             figures.warnings.push("out of fold, this does no better than always giving the base rate".into());
         }
         figures
     }
-}
-
-pub(super) fn probabilities(forecasts: &[Forecast]) -> Vec<f64> {
-    forecasts.iter().map(|forecast| forecast.probability).collect()
 }
 
 fn default_name(scope: &Scope, label: Label) -> String {

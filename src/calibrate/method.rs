@@ -1,5 +1,6 @@
 //! The ways from evidence to a probability, behind one fit and one prediction.
 
+use std::collections::BTreeMap;
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
@@ -98,6 +99,17 @@ impl Forecast {
     pub fn new(probability: f64, route: Route) -> Self {
         Self { probability, route, doubt: None }
     }
+}
+
+pub fn probabilities(forecasts: &[Forecast]) -> Vec<f64> {
+    forecasts.iter().map(|forecast| forecast.probability).collect()
+}
+
+/// Each doubt once, with the number of rows that it concerns.
+pub fn doubts(forecasts: &[Forecast]) -> Vec<String> {
+    let mut counts = BTreeMap::<_, usize>::new();
+    forecasts.iter().filter_map(|forecast| forecast.doubt).for_each(|doubt| *counts.entry(doubt).or_default() += 1);
+    counts.into_iter().map(|(doubt, count)| format!("{doubt} ({count} of {} rows)", forecasts.len())).collect()
 }
 
 impl Fitted {

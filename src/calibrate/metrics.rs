@@ -81,13 +81,15 @@ pub fn skill(pairs: &[Pair]) -> Option<f64> {
     (0.0 < rate && rate < 1.0).then(|| 1.0 - brier(pairs) / (rate * (1.0 - rate)))
 }
 
+/// `None` if no row reaches the threshold.
+pub fn accepting(pairs: &[Pair], threshold: f64) -> Option<Acceptance> {
+    let accepted: Vec<Pair> = pairs.iter().copied().filter(|(confidence, _)| *confidence >= threshold).collect();
+    let share_accepted = accepted.len() as f64 / pairs.len() as f64;
+    (!accepted.is_empty()).then(|| Acceptance { threshold, share_accepted, precision: base_rate(&accepted) })
+}
+
 pub fn acceptance(pairs: &[Pair]) -> Vec<Acceptance> {
-    let at = |threshold: f64| {
-        let accepted: Vec<Pair> = pairs.iter().copied().filter(|(confidence, _)| *confidence >= threshold).collect();
-        let share_accepted = accepted.len() as f64 / pairs.len() as f64;
-        (!accepted.is_empty()).then(|| Acceptance { threshold, share_accepted, precision: base_rate(&accepted) })
-    };
-    (0..BINS).map(edge).filter_map(at).collect()
+    (0..BINS).filter_map(|index| accepting(pairs, edge(index))).collect()
 }
 
 /// How well a value separates right from wrong.

@@ -72,12 +72,7 @@ impl<'a> Samples<'a> {
             let field = if label == Label::Correct { label.to_string() } else { format!("labels.{label}") };
             let correct =
                 trace.label(label).ok_or_else(|| row.error(format!("field `{field}`: the label is missing")))?;
-            // A row without a name is its own group, known by its place and content. Its label must not decide its fold.
-            let name = trace
-                .group
-                .clone()
-                .or(trace.id.clone())
-                .unwrap_or_else(|| format!("{} {}", row.ordinal, evidence.score));
+            let name = trace.group.clone().or(trace.id.clone()).unwrap_or_else(|| name_by_content(row));
             samples.push(Sample { row, evidence, correct, group: files::digest([name]) });
         }
         Ok(Self { samples, left_out })
@@ -97,6 +92,17 @@ impl<'a> Samples<'a> {
             .iter_mut()
             .all(|Sample { evidence, .. }| evidence.scores.get(score).map(|value| evidence.score = value).is_some())
     }
+}
+
+/// Copies of one row must not count as independent, so rows without a name are grouped by content. Where that is
+/// so short that strangers share it, as with a score of 0.9, the row's place tells them apart. Labels play no part.
+fn name_by_content(row: &Row) -> String {
+    const DISTINCTIVE_LENGTH: usize = 12;
+    let Trace { score, logprobs, text, .. } = &row.trace;
+    let numbers = score.iter().chain(logprobs.iter().flatten()).map(f64::to_string);
+    let content: String =
+        numbers.chain(text.iter().flat_map(|text| text.split_whitespace()).map(str::to_owned)).collect();
+    if content.len() >= DISTINCTIVE_LENGTH { content } else { format!("{} {content}", row.ordinal) }
 }
 
 pub fn groups<'a>(samples: &[&'a Sample]) -> BTreeSet<&'a str> {

@@ -13,9 +13,10 @@ use serde::Serialize;
 use serde_json::Value;
 
 use crate::error::{Error, Result};
-use crate::trace::{FORMAT, Origin, Provenance, Row, Status, Trace, Traces};
+use crate::trace::{self, FORMAT, Origin, Provenance, Row, Status, Trace, Traces};
 use crate::{calibrate, files};
-use reply::{Completion, Reply};
+use code::{Code, Layout};
+use reply::Reply;
 
 /// How rows are imported. Start from `ImportOptions::default()`.
 #[derive(Debug, Clone, Default)]
@@ -100,7 +101,8 @@ fn replies(path: &Path, text: &str) -> Result<Option<Vec<(usize, Value)>>> {
             Some(Ok(Value::Array(values))) => values,
             Some(Ok(value)) => vec![value],
             Some(Err(error)) if !replies.is_empty() || text.contains("\"logprob\"") => {
-                return Err(Error::row(path, error.line(), error));
+                let faulty = text.lines().nth(error.line().saturating_sub(1)).unwrap_or_default();
+                return Err(Error::row(path, error.line(), trace::not_finite(faulty).unwrap_or(error.to_string())));
             }
             Some(Err(_)) | None => return Ok(Some(replies).filter(|replies| !replies.is_empty())),
         };
@@ -129,7 +131,7 @@ fn continue_stream(reply: &mut Value, mut chunk: Value) {
 
 fn reply_rows(path: &Path, replies: Vec<(usize, Value)>, warnings: &mut BTreeSet<String>) -> Result<Vec<Row>> {
     let (stem, is_alone) = (path.file_stem().unwrap_or_default().to_string_lossy(), replies.len() == 1);
-    let mut rows = Vec::new();
+    let (mut rows, mut layouts) = (Vec::new(), Vec::new());
     for (ordinal, (line, value)) in (1..).zip(replies) {
         let Reply { id, model, completions } = reply::read(&value).map_err(|reason| Error::row(path, line, reason))?;
         let id = id.unwrap_or_else(|| if is_alone { stem.to_string() } else { format!("{stem}/{ordinal}") });
@@ -146,23 +148,38 @@ fn reply_rows(path: &Path, replies: Vec<(usize, Value)>, warnings: &mut BTreeSet
                     warnings.insert("some replies echo a prompt of unknown length, which is scored with them".into());
                 }
                 let named = |index: usize| if completions.len() == 1 { id.clone() } else { format!("{id}#{index}") };
-                let trace = |(index, completion)| {
-                    completion_trace(completion, Trace { id: Some(named(index)), ..heading.clone() })
+                let trace = |(index, completion): (usize, &reply::Completion)| {
+                    let code = code::extract(&completion.tokens);
+                    layouts.push(code.layout);
+                    code_trace(code, completion.truncated, Trace { id: Some(named(index)), ..heading.clone() })
                 };
                 completions.iter().enumerate().map(trace).collect()
             }
         };
         rows.extend(traces.into_iter().map(|trace| Row::new(trace, ordinal, path.into(), line)));
     }
+    let [unfenced, unclear] =
+        [Layout::Unfenced, Layout::Unclear].map(|layout| layouts.iter().filter(|own| **own == layout).count());
+    if 0 < unfenced && unfenced < layouts.len() {
+        warnings.insert(format!(
+            "{}: {unfenced} replies have no code fence though others do, so prose may be scored",
+            path.display()
+        ));
+    }
+    if unclear > 0 {
+        warnings.insert(format!(
+            "{}: {unclear} replies have several or oddly placed fences; the first block is scored",
+            path.display()
+        ));
+    }
     Ok(rows)
 }
 
-fn completion_trace(completion: &Completion, heading: Trace) -> Trace {
-    let (text, logprobs) = code::extract(&completion.tokens);
+fn code_trace(Code { text, logprobs, .. }: Code, truncated: bool, heading: Trace) -> Trace {
     if logprobs.is_empty() {
         return Trace { error: Some("the reply holds no code".into()), ..heading };
     }
-    let status = if completion.truncated { Status::Truncated } else { Status::Changed };
+    let status = if truncated { Status::Truncated } else { Status::Changed };
     Trace { status: Some(status), logprobs: Some(logprobs), text: Some(text), ..heading }
 }
 

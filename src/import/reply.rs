@@ -31,13 +31,9 @@ pub struct Reply {
 pub fn is_reply(value: &Value) -> bool {
     let has = |field: &str| value.get(field).is_some();
     let is_ollama = has("done") || value["logprobs"][0].is_object();
-    let is_failure = value["error"].is_object() || (value["error"].is_string() && !has("format"));
-    has("choices")
-        || (has("custom_id") && has("response"))
-        || has("completion_probabilities")
-        || has("tokens_predicted")
-        || is_ollama
-        || is_failure
+    let is_own_row = has("format") || has("score") || value["logprobs"][0].is_number();
+    let reply_fields = ["choices", "error", "completion_probabilities", "tokens_predicted", "output"];
+    !is_own_row && (is_ollama || (has("custom_id") && has("response")) || reply_fields.into_iter().any(has))
 }
 
 pub fn read(value: &Value) -> Result<Reply, String> {
@@ -57,8 +53,13 @@ pub fn read(value: &Value) -> Result<Reply, String> {
 
 fn completions(body: &Value) -> Result<Vec<Completion>, String> {
     let hit_limit = |part: &Value| {
-        ["finish_reason", "done_reason"].iter().any(|field| part[field] == "length") || part["stop_type"] == "limit"
+        let mut reasons =
+            ["finish_reason", "done_reason", "stop_type"].into_iter().filter_map(|field| part[field].as_str());
+        part["done"] == false || reasons.any(|reason| ["length", "limit", "content_filter", "abort"].contains(&reason))
     };
+    if body["object"] == "response" {
+        return Err("OpenAI's Responses API is not supported; save chat completions".into());
+    }
     let Some(choices) = body["choices"].as_array() else {
         let field =
             if body.get("completion_probabilities").is_some() { "completion_probabilities" } else { "logprobs" };
@@ -75,6 +76,9 @@ fn completions(body: &Value) -> Result<Vec<Completion>, String> {
         }
         let (tokens, holds_prompt) = match logprobs["token_logprobs"].as_array() {
             Some(values) => parallel_tokens(&logprobs["tokens"], values, &body["usage"], &field)?,
+            None if choice["message"]["refusal"].is_string() || logprobs["refusal"][0].is_object() => {
+                (Vec::new(), false)
+            }
             None => (listed_tokens(&logprobs["content"], &format!("{field}.content"))?, false),
         };
         Ok(Completion { tokens, truncated: hit_limit(choice), holds_prompt })

@@ -132,7 +132,8 @@ fn a_batch_is_joined_to_its_labels_by_id_and_keeps_its_failures() {
 
 #[test]
 fn own_rows_pass_through() {
-    for content in ["score,correct,text\n0.5,1,a\n", r#"{"score": 0.5, "correct": true, "text": "a"}"#] {
+    for content in ["score,correct,text\n0.5,1,a\n", r#"{"score": 0.5, "correct": true, "text": "a", "error": "mine"}"#]
+    {
         let trace = import(content, None).unwrap().0.remove(0);
         assert_eq!(json!([trace.format, trace.score, trace.correct, trace.text]), json!([1, 0.5, true, "a"]));
     }
@@ -152,8 +153,40 @@ fn what_cannot_be_imported_is_named() {
         (after_good(json!({ "completion_probabilities": [{ "token": "a", "prob": 1 }] })), "after sampling"),
         (after_good(json!({ "score": 1 })), "line 2: this is not an engine's reply"),
         (format!("{}\n{{\"choices\": [", chat("a")), "line 2: EOF"),
+        (chat("a").to_string().replace("-0.25", "-Infinity"), "line 1: field `logprob`: -Infinity"),
         ("data: {}\n".into(), "stream of events"),
     ] {
         assert_refused(import(&content, None), cause);
     }
+}
+
+#[test]
+fn code_is_found_in_odd_layouts_and_a_guess_is_called_one() {
+    for (pieces, is_guess) in [
+        (&["<think>\n```py\n", "old\n", "```\n</think>\n```py\n", "new\n", "```"][..], false),
+        (&["1. Use:\n", "   ```py\n", "", "new\n", "   ```\n"], true),
+        (&["Sure", ": ```py\n", "", "new\n", "```\nBye"], true),
+        (&["Fix:\n", "```py\n", "", "new\n", "```\nRun:\n```\nit\n```"], true),
+    ] {
+        let (traces, warnings) =
+            import(&completion(json!(pieces), json!([-9, -9, -9, -1, -9])).to_string(), None).unwrap();
+        assert_eq!(
+            (traces[0].text.as_deref(), warnings.contains("the first block is scored")),
+            (Some("new\n"), is_guess),
+            "{pieces:?}"
+        );
+    }
+}
+
+#[test]
+fn a_refusal_fails_alone_and_a_reply_that_was_cut_off_is_truncated() {
+    let refusal = json!({ "choices": [{ "message": { "refusal": "No." }, "logprobs": { "content": null } }] });
+    let mut filtered = chat("a");
+    filtered["choices"][0]["finish_reason"] = "content_filter".into();
+    let (traces, _) =
+        import(&lines(&[refusal, filtered, json!({ "done": false, "logprobs": listed() })]), None).unwrap();
+    assert_eq!(
+        traces.iter().map(|trace| trace.status).collect::<Vec<_>>(),
+        [None, Some(Status::Truncated), Some(Status::Truncated)]
+    );
 }

@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 
 pub use labels::{Label, Labels};
 pub use read::Traces;
-pub(crate) use read::{Row, read_labels};
+pub(crate) use read::{Row, not_finite, read_labels};
 
 /// The version that we write, and the newest that we read.
 pub(crate) const FORMAT: u32 = 1;

@@ -90,12 +90,15 @@ struct Versioned {
     format: u64,
 }
 
-fn parse(line: &str) -> Result<Trace, String> {
-    /// Python's `json` writes these, and JSON has no such numbers.
+/// Names the field, if `line` has a number that Python's `json` writes and JSON does not have.
+pub fn not_finite(line: &str) -> Option<String> {
     static NOT_FINITE: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r#""(\w+)"\s*:\s*(?:\[[^\]"]*?)?(-?Infinity|NaN)\s*[,\]}]"#).expect("the pattern is valid")
+        Regex::new(r#""(\w+)"\s*:\s*(?:\[[^\]"]*?)?(-?Infinity|NaN)\s*([,\]}]|$)"#).expect("the pattern is valid")
     });
+    NOT_FINITE.captures(line).map(|found| format!("field `{}`: {} is not a finite number", &found[1], &found[2]))
+}
 
+fn parse(line: &str) -> Result<Trace, String> {
     // A newer format may have changed any field, so its version is the only fault worth naming.
     let version = serde_json::from_str::<Versioned>(line).ok().map(|row| row.format);
     if let Some(version) = version.filter(|&version| version > FORMAT.into()) {
@@ -103,10 +106,7 @@ fn parse(line: &str) -> Result<Trace, String> {
             "field `format`: this is version {version}, and this release reads up to {FORMAT}; upgrade calibrev"
         ));
     }
-    let mut trace: Trace = files::parse_json(line).map_err(|reason| match NOT_FINITE.captures(line) {
-        Some(found) => format!("field `{}`: {} is not a finite number", &found[1], &found[2]),
-        None => reason,
-    })?;
+    let mut trace: Trace = files::parse_json(line).map_err(|reason| not_finite(line).unwrap_or(reason))?;
     // Our failed rows have no measurements. Beside one, `error` is the user's own note.
     trace.error = trace.error.filter(|error| !error.is_empty() && trace.logprobs.is_none() && trace.score.is_none());
     if trace.labels.is_none() && trace.format.is_none() {

@@ -80,6 +80,7 @@ fn a_precision_that_cannot_be_certified_misses_its_goal() {
     assert!(
         workspace.expect(0, "fit many.csv -o c.json --precision 0.9").stdout.contains("precision 0.9 is certified")
     );
+    assert!(workspace.expect(0, "evaluate c.json many.csv").stdout.contains("from the certified"));
     let best = &workspace.json("apply c.json many.csv")[399];
     assert_eq!(json!([best["decision"], best["calibrator"]["certified"]]), json!(["accept", true]));
 }

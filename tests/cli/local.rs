@@ -85,12 +85,12 @@ fn text_rows_give_a_local_calibrator_that_every_command_can_use() {
 fn our_own_traces_give_a_local_calibrator_for_score() {
     let workspace = Workspace::new(TINY);
     let case = |index: usize| {
-        let revision = if index % 2 == 0 {
+        let revision = if index.is_multiple_of(2) {
             format!("aaaa{index}aaaaaaaaaaaaaaaaaaaa")
         } else {
             format!("ZZZZ{index}ZZZZZZZZZZZZZZZZZZZZ")
         };
-        let is_right = (index % 2 == 0) != (index % 11 == 0);
+        let is_right = index.is_multiple_of(2) != index.is_multiple_of(11);
         json!({ "code": "x", "revision": revision, "reference": if is_right { &revision } else { "y" } })
     };
     workspace.write("cases.jsonl", (0..260).map(|index| format!("{}\n", case(index))).collect::<String>());

@@ -1,6 +1,6 @@
 //! An evaluation as short tables.
 
-use calibrev::{Calibrator, Comparison, Evaluation};
+use calibrev::{Acceptance, Calibrator, Comparison, Evaluation};
 
 use crate::output::inert;
 
@@ -9,7 +9,11 @@ pub fn render_fit(calibrator: &Calibrator) -> String {
     let mut lines = vec![format!("{name}: a {method} fit of the score `{score}`: {}.", calibrator.description())];
     lines.extend(calibrator.choice().map(inert));
     let certified = calibrator.certificate().filter(|certificate| certificate.threshold.is_some());
-    lines.extend(certified.map(|certificate| format!("Accept threshold: {certificate}.")));
+    lines.extend(
+        certified.map(|certificate| {
+            format!("Accept threshold: {certificate}. The fit and its figures use the other groups.")
+        }),
+    );
     format!("{}\n\nOut of fold, by group:\n{}", lines.join("\n"), render(calibrator.cross_validation()))
 }
 
@@ -50,9 +54,13 @@ pub fn render(evaluation: &Evaluation) -> String {
         ),
         format!("AUROC         {}", figure(evaluation.auroc)),
         format!("bin coverage  {bin_coverage} of 10"),
-        String::new(),
-        "confidence   rows   mean  correct".into(),
     ];
+    lines.extend(evaluation.certified.as_ref().map(|Acceptance { threshold, share_accepted, precision, .. }| {
+        format!(
+            "accepted      {share_accepted:.3}  at a precision of {precision:.3}, from the certified {threshold:.3}"
+        )
+    }));
+    lines.push("\nconfidence   rows   mean  correct".into());
     for bin in &evaluation.bins {
         lines.push(format!(
             "{:.1} to {:.1} {:6}  {:.3}    {:.3}",

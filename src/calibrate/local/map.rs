@@ -90,9 +90,12 @@ impl Map {
         distances.min_by(|a, b| a.1.total_cmp(&b.1)).map_or(0, |(anchor, _)| anchor)
     }
 
-    pub fn is_sound(&self) -> bool {
-        self.score_scale > 0.0
-            && self.points.iter().all(|point| !point.is_empty() && point.len() == self.points[0].len())
+    pub fn is_sound(&self, embedding_length: usize) -> bool {
+        let (dimensions, fits) = match &self.reduction {
+            Reduction::Pca { axes } => (axes.len(), axes.iter().all(|axis| axis.len() == embedding_length)),
+            Reduction::Umap => (UMAP_DIMENSIONS, true),
+        };
+        fits && self.score_scale > 0.0 && self.points.iter().all(|point| point.len() == dimensions + 1)
     }
 
     fn with_score(&self, mut point: Vec<f32>, score: f64) -> Vec<f32> {

@@ -146,7 +146,7 @@ impl Local {
     pub fn is_sound(&self) -> bool {
         self.global.is_sound()
             && self.clusters().is_none_or(|Clusters { curves, of_anchor, map, anchors, .. }| {
-                map.is_sound()
+                map.is_sound(anchors.dimensions())
                     && anchors.is_sound()
                     && [of_anchor.len(), map.points.len()] == [anchors.count(); 2]
                     && of_anchor.iter().flatten().all(|&cluster| cluster < curves.len())

@@ -99,6 +99,10 @@ fn auto_finds_kinds_with_their_own_curves_and_new_rows_follow_them() {
         assert_eq!(apply(&loaded, &test[index..=index]), judged[index..=index]);
     }
 
+    let bare = rows([json!({ "score": 0.5, "correct": true })]);
+    let compared = Calibrator::compare(&rows(&training), &bare, &FitOptions::default()).unwrap();
+    assert!(compared[0].figures.warnings[0].contains("no embedding"));
+
     let with = |embedding: Value| apply(&calibrator, &[json!({ "score": 0.5, "embedding": embedding })]).remove(0);
     assert!(with((0..24).map(|axis| f64::from(axis == 20)).collect()).warnings[0].contains("unlike any"));
     for judgement in [with(json!([1, 2])), with(Value::Null)] {

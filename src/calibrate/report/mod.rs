@@ -16,6 +16,7 @@ use super::sample::Sample;
 use super::{Calibrator, Confidence, Cutoffs, Decision, Evaluation, metrics};
 use crate::error::Result;
 use crate::files;
+use crate::score::Score;
 use crate::trace::Traces;
 use charts::Estimate;
 
@@ -79,7 +80,7 @@ impl Report<'_> {
             "raw_reliability": is_probability.then(|| charts::reliability(&self.score_label(), &binned(&self.rows, |(sample, _)| sample.evidence.score))),
             "distribution": self.distribution(),
             "precision": charts::precision(&self.precision_curve(), self.figures.base_rate, accepted),
-            "accepted": accepted,
+            "accepted": accepted.map(|(share, precision)| ((share * self.rows.len() as f64).round() as usize, precision)),
             "clusters": self.clusters(),
             "mistakes": self.rows.iter().filter(|(sample, _)| !sample.correct).take(MISTAKES).map(mistake).collect::<Vec<_>>(),
             "colours": { "correct": charts::css(charts::INK), "wrong": charts::css(charts::WRONG) },
@@ -87,7 +88,10 @@ impl Report<'_> {
     }
 
     fn score_label(&self) -> String {
-        format!("raw score ({})", self.calibrator.score())
+        match self.calibrator.score() {
+            Score::Given => "your score".into(),
+            score => format!("raw score ({score})"),
+        }
     }
 
     fn distribution(&self) -> String {

@@ -74,7 +74,7 @@ fn ninety_percent_needs_twenty_nine_of_twenty_nine() {
     let set = Samples::collect(&training, Score::Given, Label::Correct).unwrap();
     let passes = |right: usize, wrong: usize| {
         let reserved = [vec![(0.5, true); right], vec![(0.5, false); wrong]].concat();
-        Certificate::test(PRECISION, &set.all(), &[0.5; 40], &reserved).threshold.is_some()
+        Certificate::test(PRECISION, &set.all(), &[0.5; 40], &reserved, &reserved).threshold.is_some()
     };
     assert_eq!([passes(28, 0), passes(29, 0), passes(44, 1), passes(45, 1)], [false, true, false, true]);
 }
@@ -114,10 +114,34 @@ fn the_reserved_groups_do_not_move_the_curve_and_a_users_cutoff_voids_the_guaran
     let calibrator = certified(&traces);
     let set = Samples::collect(&traces, Score::Given, Label::Correct).unwrap();
     let reserved: Vec<usize> =
-        super::super::certificate::reserve(&set.all()).1.iter().map(|sample| sample.row.ordinal).collect();
+        super::super::certificate::reserve(&set.all()).reserved.iter().map(|sample| sample.row.ordinal).collect();
     reserved.into_iter().for_each(|ordinal| traces.rows[ordinal - 1].trace.correct = Some(true));
     assert_eq!(certified(&traces).0.method, calibrator.0.method);
 
+    let stranger = calibrator.apply(&rows([json!({ "score": 80 })]), Cutoffs::default()).unwrap().remove(0);
+    assert!(!stranger.calibrator.unwrap().certified);
     let is_certified = |cutoffs| calibrator.apply(&traces, cutoffs).unwrap().remove(0).calibrator.unwrap().certified;
     assert!(is_certified(Cutoffs::default()) && !is_certified(Cutoffs::new(None, Some(0.5)).unwrap()));
+}
+
+#[test]
+fn a_few_large_hard_groups_block_the_certificate() {
+    let row = |group: u32, is_hard: bool| json!({ "group": group, "score": group % 7, "correct": !is_hard });
+    let traces = rows(
+        (0..1200).flat_map(|group| if group % 40 == 0 { vec![row(group, true); 30] } else { vec![row(group, false)] }),
+    );
+    let calibrator = certified(&traces);
+    assert!(
+        calibrator.certificate().unwrap().to_string().contains("the larger groups do worse"),
+        "{:?}",
+        calibrator.certificate()
+    );
+}
+
+#[test]
+fn copies_of_a_row_count_once() {
+    let copies =
+        rows((0..1200).map(|index| json!({ "score": f64::from(index % 40 + 1) / 41.0, "correct": index % 40 > 9 })));
+    let certificate = certified(&copies).certificate().unwrap().clone();
+    assert_eq!((certificate.reserved_groups, certificate.threshold), (20, None));
 }

@@ -225,3 +225,11 @@ fn the_shipped_calibrator_serves_its_own_kind_of_trace_alone() {
     trace.task = Some("refinement".into());
     assert!(Calibrator::shipped_for(&trace).is_none());
 }
+
+#[test]
+fn an_outlier_that_flattens_the_curve_is_named() {
+    let Expected { mut scores, labels, .. } = oracle().remove(0);
+    scores[6] = -9999.0;
+    let warnings = fit(&scored(&scores, &labels), false).unwrap().cross_validation().warnings.join("\n");
+    assert!(warnings.contains("the curve is flat") && warnings.contains("line 7: -9999"), "{warnings}");
+}
