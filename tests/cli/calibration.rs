@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::workspace::{OWN_ROWS, Workspace, column, json_lines};
+use crate::workspace::{OWN_ROWS, ROOT, Workspace, column, json_lines, largest_gap};
 
 /// The model does not exist, which shows that none is loaded.
 fn fitted() -> Workspace {
@@ -98,4 +98,17 @@ fn a_spreadsheets_file_gives_the_same_calibrator_as_a_clean_one() {
     workspace.expect(0, "fit clean.jsonl -o clean.json");
     workspace.expect(0, "fit saved.csv -o saved.json");
     assert_eq!(workspace.read("clean.json"), workspace.read("saved.json"));
+}
+
+#[test]
+fn calibrators_of_format_1_open_whole_and_answer_as_they_did() {
+    let (workspace, formats) = (Workspace::new("./absent"), format!("{ROOT}/tests/fixtures/formats"));
+    for method in ["local", "combined"] {
+        let stored = format!("{formats}/calibrator-1-{method}");
+        let read = |ending: &str| std::fs::read_to_string(format!("{stored}{ending}")).unwrap();
+        let answers = workspace.json(&format!("apply {stored}.json {formats}/traces-1-imported.jsonl"));
+        assert!(largest_gap(&answers, &serde_json::from_str(&read(".answers.json")).unwrap()) < 1e-12);
+        calibrev::Calibrator::load(format!("{stored}.json")).unwrap().save(workspace.path("again.json")).unwrap();
+        assert_eq!(workspace.read("again.json"), read(".json"));
+    }
 }

@@ -1,13 +1,14 @@
 """The six scores by their definitions, with the knee from `kneed`."""
 
 import warnings
+from typing import TypeAlias
 
 import numpy as np
 from common import save
 from kneed import KneeLocator
 from numpy.typing import NDArray
 
-Values = NDArray[np.float64]
+Values: TypeAlias = NDArray[np.float64]
 
 
 def count(values: Values, curve: str, direction: str) -> int:

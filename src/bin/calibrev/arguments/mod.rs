@@ -1,0 +1,62 @@
+//! The commands and their flags.
+
+mod model;
+mod rows;
+
+use calibrev::{Cutoffs, Error};
+use clap::builder::BoolishValueParser;
+use clap::{Args, Parser, Subcommand};
+
+pub use model::{RequestArguments, ReviseArguments, RunArguments, ScoreArguments};
+pub use rows::{ApplyArguments, CompareArguments, EvaluateArguments, FitArguments, ImportArguments};
+
+/// Code revisions from a local model, each with a probability of being correct
+#[derive(Parser)]
+#[command(version, after_help = "Exit status: 0 done, 1 ran but missed its goal, 2 bad usage or input")]
+pub struct Cli {
+    #[command(subcommand)]
+    pub command: Command,
+    /// Print one JSON value on stdout, and nothing else
+    #[arg(long, global = true, env = "CALIBREV_JSON", value_parser = BoolishValueParser::new())]
+    pub json: bool,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Propose a revision of a file, with a confidence
+    Revise(ReviseArguments),
+    /// Give the same verdict on an edit that someone else wrote
+    Score(ScoreArguments),
+    /// Revise and label a data set, writing traces; run it again to resume
+    Run(RunArguments),
+    /// Turn another engine's saved replies, or your own rows, into traces
+    Import(ImportArguments),
+    /// Fit a calibrator on labelled traces
+    Fit(FitArguments),
+    /// Print each trace's confidence, as JSON Lines
+    Apply(ApplyArguments),
+    /// Measure a calibrator on held-out traces
+    Evaluate(EvaluateArguments),
+    /// Compare every score under global and local calibration, as the paper does
+    Compare(CompareArguments),
+}
+
+#[derive(Args)]
+pub struct CutoffArguments {
+    /// The confidence from which the decision is `accept` [default: the certified threshold, or 0.9]
+    #[arg(long, value_name = "P", env = "CALIBREV_ACCEPT_FROM", value_parser = probability)]
+    accept_from: Option<f64>,
+    /// The confidence under which the decision is `reject` [default: 0.1]
+    #[arg(long, value_name = "P", env = "CALIBREV_REJECT_UNDER", value_parser = probability)]
+    reject_under: Option<f64>,
+}
+
+impl CutoffArguments {
+    pub fn cutoffs(&self) -> Result<Cutoffs, Error> {
+        Cutoffs::new(self.reject_under, self.accept_from)
+    }
+}
+
+fn probability(text: &str) -> Result<f64, &'static str> {
+    text.parse().ok().filter(|value| (0.0..=1.0).contains(value)).ok_or("it must be a number from 0 to 1")
+}

@@ -1,0 +1,111 @@
+//! Flags of the commands that work on rows.
+
+use std::path::PathBuf;
+
+use calibrev::{Backoff, FitOptions, Label, Method, Score};
+use clap::Args;
+use clap::builder::BoolishValueParser;
+
+use super::{CutoffArguments, probability};
+
+#[derive(Args)]
+pub struct ImportArguments {
+    /// Replies of OpenAI (batches too), vLLM, llama.cpp or Ollama, or your own rows; - for stdin
+    #[arg(required = true)]
+    pub files: Vec<PathBuf>,
+    /// Where to save the traces
+    #[arg(short, long, value_name = "TRACES", env = "CALIBREV_OUTPUT")]
+    pub output: PathBuf,
+    /// JSON Lines or CSV with `id` and `correct`, and perhaps `group`
+    #[arg(long, value_name = "FILE", env = "CALIBREV_LABELS")]
+    pub labels: Option<PathBuf>,
+    /// The task that the rows belong to
+    #[arg(long, env = "CALIBREV_TASK")]
+    pub task: Option<String>,
+    /// Store each text's embedding, so that fits need not compute it again
+    #[arg(long, env = "CALIBREV_EMBED", value_parser = BoolishValueParser::new())]
+    pub embed: bool,
+    /// Keep code out of the traces
+    #[arg(long, env = "CALIBREV_NO_TEXT", value_parser = BoolishValueParser::new())]
+    pub no_text: bool,
+}
+
+#[derive(Args)]
+pub struct FitArguments {
+    /// Traces, or your own rows as JSON Lines or CSV; - for stdin
+    #[arg(required = true)]
+    pub traces: Vec<PathBuf>,
+    /// Where to save the calibrator
+    #[arg(short, long, value_name = "CALIBRATOR", env = "CALIBREV_OUTPUT")]
+    pub output: PathBuf,
+    #[arg(long, env = "CALIBREV_METHOD", default_value = "auto")]
+    pub method: Method,
+    /// The raw score to calibrate [default: min, or the rows' own score]
+    #[arg(long, env = "CALIBREV_SCORE")]
+    pub score: Option<Score>,
+    /// Certify a threshold above which this share is right, on half of the groups
+    #[arg(long, value_name = "P", env = "CALIBREV_PRECISION", value_parser = probability)]
+    pub precision: Option<f64>,
+    /// The name shown beside its confidences [default: the model, task and label]
+    #[arg(long, env = "CALIBREV_NAME")]
+    pub name: Option<String>,
+    #[command(flatten)]
+    pub recipe: RecipeArguments,
+}
+
+#[derive(Args)]
+pub struct CompareArguments {
+    /// The traces to fit on
+    pub training: PathBuf,
+    /// The traces to measure on
+    pub test: PathBuf,
+    #[command(flatten)]
+    pub recipe: RecipeArguments,
+}
+
+#[derive(Args)]
+pub struct RecipeArguments {
+    /// What counts as correct [default: the first of correct, checks_passed and exact_match that the rows have]
+    #[arg(long, env = "CALIBREV_LABEL")]
+    label: Option<Label>,
+    /// Follow the paper's recipe: no standardising, and no shrinking of clusters' curves
+    #[arg(long, env = "CALIBREV_PAPER", value_parser = BoolishValueParser::new())]
+    paper: bool,
+    /// What a local calibrator gives a row outside its clusters
+    #[arg(long, env = "CALIBREV_BACKOFF", default_value = "global")]
+    backoff: Backoff,
+}
+
+impl RecipeArguments {
+    pub fn options(&self) -> FitOptions {
+        let mut options = FitOptions::default();
+        (options.label, options.paper, options.backoff) = (self.label, self.paper, self.backoff);
+        options
+    }
+}
+
+#[derive(Args)]
+pub struct EvaluateArguments {
+    #[command(flatten)]
+    pub rows: CalibratedRows,
+    /// Also write a self-contained page with charts
+    #[arg(long, value_name = "FILE.html", env = "CALIBREV_REPORT")]
+    pub report: Option<PathBuf>,
+}
+
+#[derive(Args)]
+pub struct ApplyArguments {
+    #[command(flatten)]
+    pub rows: CalibratedRows,
+    #[command(flatten)]
+    pub cutoffs: CutoffArguments,
+}
+
+#[derive(Args)]
+pub struct CalibratedRows {
+    /// A file that `fit` wrote
+    pub calibrator: PathBuf,
+    /// Traces, or your own rows as JSON Lines or CSV; - for stdin
+    #[arg(required = true)]
+    pub traces: Vec<PathBuf>,
+}
