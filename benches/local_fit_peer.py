@@ -15,7 +15,6 @@ from typing import Any
 
 import numpy as np
 from joblib import Parallel, delayed
-from scipy.special import expit
 from sklearn.cluster import HDBSCAN
 from sklearn.decomposition import PCA
 from sklearn.linear_model import LogisticRegression
@@ -54,7 +53,7 @@ def predict(scores: Any, labels: Any, clusters: Any, new_scores: Any, new_cluste
         if len(set(labels[own])) == 2:
             share = own.sum() / (own.sum() + np.array(SHRINKAGES))[:, None, None]
             curves[:, new_clusters == name] = share * curve(scores[own], labels[own]) + (1 - share) * overall
-    return expit(curves[..., 0] * new_scores + curves[..., 1])
+    return 1 / (1 + np.exp(-curves[..., 0] * new_scores - curves[..., 1]))
 
 
 def errors(scores: Any, labels: Any, groups: Any, clusters: Any) -> Any:
