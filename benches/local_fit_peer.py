@@ -1,6 +1,6 @@
 """The search of `fit --method local`, done with umap-learn and scikit-learn, as the peer for benches/local_fit.rs.
 
-It has the same folds within folds, reductions, grid, dimensions and epochs, skips repeated partitions as ours does,
+It has the same folds within folds, reductions, grid, dimensions and epochs, skips the same settings as ours,
 and uses every core. Numba's compilation is not timed. It also checks a calibrator's clusters against scikit-learn's.
 
     python benches/local_fit_peer.py ROWS.jsonl CALIBRATOR.json
@@ -10,6 +10,7 @@ import json
 import sys
 import time
 from collections.abc import Callable
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -22,7 +23,7 @@ from sklearn.metrics import adjusted_rand_score, euclidean_distances
 from sklearn.model_selection import GroupKFold
 from sklearn.preprocessing import normalize
 
-GRID = [(size, samples) for size in range(50, 151, 25) for samples in range(5, 81, 15)] + [(200, 120), (300, 160)]
+GRID = [(samples, list(range(50, 151, 25))) for samples in range(5, 81, 15)] + [(120, [200]), (160, [300])]
 SHRINKAGES = [400, 100, 25, 0]
 
 
@@ -35,6 +36,19 @@ def reducer() -> Any:
 
 def cluster(points: Any, size: int, samples: int) -> Any:
     return HDBSCAN(min_cluster_size=size, min_samples=samples, copy=True).fit_predict(points)
+
+
+def climb(points: Any, samples: int, sizes: list[int]) -> list[Any]:
+    """Skips a size that rules out no cluster found so far."""
+    found, smallest = [], 0
+    for size in sizes:
+        if size > smallest:
+            labels = cluster(points, size, samples)
+            if labels.max() < 0:
+                break
+            smallest = np.bincount(labels[labels >= 0]).min()
+            found.append(labels)
+    return found
 
 
 def curve(scores: Any, labels: Any) -> Any:
@@ -98,7 +112,7 @@ def fit(pool: Any, embeddings: Any, scores: Any, labels: Any, groups: Any) -> Ca
     candidates = {}
     for chart in maps:
         anchors = chart.locate(vectors, neighbours, scores, same_group)
-        for of_anchor in pool(delayed(cluster)(chart.points, *setting) for setting in GRID):
+        for of_anchor in chain(*pool(delayed(climb)(chart.points, *row) for row in GRID)):
             candidates[of_anchor[anchors].tobytes()] = (chart, of_anchor, of_anchor[anchors])
     table = np.array(pool(delayed(errors)(scores, labels, groups, routed) for *_, routed in candidates.values()))
     best, shrinkage = np.unravel_index(table.argmin(), table.shape)

@@ -24,27 +24,44 @@ pub struct Partition {
     pub of_sample: Vec<Option<usize>>,
 }
 
-/// The paper's grid, and two coarser settings: it ends where large kinds of row only begin to stand out.
-fn grid() -> Vec<Density> {
-    let papers =
-        (MIN_CLUSTER_SIZE..=150).step_by(25).flat_map(|size| (5..=80).step_by(15).map(move |samples| (size, samples)));
-    papers
-        .chain([(200, 120), (300, 160)])
-        .map(|(min_cluster_size, min_samples)| Density { min_cluster_size, min_samples })
-        .collect()
+/// Each minimum of samples with its cluster sizes: the paper's grid, and two coarser settings, since that
+/// grid ends where large kinds of row only begin to stand out.
+fn grid() -> Vec<(usize, Vec<usize>)> {
+    let papers = (5..=80).step_by(15).map(|min_samples| (min_samples, (MIN_CLUSTER_SIZE..=150).step_by(25).collect()));
+    papers.chain([(120, vec![200]), (160, vec![300])]).collect()
+}
+
+/// Clusters at each of the rising `sizes` that rules out a cluster found so far. The others would find
+/// much the same again, and HDBSCAN is most of a fit's time.
+fn climb(map: &Map, min_samples: usize, sizes: Vec<usize>) -> Vec<(Density, Vec<Option<usize>>)> {
+    let (mut found, mut smallest) = (Vec::new(), 0);
+    for min_cluster_size in sizes {
+        if min_cluster_size > smallest {
+            let density = Density { min_cluster_size, min_samples };
+            let of_anchor = map::cluster(&map.points, density);
+            let size = |cluster: usize| of_anchor.iter().filter(|own| **own == Some(cluster)).count();
+            let Some(least) = (0..).map(size).take_while(|&size| size > 0).min() else { break };
+            smallest = least;
+            found.push((density, of_anchor));
+        }
+    }
+    found
 }
 
 /// Every distinct partition that the grid finds. `anchors` gives, for each map, the anchor at which each sample lies.
 pub fn partitions(maps: &[Map], anchors: &[Vec<usize>]) -> Vec<Partition> {
-    let settings: Vec<_> =
-        (0..maps.len()).flat_map(|map| grid().into_iter().map(move |density| (map, density))).collect();
-    let partition = |(map, density): (usize, Density)| {
-        let of_anchor = map::cluster(&maps[map].points, density);
-        Partition { map, density, of_sample: anchors[map].iter().map(|&anchor| of_anchor[anchor]).collect(), of_anchor }
+    let settings: Vec<_> = (0..maps.len()).flat_map(|map| grid().into_iter().map(move |row| (map, row))).collect();
+    let partitions = |(map, (min_samples, sizes)): (usize, (usize, Vec<usize>))| {
+        climb(&maps[map], min_samples, sizes).into_iter().map(move |(density, of_anchor)| Partition {
+            map,
+            density,
+            of_sample: anchors[map].iter().map(|&anchor| of_anchor[anchor]).collect(),
+            of_anchor,
+        })
     };
-    let mut found: Vec<Partition> = settings.into_par_iter().with_max_len(1).map(partition).collect();
+    let mut found: Vec<Partition> = settings.into_par_iter().with_max_len(1).flat_map_iter(partitions).collect();
     let mut seen = HashSet::new();
-    found.retain(|partition| partition.of_anchor.contains(&Some(0)) && seen.insert(partition.of_sample.clone()));
+    found.retain(|partition| seen.insert(partition.of_sample.clone()));
     found
 }
 
