@@ -1,5 +1,8 @@
 //! From labelled rows to a calibrator that knows its own out-of-fold figures.
 
+use std::collections::BTreeSet;
+use std::sync::Mutex;
+
 use super::calibrator::{FORMAT, Stored};
 use super::certificate::{self, Certificate, Split};
 use super::embeddings::Space;
@@ -166,13 +169,16 @@ pub(super) struct Fit<'a> {
 impl<'a> Fit<'a> {
     fn new(samples: Vec<&'a Sample<'a>>, plans: &[Plan], recipe: Recipe) -> Result<Self, String> {
         let folds = sample::deal(&samples, FOLDS);
-        let mut warnings = Vec::new();
-        let mut cross_validate = |plan: &Plan| {
+        let warnings = Mutex::new(BTreeSet::new());
+        let cross_validate = |plan: &Plan| {
             sample::out_of_fold(&samples, &folds, |training| {
                 let (fitted, rate) = (plan.fit(training, recipe), sample::smoothed_rate(training));
                 if let Err(reason) = &fitted {
                     let reason = if training.is_empty() { "all rows are in one group" } else { reason };
-                    warnings.push(format!("a fold of the cross-validation backed off to its base rate: {reason}"));
+                    warnings
+                        .lock()
+                        .expect("no holder panics")
+                        .insert(format!("a fold of the cross-validation backed off to its base rate: {reason}"));
                 }
                 move |sample: &Sample| {
                     fitted
@@ -181,9 +187,8 @@ impl<'a> Fit<'a> {
                 }
             })
         };
-        let forecasts: Vec<Vec<Forecast>> = plans.iter().map(&mut cross_validate).collect();
-        warnings.sort();
-        warnings.dedup();
+        let forecasts: Vec<Vec<Forecast>> = plans.iter().map(cross_validate).collect();
+        let warnings = warnings.into_inner().expect("no holder panics").into_iter().collect();
 
         let confidences: Vec<Vec<f64>> = forecasts.iter().map(|forecasts| probabilities(forecasts)).collect();
         let mut fitted = plans[selection::choose(&samples, &confidences)].fit(&samples, recipe)?;

@@ -3,6 +3,8 @@
 use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet};
 
+use rayon::prelude::*;
+
 use super::embeddings::Space;
 use crate::error::Result;
 use crate::files;
@@ -116,21 +118,20 @@ pub fn deal(samples: &[&Sample], parts: usize) -> Vec<usize> {
 }
 
 /// Each item's prediction by a predictor that `train` made from the items of the other folds.
-pub fn out_of_fold<I: Copy, T, P: Fn(I) -> T>(
+pub fn out_of_fold<I: Copy + Sync, T: Send, P: Fn(I) -> T>(
     items: &[I],
     folds: &[usize],
-    mut train: impl FnMut(&[I]) -> P,
+    train: impl Fn(&[I]) -> P + Sync,
 ) -> Vec<T> {
-    let mut predictions: Vec<Option<T>> = items.iter().map(|_| None).collect();
-    for fold in folds.iter().copied().collect::<BTreeSet<_>>() {
-        let training: Vec<I> =
-            items.iter().zip(folds).filter(|(_, own)| **own != fold).map(|(item, _)| *item).collect();
-        let predict = train(&training);
-        for index in (0..items.len()).filter(|&index| folds[index] == fold) {
-            predictions[index] = Some(predict(items[index]));
-        }
-    }
-    predictions.into_iter().flatten().collect()
+    let predict_fold = |fold: usize| {
+        let (own, others): (Vec<usize>, Vec<usize>) = (0..items.len()).partition(|&index| folds[index] == fold);
+        let predict = train(&others.into_iter().map(|index| items[index]).collect::<Vec<_>>());
+        own.into_iter().map(|index| (index, predict(items[index]))).collect::<Vec<_>>()
+    };
+    let mut predictions: Vec<_> =
+        folds.iter().copied().collect::<BTreeSet<_>>().into_par_iter().flat_map_iter(predict_fold).collect();
+    predictions.sort_by_key(|(index, _)| *index);
+    predictions.into_iter().map(|(_, prediction)| prediction).collect()
 }
 
 /// The share correct, pulled off 0 and 1 by Laplace's rule.

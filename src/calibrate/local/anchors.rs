@@ -4,6 +4,7 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
+use wide::{i16x16, i32x8};
 
 pub const NEIGHBOURS: usize = 15;
 
@@ -126,7 +127,9 @@ impl Anchors {
 }
 
 fn dot(a: &[i16], b: &[i16]) -> i32 {
-    a.iter().zip(b).fold(0, |sum, (&a, &b)| sum.wrapping_add(i32::from(a) * i32::from(b)))
+    let ((a_chunks, a_rest), (b_chunks, b_rest)) = (a.as_chunks::<16>(), b.as_chunks::<16>());
+    let lanes = a_chunks.iter().zip(b_chunks).fold(i32x8::ZERO, |sum, (&a, &b)| sum + i16x16::from(a).dot(b.into()));
+    a_rest.iter().zip(b_rest).fold(lanes.reduce_add(), |sum, (&a, &b)| sum.wrapping_add(i32::from(a) * i32::from(b)))
 }
 
 fn unit(embedding: &[f32]) -> impl Iterator<Item = f32> {

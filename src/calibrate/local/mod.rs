@@ -185,7 +185,8 @@ impl Clusters {
 
         // Each sample is routed as if its group were new. Near twins form tight clusters that no new row would reach.
         let route = |sample: &&Sample| {
-            let is_outsider = |anchor: usize| chosen[anchor].group != sample.group;
+            let outsiders: Vec<bool> = chosen.iter().map(|anchor| anchor.group != sample.group).collect();
+            let is_outsider = |anchor: usize| outsiders[anchor];
             let sighting = anchors.sight(sample.embedding(), is_outsider);
             (
                 sighting.neighbours[0].distance,
