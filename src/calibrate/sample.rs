@@ -13,7 +13,7 @@ use crate::trace::{Label, Row, Trace, Traces};
 
 pub const FOLDS: usize = 5;
 
-/// All that a method may know of a revision. The label is not part of it.
+/// What a method predicts from. `trace` may hold labels too, which no prediction may read.
 pub struct Evidence<'a> {
     pub trace: &'a Trace,
     pub scores: Scores,
