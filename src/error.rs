@@ -27,7 +27,7 @@ pub enum Error {
     /// The prompt and the reply do not fit the model's context together.
     #[error(
         "this needs at least {needed} tokens for the prompt and the reply, and the limit is {limit}; \
-         pick a part of the file with --lines A:B"
+         pick a part of the file with --lines A:B or --function"
     )]
     TooLong { needed: usize, limit: usize },
 
@@ -43,6 +43,14 @@ pub enum Error {
     #[error("the engine failed: {0}")]
     Engine(String),
 
+    /// The upstream server could not be reached, or gave no usable reply.
+    #[error("upstream {url}: {reason}")]
+    Upstream { url: String, reason: String },
+
+    /// The request was cancelled or ran out of time.
+    #[error("the request was cancelled or ran out of time")]
+    Interrupted,
+
     /// A calibrator was used for something that it was not fitted for.
     #[error("calibrator {name} does not apply: {difference}")]
     Mismatch { name: String, difference: String },
@@ -57,6 +65,11 @@ pub enum Error {
 }
 
 impl Error {
+    /// Any other fault would hit a job's later cases too, and stops it.
+    pub(crate) fn concerns_one_case(&self) -> bool {
+        matches!(self, Self::Input(_) | Self::TooLong { .. } | Self::EmptyReply)
+    }
+
     pub(crate) fn file(path: &Path, reason: impl ToString) -> Self {
         Self::File { path: path.into(), reason: reason.to_string() }
     }

@@ -115,3 +115,12 @@ pub fn digest(parts: impl IntoIterator<Item = impl AsRef<[u8]>>) -> String {
     }
     hasher.finalize()[..8].iter().map(|byte| format!("{byte:02x}")).collect()
 }
+
+/// A seed that follows from `parts`, the same on every machine and release.
+pub fn seed(parts: impl IntoIterator<Item = impl AsRef<[u8]>>) -> u64 {
+    u64::from_str_radix(&digest(parts), 16).expect("a digest is sixteen hexadecimal digits")
+}
+
+pub fn json_line(value: &impl serde::Serialize) -> String {
+    serde_json::to_string(value).expect("what we store is plain data") + "\n"
+}

@@ -19,6 +19,10 @@ mod error;
 
 mod files;
 
+mod journal;
+
+mod report;
+
 mod trace;
 
 mod source;
@@ -33,11 +37,17 @@ mod calibrate;
 
 mod import;
 
+mod upstream;
+
 mod check;
 
 mod revise;
 
 mod job;
+
+mod repair;
+
+mod study;
 
 #[cfg(test)]
 mod testing;
@@ -52,7 +62,10 @@ pub use error::Error;
 pub use import::{ImportOptions, Imported};
 pub use job::{RunOptions, RunProgress, Shard};
 pub use model::Device;
+pub use repair::{Attempt, Repair, RepairOptions, RepairStatus, Strategy};
 pub use revise::{Case, Options, Outcome, Reviser, Revision, Token};
 pub use score::{Score, Scores};
 pub use source::LineSpan;
+pub use study::{Split, Study, StudyOptions, StudyProgress};
 pub use trace::{Branch, Label, Status, Traces};
+pub use upstream::Upstream;

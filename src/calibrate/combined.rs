@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 use super::sample::{self, Evidence, FOLDS, Sample};
 use super::{logistic, selection};
 use crate::score::Score;
+use crate::trace::Request;
 
 /// Tried by cross-validation, strongest first: the scores are nearly collinear, and rows are often few.
 const PENALTIES: [f64; 3] = [100.0, 10.0, 1.0];
@@ -24,6 +25,12 @@ enum Feature {
     LogLength,
     LogRank,
     IsBranch,
+    /// How far a branch's forced tokens fell short; 0 for a greedy answer.
+    BranchMargin,
+    HasInstruction,
+    /// The program is known to fail a test.
+    HasFailure,
+    IsSpan,
     BreaksSyntax,
     #[serde(untagged)]
     Score(Score),
@@ -39,6 +46,10 @@ impl Feature {
             Self::LogLength,
             Self::LogRank,
             Self::IsBranch,
+            Self::BranchMargin,
+            Self::HasInstruction,
+            Self::HasFailure,
+            Self::IsSpan,
             Self::BreaksSyntax,
         ];
         Score::ALL.into_iter().map(Self::Score).chain(others)
@@ -66,6 +77,10 @@ impl Feature {
             Self::LogLength => trace.logprobs.as_ref().map(|logprobs| (logprobs.len() as f64).ln()),
             Self::LogRank => trace.rank.map(|rank| (rank as f64).ln_1p()),
             Self::IsBranch => Some(trace.branch.is_some().into()),
+            Self::BranchMargin => Some(trace.branch.map_or(0.0, |branch| branch.margin.into())),
+            Self::HasInstruction => Some((trace.request != Some(Request::NoInstruction)).into()),
+            Self::HasFailure => Some(matches!(trace.request, Some(Request::Failure | Request::FailureInLines)).into()),
+            Self::IsSpan => Some(matches!(trace.request, Some(Request::Lines | Request::FailureInLines)).into()),
             Self::BreaksSyntax => Some(trace.edit.as_ref().is_some_and(|edit| edit.breaks_syntax()).into()),
         }
     }

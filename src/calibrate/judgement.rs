@@ -3,6 +3,7 @@
 use std::fmt;
 
 use serde::Serialize;
+use utoipa::ToSchema;
 
 use super::Certificate;
 use crate::error::{Error, Result};
@@ -10,7 +11,7 @@ use crate::score::Scores;
 use crate::trace::{self, Label, Trace};
 
 /// The probability that a revision is correct. Only a calibrator makes one, so a raw score cannot pose as one.
-#[derive(Debug, Clone, Copy, PartialEq, PartialOrd, Serialize)]
+#[derive(Debug, Clone, Copy, PartialEq, PartialOrd, Serialize, ToSchema)]
 pub struct Confidence(pub(super) f64);
 
 impl Confidence {
@@ -20,7 +21,7 @@ impl Confidence {
 }
 
 /// What to do with a revision, by the [`Cutoffs`].
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Decision {
     Accept,
@@ -73,7 +74,7 @@ impl Cutoffs {
 }
 
 /// Where a confidence came from.
-#[derive(Debug, Clone, PartialEq, Serialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, ToSchema)]
 #[non_exhaustive]
 pub struct CalibratorUsed {
     pub name: String,
@@ -85,11 +86,15 @@ pub struct CalibratorUsed {
 }
 
 /// One row, through a calibrator.
-#[derive(Debug, Clone, PartialEq, Serialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, ToSchema)]
 #[non_exhaustive]
 pub struct Judgement {
     /// The row's own, or else its place in its file, from 1.
     pub id: Option<String>,
+    /// Tells a case's candidates apart, where it has several.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub rank: Option<usize>,
+    #[schema(value_type = std::collections::BTreeMap<String, f64>)]
     pub scores: Scores,
     /// `None` unless the revision's status is `changed`: calibrators are fitted on no others.
     pub confidence: Option<Confidence>,
@@ -101,6 +106,14 @@ pub struct Judgement {
 impl Judgement {
     pub(crate) fn uncalibrated(trace: &Trace) -> Self {
         let (id, scores) = (trace.id.clone(), Scores::of(trace));
-        Self { id, scores, confidence: None, decision: None, calibrator: None, warnings: Vec::new() }
+        Self {
+            id,
+            rank: trace.candidates.and(trace.rank),
+            scores,
+            confidence: None,
+            decision: None,
+            calibrator: None,
+            warnings: Vec::new(),
+        }
     }
 }

@@ -73,6 +73,11 @@ pub struct Experience {
     requests: BTreeSet<Request>,
     languages: BTreeSet<String>,
     most_tokens: Option<usize>,
+    /// The last rank among a case's candidates.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    most_candidates: Option<usize>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    sampled: bool,
     score_range: [f64; 2],
     /// Digests of the training groups.
     pub groups: BTreeSet<String>,
@@ -86,6 +91,8 @@ impl Experience {
             requests: traces().filter_map(|trace| trace.request).collect(),
             languages: traces().filter_map(|trace| trace.language.clone()).collect(),
             most_tokens: traces().filter_map(|trace| trace.logprobs.as_ref().map(Vec::len)).max(),
+            most_candidates: traces().filter_map(|trace| trace.rank).max(),
+            sampled: traces().any(|trace| trace.temperature.is_some()),
             score_range: [scores().fold(f64::MAX, f64::min), scores().fold(f64::MIN, f64::max)],
             groups: sample::groups(samples).into_iter().map(str::to_owned).collect(),
         }
@@ -100,16 +107,25 @@ impl Experience {
         // Fresh rows of the same kind stray a little beyond any sample's range.
         let [low, high] = self.score_range;
         let slack = (high - low) / 10.0;
+        // Users' own rows do not say how they were made.
+        let is_ours = !self.requests.is_empty();
         let novelties = [
             request.map(|request| match request {
                 Request::Instruction => "request with an instruction".into(),
                 Request::NoInstruction => "request without an instruction".into(),
                 Request::Lines => "request for a span of lines".into(),
+                Request::Failure => "request with a test's failure".into(),
+                Request::FailureInLines => "request with a test's failure, for a span of lines".into(),
+                Request::Specification => "function that was written afresh".into(),
             }),
             language.map(|name| format!("code in {}", if name.is_empty() { "an unnamed language" } else { name })),
             self.most_tokens
                 .filter(|&most| tokens > most + most / 10)
                 .map(|most| format!("revision longer than {most} tokens")),
+            Some(self.most_candidates.unwrap_or(1))
+                .filter(|&most| is_ours && trace.rank > Some(most))
+                .map(|most| format!("candidate after the first {most} of a case")),
+            (is_ours && trace.temperature.is_some() && !self.sampled).then(|| "sampled revision".into()),
             (!(low - slack..=high + slack).contains(&score)).then(|| format!("score outside {low:.3} to {high:.3}")),
         ];
         novelties

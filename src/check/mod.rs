@@ -1,16 +1,22 @@
 //! Judges a revision by running it: with a case's tests, or with the user's own command.
 
+mod coverage;
+mod mirror;
 mod process;
+mod project;
 #[cfg(test)]
 mod tests;
 
 use std::process::Command;
 use std::{env, fs};
 
+pub use coverage::{Coverage, TestRun};
 pub use process::{Checked, Limits, Verdict};
+pub use project::Project;
 
 use crate::error::{Error, Result};
 use crate::source::Language;
+use coverage::Tracer;
 use process::Job;
 
 /// How one language's tests are run, beside `solution.EXT` and `tests.EXT`.
@@ -73,10 +79,27 @@ pub fn require_runner(language: &Language, limits: Limits) -> Result<()> {
 
 /// Runs `tests` on `code` in a fresh folder, so that nothing stale can decide the verdict.
 pub fn run_tests(language: &Language, code: &str, tests: &str, limits: Limits) -> Result<Checked> {
+    run_tests_with(language, code, tests, limits, &[])
+}
+
+/// The lines of Python `code` that each of `tests` executes.
+pub fn trace_tests(code: &str, tests: &str, limits: Limits) -> Result<Coverage> {
+    let tracer = Tracer::new("solution.py".as_ref())?;
+    let variables = tracer.variables(env::var("PYTHONPATH").ok());
+    run_tests_with(&Language::named("python"), code, tests, limits, &variables)?;
+    tracer.read()
+}
+
+fn run_tests_with(
+    language: &Language,
+    code: &str,
+    tests: &str,
+    limits: Limits,
+    variables: &[(String, String)],
+) -> Result<Checked> {
     let extension = language.extension();
     let folder = scratch(&[(&format!("solution.{extension}"), code), (&format!("tests.{extension}"), tests)])?;
-    let checked =
-        process::run(Job { command: runner(language)?.command, folder: folder.path(), variables: &[] }, limits)?;
+    let checked = process::run(Job { command: runner(language)?.command, folder: folder.path(), variables }, limits)?;
     if language.name() == "python" && checked.verdict == Verdict::Failed(Some(NO_TESTS)) {
         return Err(check_error("pytest found no tests; put the assertions in functions named `test_…`"));
     }
@@ -112,7 +135,8 @@ pub fn run_command(command: &str, subject: &Subject, limits: Limits) -> Result<C
         ("CALIBREV_REVISION", &*path),
         ("CALIBREV_ORIGINAL", &original.to_string_lossy()),
         ("CALIBREV_CASE_ID", subject.id),
-    ];
+    ]
+    .map(|(name, value)| (name.to_owned(), value.to_owned()));
     let here = env::current_dir().map_err(check_error)?;
     match process::run(Job { command: &command, folder: &here, variables: &variables }, limits)? {
         Checked { verdict: Verdict::Failed(Some(126 | 127)), .. } => {

@@ -20,7 +20,7 @@ exec 3<&0 </dev/null
 ulimit -d "$2"
 exec sh -c "$1" 3<&-
 "#;
-const KEPT_OUTPUT_BYTES: usize = 2000;
+const TAIL_BYTES: usize = 2000;
 const POLL: Duration = Duration::from_millis(5);
 
 /// Limits on one run of the tests. Exceeding any of them is a failing test.
@@ -61,17 +61,24 @@ impl fmt::Display for Verdict {
     }
 }
 
-/// How a command ended, and the last of what it printed.
+/// How a command ended, and what it printed.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Checked {
     pub verdict: Verdict,
     pub output: String,
+    pub time: Duration,
+}
+
+impl Checked {
+    pub fn tail(&self) -> &str {
+        self.output[self.output.ceil_char_boundary(self.output.len().saturating_sub(TAIL_BYTES))..].trim()
+    }
 }
 
 pub struct Job<'a> {
     pub command: &'a str,
     pub folder: &'a Path,
-    pub variables: &'a [(&'a str, &'a str)],
+    pub variables: &'a [(String, String)],
 }
 
 pub fn run(job: Job, limits: Limits) -> Result<Checked> {
@@ -83,7 +90,7 @@ fn supervise(job: Job, limits: Limits) -> io::Result<Checked> {
     let mut child = Command::new("sh")
         .args(["-c", SUPERVISOR, "calibrev", job.command, &(limits.memory_bytes / 1024).to_string()])
         .current_dir(job.folder)
-        .envs(job.variables.iter().copied())
+        .envs(job.variables.iter().cloned())
         .stdin(Stdio::piped())
         .stdout(writer.try_clone()?)
         .stderr(writer)
@@ -116,9 +123,5 @@ fn supervise(job: Job, limits: Limits) -> io::Result<Checked> {
     // The last output may still be in the pipe. A daemon that left the group could hold it open for ever.
     output = output.or_else(|| printed.recv_timeout(Duration::from_secs(1)).ok());
     let verdict = if is_too_much(&output) { Verdict::TooMuchOutput } else { verdict };
-    let bytes = output.unwrap_or_default();
-    Ok(Checked {
-        verdict,
-        output: String::from_utf8_lossy(&bytes[bytes.len().saturating_sub(KEPT_OUTPUT_BYTES)..]).trim().into(),
-    })
+    Ok(Checked { verdict, output: String::from_utf8_lossy(&output.unwrap_or_default()).into(), time: start.elapsed() })
 }

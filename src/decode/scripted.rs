@@ -1,57 +1,54 @@
 //! A stand-in for a model, which writes the replies that a test gives it.
 
-use super::{Choice, Forward, Pass, Prediction, Step};
+use super::{Cache, Distribution, Forward, Pass, Passed, Step};
 use crate::error::Result;
 
 pub struct Scripted {
-    /// The greedy reply first. Each other one is the runner-up, by its margin, where it leaves the earlier ones.
+    /// The greedy reply first. Each other one falls short by its margin where it leaves the earlier ones.
     replies: Vec<(Vec<u32>, f32)>,
+    /// The highest id.
     end: u32,
-    cache: Vec<u32>,
 }
 
 impl Scripted {
-    pub const OFF_SCRIPT_LOGPROB: f32 = -20.0;
+    pub const OFF_SCRIPT_MARGIN: f32 = 60.0;
 
     pub fn new(replies: Vec<(Vec<u32>, f32)>, end: u32) -> Self {
-        Self { replies, end, cache: Vec::new() }
+        Self { replies, end }
     }
 
-    fn predict(&self, reply: &[u32]) -> Prediction {
+    fn predict(&self, reply: &[u32]) -> Distribution {
         let matching = self.replies.iter().filter(|(script, _)| script.starts_with(reply));
-        let mut options =
-            matching.map(|(script, margin)| (script.get(reply.len()).copied().unwrap_or(self.end), *margin));
-        let best = options.next().map_or(self.end, |(id, _)| id);
-        let (runner_up, margin) = options.find(|(id, _)| *id != best).unwrap_or((self.end, 10.0));
-        let logprob = -(-margin).exp().ln_1p();
-        Prediction {
-            best: Choice { id: best, logprob },
-            runner_up: Choice { id: runner_up, logprob: logprob - margin },
-        }
+        let options = matching.map(|(script, margin)| (script.get(reply.len()).copied().unwrap_or(self.end), *margin));
+        let options: Vec<_> = options.collect();
+        let mut logits = vec![-Self::OFF_SCRIPT_MARGIN; self.end as usize + 1];
+        options.iter().rev().for_each(|&(id, margin)| logits[id as usize] = -margin);
+        logits[options.first().map_or(self.end, |(id, _)| *id) as usize] = 0.0;
+        Distribution { log_total: logits.iter().map(|&logit| f64::from(logit).exp()).sum::<f64>().ln(), logits }
     }
-}
 
-impl Forward for Scripted {
-    fn forward(&mut self, pass: Pass) -> Result<Vec<Step>> {
-        assert!(pass.position <= self.cache.len(), "a pass must continue the cache");
-        self.cache.truncate(pass.position);
-        self.cache.extend(pass.tokens);
+    fn run(&self, pass: Pass) -> Passed {
+        let mut cache: Vec<u32> = pass.cache.into_content();
+        assert!(pass.position <= cache.len(), "a pass must continue the cache");
+        cache.truncate(pass.position);
+        cache.extend(pass.tokens);
         let step = |end: usize| {
-            let reply = &self.cache[pass.reply_start..end];
-            let prediction = self.predict(reply);
-            let known = |id: &u32| [prediction.best, prediction.runner_up].into_iter().find(|choice| choice.id == *id);
+            let reply = &cache[pass.reply_start..end];
             // Both depend on every token before, so a stale cache or a misplaced step shows.
-            let total: u32 = self.cache[..end].iter().map(|id| id + 1).sum();
+            let total: u32 = cache[..end].iter().map(|id| id + 1).sum();
             Step {
-                prediction,
-                follower_logprob: self
-                    .cache
-                    .get(end)
-                    .map(|id| known(id).map_or(Self::OFF_SCRIPT_LOGPROB, |choice| choice.logprob)),
+                distribution: self.predict(reply),
                 attention: reply.iter().map(|id| (id + 1) as f32 / total as f32).collect(),
                 state: vec![total as f32, end as f32],
             }
         };
-        Ok((self.cache.len() - pass.observed + 1..=self.cache.len()).map(step).collect())
+        let steps = (cache.len() + 1 - pass.observed..=cache.len()).map(step).collect();
+        Passed { cache: Cache::new(cache), steps }
+    }
+}
+
+impl Forward for Scripted {
+    fn forward(&self, passes: Vec<Pass>) -> Result<Vec<Passed>> {
+        Ok(passes.into_iter().map(|pass| self.run(pass)).collect())
     }
 }

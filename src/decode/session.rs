@@ -1,20 +1,28 @@
-//! One prompt and the replies decoded from it, over a cache that rolls back.
+//! The decoding loop: run the last token and a guess at what follows, then keep as much of the guess as holds.
+
+use std::sync::{Arc, Mutex, MutexGuard};
 
 use serde::Serialize;
 
 use super::draft::Drafter;
-use super::{Choice, Forward, Pass, Prediction, Step, embedding, rollout};
+use super::prefixes::{Prefixes, common_prefix};
+use super::sequence::Observation;
+use super::{Decoded, Forward, Interrupt, Pass, Pick, Sampling, Sequence, Step};
 use crate::error::Result;
 
 /// Bounds a pass's working memory. Larger passes are no faster for each row.
 const MAX_PASS_ROWS: usize = 96;
+/// Beside other requests, a long prompt goes in steps this short, since they all wait for each one.
+const CROWDED_PASS_ROWS: usize = 24;
+/// A branch may force any of these but the first.
+const LIKELIEST: usize = 4;
 
 /// The model's work for one request, abandoned branches included.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, utoipa::ToSchema)]
 #[non_exhaustive]
 pub struct Usage {
     pub prompt_tokens: usize,
-    /// Prompt tokens shared with the previous request, and so not computed again.
+    /// Prompt tokens shared with an earlier request, and so not computed again.
     pub cached_tokens: usize,
     pub output_tokens: usize,
     pub drafted_tokens: usize,
@@ -29,185 +37,180 @@ pub trait Ending {
     fn kept(&self, reply: &[u32]) -> Option<usize>;
 }
 
-/// A reply, with one entry for each token in every list but `embedding`.
-#[derive(Debug, Clone, PartialEq)]
-pub struct Decoded {
-    pub tokens: Vec<Choice>,
-    /// What the model expected where each token stands.
-    pub predictions: Vec<Prediction>,
-    pub attention: Vec<f32>,
-    pub embedding: Vec<f32>,
-    /// The token limit came before the reply's end.
-    pub truncated: bool,
+/// How to write one reply.
+#[derive(Clone, Copy)]
+pub struct Generation<'a> {
+    /// The reply starts with these, which keep their true probabilities.
+    pub forced: &'a [u32],
+    /// The longest reply.
+    pub limit: usize,
+    pub ending: &'a dyn Ending,
+    /// Greedy if `None`.
+    pub sampling: Option<Sampling>,
+    /// A reply that this one may resemble. It only feeds the drafts.
+    pub resembles: &'a [u32],
+    /// How many tokens [`Pick::likeliest`] holds.
+    pub likeliest: usize,
+    /// Sees each token as it is picked, even one that the ending will cut.
+    pub watch: Option<&'a dyn Fn(&Pick)>,
 }
 
-/// Owns a model and remembers what its cache holds.
-pub struct Decoder {
+impl<'a> Generation<'a> {
+    pub fn greedy(limit: usize, ending: &'a dyn Ending) -> Self {
+        Self { forced: &[], limit, ending, sampling: None, resembles: &[], likeliest: LIKELIEST, watch: None }
+    }
+}
+
+struct AfterTokens(usize);
+
+impl Ending for AfterTokens {
+    fn kept(&self, reply: &[u32]) -> Option<usize> {
+        (reply.len() >= self.0).then_some(self.0)
+    }
+}
+
+/// A model and the prompts that it has read lately. Any number of requests can share one.
+pub struct Engine {
     model: Box<dyn Forward>,
     drafting: bool,
-    /// The cached tokens: a prompt, then a reply.
-    history: Vec<u32>,
-    prompt_length: usize,
-    /// One step for the prompt's last token and one for each token of the reply.
-    steps: Vec<Step>,
-    /// One for each token of the reply.
-    logprobs: Vec<f32>,
-    usage: Usage,
+    prefixes: Mutex<Prefixes>,
 }
 
-impl Decoder {
-    pub fn new(model: Box<dyn Forward>, drafting: bool) -> Self {
-        let (history, steps, logprobs) = Default::default();
-        Self { model, drafting, history, prompt_length: 0, steps, logprobs, usage: Usage::default() }
+impl Engine {
+    /// With `cached_tokens` at 0, a request can still reuse the one before it.
+    pub fn new(model: Box<dyn Forward>, drafting: bool, cached_tokens: usize) -> Self {
+        Self { model, drafting, prefixes: Mutex::new(Prefixes::new(cached_tokens)) }
     }
 
-    pub fn usage(&self) -> Usage {
-        self.usage
+    pub fn decoder(&self, interrupt: Interrupt) -> Decoder<'_> {
+        Decoder { engine: self, interrupt, usage: Usage::default() }
     }
 
-    /// Starts a request. `prompt` must not be empty.
-    pub fn begin(&mut self, prompt: &[u32]) -> Result<()> {
-        // The last token always runs: its step predicts the reply's first token.
-        let cached = common_prefix(&self.history, &prompt[..prompt.len() - 1]);
-        self.history.truncate(cached);
-        self.logprobs.clear();
-        self.steps.clear();
-        self.prompt_length = prompt.len();
-        self.usage = Usage { prompt_tokens: prompt.len(), cached_tokens: cached, ..Usage::default() };
-        for chunk in prompt[cached..].chunks(MAX_PASS_ROWS) {
-            let is_last = self.history.len() + chunk.len() == prompt.len();
-            self.steps = self.pass(chunk, usize::from(is_last))?;
-            self.history.extend(chunk);
+    pub fn is_alive(&self) -> bool {
+        self.model.is_alive()
+    }
+
+    pub fn forget_prompts(&self) {
+        self.prefixes().clear();
+    }
+
+    fn prefixes(&self) -> MutexGuard<'_, Prefixes> {
+        self.prefixes.lock().expect("no holder panics")
+    }
+
+    fn pass_rows(&self) -> usize {
+        if self.model.is_crowded() { CROWDED_PASS_ROWS } else { MAX_PASS_ROWS }
+    }
+}
+
+/// One request's use of an [`Engine`].
+pub struct Decoder<'a> {
+    engine: &'a Engine,
+    pub interrupt: Interrupt,
+    pub usage: Usage,
+}
+
+impl Decoder<'_> {
+    /// A sequence with no reply yet. `prompt` must not be empty.
+    pub fn read(&mut self, prompt: &[u32]) -> Result<Sequence> {
+        // The last token runs with the first draft, since its step predicts the reply's first token.
+        let known = &prompt[..prompt.len() - 1];
+        let (cache, mut position) = self.engine.prefixes().longest(known);
+        self.usage.prompt_tokens += prompt.len();
+        self.usage.cached_tokens += position;
+        let (picks, observations) = Default::default();
+        let mut sequence = Sequence { cache, ids: prompt.into(), prompt_length: prompt.len(), picks, observations };
+        while position < known.len() {
+            let chunk = &known[position..known.len().min(position + self.engine.pass_rows())];
+            self.pass(&mut sequence, position, chunk, 0)?;
+            position += chunk.len();
         }
-        Ok(())
+        self.engine.prefixes().remember(known, &sequence.cache);
+        Ok(sequence)
+    }
+
+    /// Keeps a finished reply cached too, for a conversation that may go on from it.
+    pub fn remember(&self, sequence: &Sequence) {
+        self.engine.prefixes().remember(&sequence.ids, &sequence.cache);
     }
 
     /// Measures a reply that is already written.
-    pub fn score(&mut self, reply: &[u32]) -> Result<Decoded> {
-        self.force(reply)?;
-        self.usage.output_tokens += reply.len();
-        Ok(self.decoded(false))
+    pub fn score(&mut self, sequence: Sequence, reply: &[u32]) -> Result<(Decoded, Sequence)> {
+        let ending = AfterTokens(reply.len());
+        self.generate(sequence, Generation { forced: reply, ..Generation::greedy(reply.len(), &ending) })
     }
 
-    /// Starts the reply with `forced`, then goes on greedily to its end or to `limit` tokens.
-    pub fn generate(&mut self, forced: &[u32], limit: usize, ending: &dyn Ending) -> Result<Decoded> {
-        // The last forced token shares a pass with the first draft.
-        let mut pending = forced.last().copied();
-        self.force(&forced[..forced.len().saturating_sub(1)])?;
-        let mut drafter = Drafter::default();
-        let mut verified = Vec::new().into_iter().peekable();
-        let truncated = loop {
-            let choice = match pending.take() {
-                Some(id) => self.choice_of(id)?,
-                None => self.last_step().prediction.best,
-            };
-            let reply = [self.reply(), &[choice.id]].concat();
-            let kept = ending.kept(&reply);
-            if let Some(kept) = kept.filter(|&kept| kept < reply.len()) {
-                self.roll_back(kept);
-                break false;
-            }
-            if reply.len() > limit {
-                break true;
-            }
-            let step = match verified.next_if(|(id, _)| *id == choice.id) {
-                Some((_, step)) => {
-                    self.usage.accepted_tokens += 1;
-                    step
+    /// Writes a reply in place of the sequence's own, of which it keeps what `forced` repeats.
+    pub fn generate(&mut self, mut sequence: Sequence, how: Generation) -> Result<(Decoded, Sequence)> {
+        let shared = common_prefix(sequence.reply(), &how.forced[..how.forced.len().saturating_sub(1)]);
+        sequence.cut(shared);
+        // No distribution is kept, so the last token runs again. One more row costs next to nothing.
+        sequence.observations.truncate(shared);
+        let mut drafter = Drafter::new(how.resembles, how.forced.len());
+        let mut is_over = false;
+        let truncated = 'reply: loop {
+            let guess = if is_over { Vec::new() } else { self.guess(&sequence, &how, &mut drafter) };
+            let position = sequence.ids.len() - 1;
+            let tokens = [&sequence.ids[position..], &guess].concat();
+            let steps = self.pass(&mut sequence, position, &tokens, tokens.len())?;
+            for (row, Step { distribution, attention, state }) in steps.into_iter().enumerate() {
+                sequence.observations.push(Arc::new(Observation { attention, state }));
+                // A token that ends the reply and is kept still needed its step, for its attention.
+                if is_over {
+                    break 'reply false;
                 }
-                None => {
-                    let tokens = self.with_draft(choice.id, &mut drafter, limit - reply.len());
-                    let mut steps = self.pass(&tokens, tokens.len())?;
-                    let step = steps.remove(0);
-                    verified = tokens[1..].iter().copied().zip(steps).collect::<Vec<_>>().into_iter().peekable();
-                    step
+                let (index, likeliest) = (sequence.picks.len(), distribution.likeliest(how.likeliest.max(2))?);
+                let forced = how.forced.get(index).copied();
+                let sampled = || how.sampling.map(|sampling| distribution.sample(sampling, index));
+                let id = forced.or_else(sampled).unwrap_or(likeliest[0].id);
+                sequence.ids.push(id);
+                match how.ending.kept(sequence.reply()) {
+                    Some(kept) if kept <= index => {
+                        sequence.cut(kept);
+                        break 'reply false;
+                    }
+                    _ if index == how.limit => {
+                        sequence.cut(index);
+                        break 'reply true;
+                    }
+                    kept => is_over = kept.is_some(),
                 }
-            };
-            self.push(choice, step);
-            self.usage.output_tokens += 1;
-            // A token that ends the reply and is kept still needed its step, for its attention.
-            if kept.is_some() {
-                break false;
+                let pick = Pick { token: distribution.choice(id), likeliest };
+                how.watch.inspect(|watch| watch(&pick));
+                sequence.picks.push(pick);
+                self.usage.output_tokens += 1;
+                if guess.get(row) != Some(&id) {
+                    break;
+                }
+                self.usage.accepted_tokens += usize::from(forced.is_none());
             }
         };
-        Ok(self.decoded(truncated))
+        Ok((sequence.decoded(truncated), sequence))
     }
 
-    /// `id`, followed by at most `room` guessed tokens.
-    fn with_draft(&mut self, id: u32, drafter: &mut Drafter, room: usize) -> Vec<u32> {
-        let mut tokens = vec![id];
-        if self.drafting {
-            tokens.extend(drafter.draft(&[&self.history[..], &[id]].concat()).iter().take(room));
-            self.usage.drafted_tokens += tokens.len() - 1;
+    /// What may follow the sequence: the tokens that are still to be forced, then a draft.
+    fn guess(&mut self, sequence: &Sequence, how: &Generation, drafter: &mut Drafter) -> Vec<u32> {
+        if !self.engine.drafting {
+            return Vec::new();
         }
-        tokens
+        let forced = how.forced.get(sequence.picks.len()..).unwrap_or_default();
+        let room = (self.engine.pass_rows() - 1).min(how.limit - sequence.picks.len());
+        if forced.len() >= room {
+            return forced[..room].into();
+        }
+        let mut draft = drafter.draft(&[&sequence.ids, forced].concat(), forced.len(), self.engine.model.is_crowded());
+        draft.truncate(room - forced.len());
+        self.usage.drafted_tokens += draft.len();
+        [forced, &draft].concat()
     }
 
-    /// Makes `reply` the cached reply, computing only what differs from the present one.
-    fn force(&mut self, reply: &[u32]) -> Result<()> {
-        let shared = common_prefix(self.reply(), reply);
-        self.roll_back(shared);
-        for chunk in reply[shared..].chunks(if self.drafting { MAX_PASS_ROWS } else { 1 }) {
-            let mut logprob = Some(self.choice_of(chunk[0])?.logprob);
-            for (&id, step) in chunk.iter().zip(self.pass(chunk, chunk.len())?) {
-                let own = std::mem::replace(&mut logprob, step.follower_logprob);
-                self.push(Choice { id, logprob: own.expect("all steps but a pass's last have a follower") }, step);
-            }
-        }
-        Ok(())
-    }
-
-    /// `id` as the next token, with its true probability.
-    fn choice_of(&mut self, id: u32) -> Result<Choice> {
-        let Prediction { best, runner_up } = self.last_step().prediction;
-        if let Some(known) = [best, runner_up].into_iter().find(|choice| choice.id == id) {
-            return Ok(known);
-        }
-        // Only two choices are kept for each position, so the last position runs again.
-        let position = self.history.len() - 1;
-        let tokens = [self.history[position], id];
+    fn pass(&mut self, sequence: &mut Sequence, position: usize, tokens: &[u32], observed: usize) -> Result<Vec<Step>> {
+        self.interrupt.check()?;
         self.usage.passes += 1;
-        let steps =
-            self.model.forward(Pass { tokens: &tokens, position, observed: 2, reply_start: self.prompt_length })?;
-        Ok(Choice { id, logprob: steps[0].follower_logprob.expect("a token follows") })
+        let cache = std::mem::take(&mut sequence.cache);
+        let pass = Pass { cache, tokens: tokens.into(), position, observed, reply_start: sequence.prompt_length };
+        let passed = self.engine.model.forward(vec![pass])?.remove(0);
+        sequence.cache = passed.cache;
+        Ok(passed.steps)
     }
-
-    fn pass(&mut self, tokens: &[u32], observed: usize) -> Result<Vec<Step>> {
-        self.usage.passes += 1;
-        self.model.forward(Pass { tokens, position: self.history.len(), observed, reply_start: self.prompt_length })
-    }
-
-    fn push(&mut self, choice: Choice, step: Step) {
-        self.history.push(choice.id);
-        self.logprobs.push(choice.logprob);
-        self.steps.push(step);
-    }
-
-    fn roll_back(&mut self, reply_length: usize) {
-        self.history.truncate(self.prompt_length + reply_length);
-        self.logprobs.truncate(reply_length);
-        self.steps.truncate(1 + reply_length);
-    }
-
-    fn reply(&self) -> &[u32] {
-        &self.history[self.prompt_length..]
-    }
-
-    fn last_step(&self) -> &Step {
-        self.steps.last().expect("`begin` leaves the prompt's step")
-    }
-
-    fn decoded(&self, truncated: bool) -> Decoded {
-        Decoded {
-            tokens: self.reply().iter().zip(&self.logprobs).map(|(&id, &logprob)| Choice { id, logprob }).collect(),
-            predictions: self.steps[..self.logprobs.len()].iter().map(|step| step.prediction).collect(),
-            attention: rollout::attention_mass(&self.steps[1..]),
-            embedding: embedding::embed(self.steps.iter().map(|step| step.state.as_slice())),
-            truncated,
-        }
-    }
-}
-
-fn common_prefix(a: &[u32], b: &[u32]) -> usize {
-    a.iter().zip(b).take_while(|(a, b)| a == b).count()
 }

@@ -8,10 +8,10 @@ const END_TOKENS: [&str; 7] = ["", "<|im_end|>", "<|endoftext|>", "<|eot_id|>", 
 
 const END_OF_THOUGHT: &[u8] = b"</think>";
 
-/// The code, and the log-probabilities of the tokens that write it.
-pub struct Code {
+/// The code, and the tokens that write it.
+pub struct Code<'a> {
     pub text: String,
-    pub logprobs: Vec<f64>,
+    pub tokens: Vec<&'a Token>,
     pub layout: Layout,
 }
 
@@ -23,7 +23,7 @@ pub enum Layout {
     Unclear,
 }
 
-pub fn extract(mut tokens: &[Token]) -> Code {
+pub fn extract(mut tokens: &[Token]) -> Code<'_> {
     if let [rest @ .., last] = tokens
         && END_TOKENS.iter().any(|end| end.as_bytes() == last.bytes)
     {
@@ -44,8 +44,8 @@ pub fn extract(mut tokens: &[Token]) -> Code {
         // An empty token is the first part of a character that the next one completes.
         start < block.end && (end > block.start || start == block.start)
     };
-    let logprobs = tokens.iter().filter(overlaps).map(|token| token.logprob).collect();
-    Code { text: String::from_utf8_lossy(&text[block]).into(), logprobs, layout }
+    let tokens = tokens.iter().filter(overlaps).collect();
+    Code { text: String::from_utf8_lossy(&text[block]).into(), tokens, layout }
 }
 
 struct Fence {

@@ -1,8 +1,8 @@
 //! `import`: other engines' saved replies, and users' own rows, as traces.
 
-mod code;
+pub(crate) mod code;
 mod labels;
-mod reply;
+pub(crate) mod reply;
 #[cfg(test)]
 mod tests;
 
@@ -175,7 +175,8 @@ fn reply_rows(path: &Path, replies: Vec<(usize, Value)>, warnings: &mut BTreeSet
     Ok(rows)
 }
 
-fn code_trace(Code { text, logprobs, .. }: Code, truncated: bool, heading: Trace) -> Trace {
+fn code_trace(Code { text, tokens, .. }: Code, truncated: bool, heading: Trace) -> Trace {
+    let logprobs: Vec<f64> = tokens.iter().map(|token| token.logprob).collect();
     if logprobs.is_empty() {
         return Trace { error: Some("the reply holds no code".into()), ..heading };
     }

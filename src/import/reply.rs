@@ -11,6 +11,8 @@ const ROUNDING: f64 = 1e-4;
 pub struct Token {
     pub bytes: Vec<u8>,
     pub logprob: f64,
+    /// The likeliest other token, where the reply lists one.
+    pub rival: Option<(String, f64)>,
 }
 
 /// One choice of a reply.
@@ -102,7 +104,11 @@ fn listed_tokens(list: &Value, field: &str) -> Result<Vec<Token>, String> {
         // Exact even where the token is half of a character.
         let bytes = serde_json::from_value(entry["bytes"].clone())
             .unwrap_or_else(|_| entry["token"].as_str().unwrap_or_default().into());
-        Ok(Token { bytes, logprob: logprob(value, &field)? })
+        let listed = entry["top_logprobs"].as_array().into_iter().flatten();
+        let rival = listed
+            .filter(|other| other["token"] != entry["token"])
+            .find_map(|other| Some((other["token"].as_str()?.to_owned(), logprob(&other["logprob"], &field).ok()?)));
+        Ok(Token { bytes, logprob: logprob(value, &field)?, rival })
     };
     list.iter().enumerate().map(token).collect()
 }
@@ -119,6 +125,7 @@ fn parallel_tokens(texts: &Value, values: &[Value], usage: &Value, field: &str) 
         Ok(Token {
             bytes: text.as_str().unwrap_or_default().into(),
             logprob: logprob(value, &format!("{field}.token_logprobs[{index}]"))?,
+            rival: None,
         })
     };
     let tokens = texts.iter().zip(values).enumerate().skip(if is_echo { prompt.unwrap_or(1) } else { 0 });

@@ -37,6 +37,8 @@ pub struct Entry {
     /// The name of its file, without the extension.
     pub dataset: String,
     pub case: Case,
+    /// The whole line, for fields that only some jobs read.
+    pub json: String,
 }
 
 /// Reads and checks every case, whatever the shard, so that a fault shows before any model time is spent.
@@ -64,7 +66,7 @@ pub fn read(paths: &[impl AsRef<Path>], shard: Shard) -> Result<Vec<Entry>> {
                     format!("field `id`: `{id}` is already used in {first}, line {first_line}"),
                 ));
             }
-            entries.push(Entry { id, dataset: dataset.to_string(), case });
+            entries.push(Entry { id, dataset: dataset.to_string(), case, json: text.into() });
         }
     }
     Ok(entries.into_iter().skip(shard.index).step_by(shard.count).collect())

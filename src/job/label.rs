@@ -6,7 +6,7 @@ use super::RunOptions;
 use super::cases::Entry;
 use crate::check::{self, Checked, Subject, Verdict};
 use crate::error::{Error, Result};
-use crate::trace::{Labels, Trace};
+use crate::trace::{Label, Labels, Trace};
 
 /// Fails now, rather than labelling every revision wrong.
 pub fn require_tools(entries: &[Entry], options: &RunOptions) -> Result<()> {
@@ -21,24 +21,32 @@ pub fn require_tools(entries: &[Entry], options: &RunOptions) -> Result<()> {
     })
 }
 
-/// Labels the revision in `trace`. Returns a warning if the case's own reference fails too.
-pub fn label(entry: &Entry, trace: &mut Trace, options: &RunOptions) -> Result<Option<String>> {
+/// Labels a case's revisions. Returns a warning if none passes and the case's own reference fails too.
+pub fn label(entry: &Entry, traces: &mut [Trace], options: &RunOptions) -> Result<Option<String>> {
+    for trace in traces.iter_mut().filter(|trace| trace.error.is_none()) {
+        label_one(entry, trace, options)?;
+    }
+    let none_passes = traces.iter().all(|trace| trace.label(Label::ChecksPassed) == Some(false));
+    // A user's command may be slow or have effects, so only built-in tests are run a second time.
+    let Some(reference) = entry.case.reference().filter(|_| none_passes && options.check.is_none()) else {
+        return Ok(None);
+    };
+    Ok(run_checks(entry, reference, options)?.and_then(failure).map(|broken| {
+        let (id, verdict, output) = (&entry.id, broken.verdict, broken.tail());
+        format!("{id}: the reference fails these tests too ({verdict}), so they may be broken:\n{output}")
+    }))
+}
+
+fn label_one(entry: &Entry, trace: &mut Trace, options: &RunOptions) -> Result<()> {
     let (case, revision) = (&entry.case, trace.text.as_deref().unwrap_or_default());
     let checked = run_checks(entry, revision, options)?;
     let by_reference = case.reference().map(|reference| Labels::by_reference(&case.code, revision, reference));
     let checks_passed = checked.as_ref().map(|checked| checked.verdict == Verdict::Passed);
     trace.labels = Some(Labels { checks_passed, ..by_reference.unwrap_or_default() });
     trace.check = checked.as_ref().map(|checked| checked.verdict.to_string());
-    trace.check_output = checked.and_then(failure).map(|checked| checked.output).filter(|output| !output.is_empty());
-
-    // A user's command may be slow or have effects, so only built-in tests are run a second time.
-    let Some(reference) = case.reference().filter(|_| checks_passed == Some(false) && options.check.is_none()) else {
-        return Ok(None);
-    };
-    let broken = run_checks(entry, reference, options)?.and_then(failure);
-    Ok(broken.map(|Checked { verdict, output }| {
-        format!("{}: the reference fails these tests too ({verdict}), so they may be broken:\n{output}", entry.id)
-    }))
+    trace.check_output =
+        checked.and_then(failure).map(|checked| checked.tail().to_owned()).filter(|output| !output.is_empty());
+    Ok(())
 }
 
 fn failure(checked: Checked) -> Option<Checked> {
@@ -59,6 +67,6 @@ fn run_checks(entry: &Entry, revision: &str, options: &RunOptions) -> Result<Opt
     checked.map(Some).map_err(|error| naming(entry, error))
 }
 
-fn naming(entry: &Entry, error: Error) -> Error {
+pub fn naming(entry: &Entry, error: Error) -> Error {
     if let Error::Check(reason) = error { Error::Check(format!("case `{}`: {reason}", entry.id)) } else { error }
 }

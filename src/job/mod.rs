@@ -1,8 +1,8 @@
 //! `run`: revise and label a data set, one durable row at a time.
 
-mod cases;
-mod journal;
-mod label;
+pub(crate) mod cases;
+pub(crate) mod label;
+mod output;
 
 use std::collections::BTreeSet;
 use std::path::Path;
@@ -15,16 +15,18 @@ pub use cases::Shard;
 use crate::check::Limits;
 use crate::error::{Error, Result};
 use crate::files;
-use crate::revise::Reviser;
+use crate::revise::{Context, Reviser};
 use crate::trace::{Label, Labels, Status, Trace};
 use cases::Entry;
-use journal::Journal;
+use output::Output;
 
 /// How a job labels and stores its rows. Start from `RunOptions::default()`.
 #[derive(Debug, Clone, Default)]
 #[non_exhaustive]
 pub struct RunOptions {
     pub shard: Shard,
+    /// How many revisions each case gets, unless it says so itself or has a `revision`.
+    pub candidates: Option<usize>,
     /// A shell command that decides `checks_passed` in place of the cases' tests. `{}` is the revised file.
     pub check: Option<String>,
     pub limits: Limits,
@@ -40,7 +42,7 @@ pub struct RunProgress {
     pub cases: usize,
     /// Found in the output file at the start.
     pub resumed: usize,
-    /// Written by this call. The counts below cover these and the resumed ones.
+    /// Written by this call. The counts below are of rows, and cover these cases and the resumed ones.
     pub written: usize,
     pub changed: usize,
     pub checks_passed: usize,
@@ -54,7 +56,7 @@ pub struct RunProgress {
 }
 
 impl Reviser {
-    /// Revises and labels the cases in JSON Lines files, and appends a trace for each to `output`.
+    /// Revises and labels the cases in JSON Lines files, and appends a trace for each revision to `output`.
     ///
     /// Cases that `output` already holds are skipped. Model-written code is executed where a case has tests.
     /// `observe` is called at the start and after each case.
@@ -65,15 +67,19 @@ impl Reviser {
         options: &RunOptions,
         mut observe: impl FnMut(&RunProgress),
     ) -> Result<RunProgress> {
-        let entries = cases::read(cases, options.shard)?;
+        let mut entries = cases::read(cases, options.shard)?;
+        for Entry { case, .. } in entries.iter_mut().filter(|entry| entry.case.revision.is_none()) {
+            case.candidates = case.candidates.or(options.candidates.filter(|&count| count != 1));
+            case.validate()?;
+        }
         label::require_tools(&entries, options)?;
-        let mut journal = Journal::open(output.as_ref())?;
+        let mut output = Output::open(output.as_ref())?;
         let mut progress = RunProgress { cases: entries.len(), ..RunProgress::default() };
         let mut pending = Vec::new();
         for entry in &entries {
             let job = self.job_digest(entry, options);
-            match journal.recorded(&entry.id, &job)? {
-                Some(trace) => progress.count(entry, trace),
+            match output.recorded(&entry.id, &job)? {
+                Some(traces) => traces.iter().for_each(|trace| progress.count(entry, trace)),
                 None => pending.push((entry, job)),
             }
         }
@@ -82,18 +88,19 @@ impl Reviser {
 
         let mut last_output = None;
         for (entry, job) in pending {
-            let mut trace =
-                Trace { dataset: Some(entry.dataset.clone()), job: Some(job), ..self.trace_or_failure(entry)? };
-            if trace.error.is_none() {
-                progress.warnings.extend(label::label(entry, &mut trace, options)?);
+            let mut traces = self.traces_or_failure(entry)?;
+            let count = Some(traces.len()).filter(|&count| count > 1);
+            progress.warnings.extend(label::label(entry, &mut traces, options)?);
+            for trace in &mut traces {
+                (trace.dataset, trace.job, trace.candidates) = (Some(entry.dataset.clone()), Some(job.clone()), count);
+                last_output = trace.check_output.clone().or(last_output);
+                if options.no_text {
+                    trace.strip_text();
+                }
+                progress.count(entry, trace);
             }
-            last_output = trace.check_output.clone().or(last_output);
-            if options.no_text {
-                trace.strip_text();
-            }
-            journal.append(&trace)?;
+            output.append(&traces)?;
             progress.written += 1;
-            progress.count(entry, &trace);
             observe(&progress);
         }
         if let Some(output) = last_output.filter(|_| progress.checks_passed == 0 && progress.checks_failed > 1) {
@@ -104,11 +111,10 @@ impl Reviser {
         Ok(progress)
     }
 
-    fn trace_or_failure(&mut self, entry: &Entry) -> Result<Trace> {
-        match self.revise_traced(&entry.case) {
-            // These concern one case. Any other fault would hit the rest too, and stops the job.
-            Err(error @ (Error::Input(_) | Error::TooLong { .. } | Error::EmptyReply)) => {
-                Ok(Trace { error: Some(error.to_string()), ..self.trace_heading(&entry.case) })
+    fn traces_or_failure(&self, entry: &Entry) -> Result<Vec<Trace>> {
+        match self.revise_traced(&entry.case, Context::default()) {
+            Err(error) if error.concerns_one_case() => {
+                Ok(vec![Trace { error: Some(error.to_string()), ..self.trace_heading(&entry.case) }])
             }
             result => Ok(result?.1),
         }
@@ -116,8 +122,8 @@ impl Reviser {
 
     /// Covers all that decides a row's content, and nothing that only decides its speed.
     /// Unset values are left out, so that a later release with more settings can resume this one's jobs.
-    fn job_digest(&self, entry: &Entry, options: &RunOptions) -> String {
-        let (reviser, provenance) = (self.options(), self.trace_heading(&entry.case).provenance);
+    pub(crate) fn job_digest(&self, entry: &Entry, options: &RunOptions) -> String {
+        let (reviser, provenance) = (&self.options, self.trace_heading(&entry.case).provenance);
         let settings = json!({
             "model": provenance.map(|used| [used.model, used.revision, used.weights, used.prompt]),
             "allow_unchanged": reviser.allow_unchanged,

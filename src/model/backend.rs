@@ -5,13 +5,13 @@ use candle_core::{Device, Tensor};
 use super::checkpoint::StoredMatrix;
 use super::config::Heads;
 use super::rotary::Rotary;
-use crate::decode::{Choice, Prediction};
+use crate::decode::Distribution;
 use crate::error::{Error, Result};
 
 pub trait Backend: Send + Sync + 'static {
     type Matrix: Send + Sync;
-    /// One layer's keys and values.
-    type Cache: Default + Send;
+    /// One layer's keys and values. A clone must be cheap, since every branch makes one.
+    type Cache: Default + Clone + Send + Sync;
 
     fn device(&self) -> &Device;
 
@@ -43,34 +43,6 @@ pub struct Window {
     pub position: usize,
     pub reply_start: usize,
     pub rotary: Rotary,
-}
-
-/// The softmax over the whole vocabulary at one position.
-pub struct Distribution {
-    pub logits: Vec<f32>,
-    /// `ln Σ e^logit`
-    pub log_total: f64,
-}
-
-impl Distribution {
-    pub fn logprob(&self, id: u32) -> f32 {
-        (f64::from(self.logits[id as usize]) - self.log_total).min(0.0) as f32
-    }
-
-    /// The two likeliest tokens. On a tie the lower id wins, as in other engines.
-    pub fn prediction(&self) -> Result<Prediction> {
-        if !self.log_total.is_finite() {
-            return Err(Error::Engine("the logits are not finite, so the weights are probably damaged".into()));
-        }
-        let mut top = [(0, f32::NEG_INFINITY); 2];
-        for (id, &logit) in (0..).zip(&self.logits) {
-            if logit > top[1].1 {
-                top = if logit > top[0].1 { [(id, logit), top[0]] } else { [top[0], (id, logit)] };
-            }
-        }
-        let [best, runner_up] = top.map(|(id, _)| Choice { id, logprob: self.logprob(id) });
-        Ok(Prediction { best, runner_up })
-    }
 }
 
 impl From<candle_core::Error> for Error {

@@ -4,68 +4,63 @@ use minijinja::syntax::SyntaxConfig;
 use minijinja::{Environment, ErrorKind, context};
 use serde_json::Value;
 
-use super::vocabulary::Vocabulary;
-use crate::error::Result;
+use super::vocabulary::{Piece, Vocabulary};
+use crate::error::{Error, Result};
 
-/// Private-use characters stand in for the messages while the template is rendered.
-const SYSTEM: char = '\u{f8f0}';
-const USER: char = '\u{f8f1}';
+/// While the template is rendered, each message is its number between two of these private-use characters.
+const STAND_IN: &str = "\u{f8f0}";
+const TEMPLATE: &str = "chat";
 
-/// A rendered conversation of a system message, a user message and the opening of the reply.
-pub struct Chat {
-    pieces: Vec<Piece>,
+#[derive(Clone, Copy)]
+pub struct Message<'a> {
+    pub role: &'a str,
+    pub content: &'a str,
 }
 
-enum Piece {
-    Control(u32),
-    /// May hold the stand-ins.
-    Text(String),
+pub struct Chat {
+    environment: Environment<'static>,
 }
 
 impl Chat {
     /// `settings` is the content of `tokenizer_config.json`.
-    pub fn new(template: &str, settings: &Value, vocabulary: &Vocabulary) -> Result<Self, String> {
-        let rendered = render(template, settings).map_err(|error| format!("its chat template fails: {error}"))?;
-        if !rendered.contains(USER) {
-            return Err("its chat template drops the user's message".into());
+    pub fn new(template: &str, settings: &Value) -> Result<Self, String> {
+        let failed = |error| format!("its chat template fails: {error}");
+        let chat = Self { environment: environment(template, settings).map_err(failed)? };
+        let rendered = chat.render(&["system", "user"].map(|role| Message { role, content: "" })).map_err(failed)?;
+        if rendered.contains(&stand_in(1)) {
+            Ok(chat)
+        } else {
+            Err("its chat template drops the user's message".into())
         }
-        let mut pieces = Vec::new();
-        let mut rest = rendered.as_str();
-        while let Some((start, (text, id))) = (vocabulary.control_tokens().iter())
-            .filter_map(|token| Some((rest.find(&token.0)?, token)))
-            .min_by_key(|(start, token)| (*start, std::cmp::Reverse(token.0.len())))
-        {
-            pieces.extend([Piece::Text(rest[..start].into()), Piece::Control(*id)]);
-            rest = &rest[start + text.len()..];
-        }
-        pieces.push(Piece::Text(rest.into()));
-        Ok(Self { pieces })
     }
 
     /// The conversation's tokens, with `reply` as the start of the assistant's turn.
-    pub fn encode(&self, vocabulary: &Vocabulary, system: &str, user: &str, reply: &str) -> Result<Vec<u32>> {
-        let mut ids = Vec::new();
-        for (index, piece) in self.pieces.iter().enumerate() {
-            match piece {
-                Piece::Control(id) => ids.push(*id),
-                Piece::Text(template) => {
-                    let mut text = String::new();
-                    for letter in template.chars() {
-                        match letter {
-                            SYSTEM => text.push_str(system),
-                            USER => text.push_str(user),
-                            _ => text.push(letter),
-                        }
-                    }
-                    if index + 1 == self.pieces.len() {
-                        text.push_str(reply);
-                    }
-                    ids.extend(vocabulary.encode(&text)?);
-                }
+    pub fn encode(&self, vocabulary: &Vocabulary, messages: &[Message], reply: &str) -> Result<Vec<u32>> {
+        let refused = |error| Error::Input(format!("the model's chat template refuses these messages: {error}"));
+        let mut pieces = vocabulary.split_at_control_tokens(&self.render(messages).map_err(refused)?);
+        for piece in &mut pieces {
+            if let Piece::Text(text) = piece {
+                let content = |number: &str| Some(messages.get(number.parse::<usize>().ok()?)?.content);
+                let parts = text.split(STAND_IN).enumerate();
+                *text = parts.map(|(index, part)| content(part).filter(|_| index % 2 == 1).unwrap_or(part)).collect();
             }
         }
-        Ok(ids)
+        if let Some(Piece::Text(last)) = pieces.last_mut() {
+            last.push_str(reply);
+        }
+        vocabulary.encode_pieces(&pieces)
     }
+
+    fn render(&self, messages: &[Message]) -> Result<String, minijinja::Error> {
+        let message =
+            |(index, Message { role, .. }): (usize, &Message)| context! { role => *role, content => stand_in(index) };
+        let messages: Vec<_> = messages.iter().enumerate().map(message).collect();
+        self.environment.get_template(TEMPLATE)?.render(context! { messages, add_generation_prompt => true })
+    }
+}
+
+fn stand_in(index: usize) -> String {
+    format!("{STAND_IN}{index}{STAND_IN}")
 }
 
 /// A special token's text from `tokenizer_config.json`, which has two ways to store one.
@@ -73,20 +68,17 @@ pub fn token_text<'a>(settings: &'a Value, key: &str) -> Option<&'a str> {
     settings[key].as_str().or(settings[key]["content"].as_str())
 }
 
-/// Renders with the Jinja settings that transformers uses.
-fn render(template: &str, settings: &Value) -> Result<String, minijinja::Error> {
+/// With the Jinja settings that transformers uses.
+fn environment(template: &str, settings: &Value) -> Result<Environment<'static>, minijinja::Error> {
     let mut environment = Environment::new();
     environment.set_syntax(SyntaxConfig::builder().trim_blocks(true).lstrip_blocks(true).build()?);
     environment.set_unknown_method_callback(minijinja_contrib::pycompat::unknown_method_callback);
     environment.add_function("raise_exception", |message: String| -> Result<(), _> {
         Err(minijinja::Error::new(ErrorKind::InvalidOperation, message))
     });
-    let message = |role: &str, content: char| context! { role, content => content.to_string() };
-    let variables = context! {
-        messages => vec![message("system", SYSTEM), message("user", USER)],
-        add_generation_prompt => true,
-        bos_token => token_text(settings, "bos_token").unwrap_or_default(),
-        eos_token => token_text(settings, "eos_token").unwrap_or_default(),
-    };
-    environment.render_str(template, variables)
+    for name in ["bos_token", "eos_token"] {
+        environment.add_global(name, token_text(settings, name).unwrap_or_default().to_owned());
+    }
+    environment.add_template_owned(TEMPLATE, template.to_owned())?;
+    Ok(environment)
 }

@@ -22,6 +22,7 @@ use std::path::Path;
 
 use serde_json::Value;
 
+pub use chat::Message;
 pub use device::{Device, Placement};
 pub use embedder::TextEmbedder;
 pub use manifest::{Manifest, Wording};
@@ -68,7 +69,7 @@ impl Model {
                 files::read_data(&location.find("chat_template.jinja")?.ok_or_else(missing)?)?
             }
         };
-        let chat = Chat::new(&template, &settings, &vocabulary).map_err(|reason| location.error(reason))?;
+        let chat = Chat::new(&template, &settings).map_err(|reason| location.error(reason))?;
         let end_tokens = end_tokens(&location, &settings, &vocabulary)?;
         let checkpoint = Checkpoint::open(&location.weights()?)?;
 
@@ -102,8 +103,8 @@ impl Model {
     }
 
     /// The tokens of a conversation in which the assistant has written `reply` so far.
-    pub fn encode_chat(&self, user: &str, reply: &str) -> Result<Vec<u32>> {
-        self.chat.encode(&self.vocabulary, &self.wording.system, user, reply)
+    pub fn encode_chat(&self, messages: &[Message], reply: &str) -> Result<Vec<u32>> {
+        self.chat.encode(&self.vocabulary, messages, reply)
     }
 
     /// The most tokens that a prompt of this length and its reply may have together.

@@ -2,8 +2,9 @@
 
 use candle_core::{D, DType, Device, Tensor};
 
-use super::backend::{Backend, Distribution, Window};
+use super::backend::{Backend, Window};
 use super::checkpoint::StoredMatrix;
+use crate::decode::Distribution;
 use crate::error::Result;
 
 pub struct Stock(pub Device);

@@ -1,21 +1,20 @@
 //! The Llama-family decoder, written once for every backend.
 
+use std::ops::Range;
+
 use candle_core::Tensor;
 use rayon::ThreadPool;
+use rayon::prelude::*;
 
 use super::backend::{Backend, Window};
 use super::checkpoint::Checkpoint;
 use super::config::Config;
 use super::rotary::Rotary;
-use crate::decode::{Forward, Pass, Step};
+use crate::decode::{Cache, Forward, Pass, Passed, Step};
 use crate::error::{Error, Result};
-
-/// Rows projected to the vocabulary at a time, which bounds the memory for logits.
-const LOGIT_ROWS: usize = 24;
 
 pub struct Transformer<B: Backend> {
     weights: Weights<B>,
-    caches: Vec<B::Cache>,
     pool: ThreadPool,
 }
 
@@ -45,14 +44,52 @@ impl<B: Backend> Transformer<B> {
         let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build();
         let pool = pool.map_err(|error| Error::Engine(error.to_string()))?;
         let weights = pool.install(|| Weights::load(backend, config, checkpoint))?;
-        let caches = weights.layers.iter().map(|_| B::Cache::default()).collect();
-        Ok(Self { weights, caches, pool })
+        Ok(Self { weights, pool })
     }
 }
 
 impl<B: Backend> Forward for Transformer<B> {
-    fn forward(&mut self, pass: Pass) -> Result<Vec<Step>> {
-        self.pool.install(|| self.weights.forward(&mut self.caches, pass))
+    fn forward(&self, passes: Vec<Pass>) -> Result<Vec<Passed>> {
+        self.pool.install(|| self.weights.forward(passes))
+    }
+}
+
+/// One sequence's share of a batch. Only attention treats it apart from the others.
+struct Share<B: Backend> {
+    rows: Range<usize>,
+    window: Window,
+    /// One for each layer.
+    caches: Vec<B::Cache>,
+    /// For each observed row, the weights of the layers so far.
+    attention: Vec<Vec<f32>>,
+}
+
+impl<B: Backend> Share<B> {
+    fn new(pass: Pass, first_row: usize, config: &Config) -> Self {
+        let Pass { cache, tokens, position, observed, reply_start } = pass;
+        let rotary = Rotary::new(config.rope_theta, config.heads.size, position..position + tokens.len());
+        let mut caches: Vec<B::Cache> = cache.into_content();
+        caches.resize_with(config.layers, Default::default);
+        Self {
+            rows: first_row..first_row + tokens.len(),
+            window: Window { heads: config.heads, position, reply_start, rotary },
+            caches,
+            attention: vec![Vec::new(); observed],
+        }
+    }
+
+    fn attend(&mut self, backend: &B, qkv: &Tensor, layer: usize) -> Result<Tensor> {
+        let own = qkv.narrow(0, self.rows.start, self.rows.len())?;
+        let (mixed, on_reply) = backend.attend(&own, &mut self.caches[layer], &self.window)?;
+        for (all_layers, weights) in self.attention.iter_mut().rev().zip(on_reply.iter().rev()) {
+            all_layers.reserve_exact((self.caches.len() - layer) * weights.len());
+            all_layers.extend(weights);
+        }
+        Ok(mixed)
+    }
+
+    fn observed_rows(&self) -> Range<u32> {
+        (self.rows.end - self.attention.len()) as u32..self.rows.end as u32
     }
 }
 
@@ -89,49 +126,50 @@ impl<B: Backend> Weights<B> {
         })
     }
 
-    fn forward(&self, caches: &mut [B::Cache], pass: Pass) -> Result<Vec<Step>> {
-        let (ops, config, rows) = (&self.backend, &self.config, pass.tokens.len());
-        let rotary = Rotary::new(config.rope_theta, config.heads.size, pass.position..pass.position + rows);
-        let window = Window { heads: config.heads, position: pass.position, reply_start: pass.reply_start, rotary };
-        let unobserved = rows - pass.observed;
-        let mut attention: Vec<Vec<f32>> = vec![Vec::new(); pass.observed];
+    fn forward(&self, passes: Vec<Pass>) -> Result<Vec<Passed>> {
+        let (mut tokens, mut shares) = (Vec::new(), Vec::<Share<B>>::new());
+        for pass in passes {
+            let first_row = tokens.len();
+            tokens.extend(&pass.tokens);
+            shares.push(Share::new(pass, first_row, &self.config));
+        }
+        let (mut distributions, mut states) = (Vec::new(), Vec::new());
+        if let Some(observed) = self.final_states(&tokens, &mut shares)? {
+            let logits = self.backend.project(&observed, self.lm_head.as_ref().unwrap_or(&self.embed_tokens))?;
+            (distributions, states) = (self.backend.distributions(&logits)?, observed.to_vec2()?);
+        }
+        let mut rows = distributions.into_iter().zip(states);
+        let passed = |share: Share<B>| {
+            let steps = share.attention.into_iter().zip(&mut rows);
+            let steps = steps.map(|(attention, (distribution, state))| Step { distribution, attention, state });
+            Passed { cache: Cache::new(share.caches), steps: steps.collect() }
+        };
+        Ok(shares.into_iter().map(passed).collect())
+    }
 
-        let mut x = ops.embed(&self.embed_tokens, pass.tokens)?;
-        for (index, (layer, cache)) in self.layers.iter().zip(caches).enumerate() {
-            let qkv = ops.project(&ops.rms_norm(&x, &layer.input_layernorm, config.norm_epsilon)?, &layer.qkv_proj)?;
-            let (mut mixed, on_reply) = ops.attend(&qkv, cache, &window)?;
-            for (all_layers, weights) in attention.iter_mut().zip(&on_reply[unobserved..]) {
-                all_layers.reserve_exact((config.layers - index) * weights.len());
-                all_layers.extend(weights);
-            }
+    /// The normalised states of the observed rows, if there are any.
+    fn final_states(&self, tokens: &[u32], shares: &mut [Share<B>]) -> Result<Option<Tensor>> {
+        let (ops, epsilon) = (&self.backend, self.config.norm_epsilon);
+        let observed: Vec<u32> = shares.iter().flat_map(Share::observed_rows).collect();
+        let mut x = ops.embed(&self.embed_tokens, tokens)?;
+        for (index, layer) in self.layers.iter().enumerate() {
+            let qkv = ops.project(&ops.rms_norm(&x, &layer.input_layernorm, epsilon)?, &layer.qkv_proj)?;
+            let mixed: Vec<Tensor> =
+                shares.par_iter_mut().map(|share| share.attend(ops, &qkv, index)).collect::<Result<_>>()?;
+            let mut mixed = Tensor::cat(&mixed, 0)?;
             // Once the last layer's keys and values are cached, only observed rows matter.
-            if index + 1 == config.layers {
-                if pass.observed == 0 {
-                    return Ok(Vec::new());
+            if index + 1 == self.layers.len() && observed.len() < tokens.len() {
+                if observed.is_empty() {
+                    return Ok(None);
                 }
-                x = x.narrow(0, unobserved, pass.observed)?;
-                mixed = mixed.narrow(0, unobserved, pass.observed)?;
+                let rows = Tensor::new(observed.as_slice(), ops.device())?;
+                (x, mixed) = (x.index_select(&rows, 0)?, mixed.index_select(&rows, 0)?);
             }
             x = ops.add(&x, &ops.project(&mixed, &layer.o_proj)?)?;
-            let normed = ops.rms_norm(&x, &layer.post_attention_layernorm, config.norm_epsilon)?;
+            let normed = ops.rms_norm(&x, &layer.post_attention_layernorm, epsilon)?;
             let gated = ops.swiglu(&ops.project(&normed, &layer.gate_up_proj)?)?;
             x = ops.add(&x, &ops.project(&gated, &layer.down_proj)?)?;
         }
-        self.steps(&ops.rms_norm(&x, &self.norm, config.norm_epsilon)?, &pass.tokens[unobserved..], attention)
-    }
-
-    /// Turns the final `states` of `tokens` into predictions.
-    fn steps(&self, states: &Tensor, tokens: &[u32], attention: Vec<Vec<f32>>) -> Result<Vec<Step>> {
-        let head = self.lm_head.as_ref().unwrap_or(&self.embed_tokens);
-        let mut rows = states.to_vec2()?.into_iter().zip(attention);
-        let mut steps = Vec::with_capacity(tokens.len());
-        for first in (0..tokens.len()).step_by(LOGIT_ROWS) {
-            let logits = self.backend.project(&states.narrow(0, first, LOGIT_ROWS.min(tokens.len() - first))?, head)?;
-            for (distribution, (state, attention)) in self.backend.distributions(&logits)?.into_iter().zip(&mut rows) {
-                let follower_logprob = tokens.get(steps.len() + 1).map(|&id| distribution.logprob(id));
-                steps.push(Step { prediction: distribution.prediction()?, follower_logprob, attention, state });
-            }
-        }
-        Ok(steps)
+        ops.rms_norm(&x, &self.norm, epsilon).map(Some)
     }
 }

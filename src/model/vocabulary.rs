@@ -1,6 +1,7 @@
 //! Text to tokens and tokens to bytes.
 
-use std::collections::HashMap;
+use std::cmp::Reverse;
+use std::collections::{BTreeSet, HashMap};
 use std::path::Path;
 
 use tokenizers::{DecoderWrapper, Tokenizer};
@@ -13,6 +14,12 @@ pub struct Vocabulary {
     control_tokens: Vec<(String, u32)>,
     /// By id. Decoding a lone token to a string would lose the halves of split characters.
     bytes: Vec<Box<[u8]>>,
+    longest_token: usize,
+}
+
+pub enum Piece {
+    Control(u32),
+    Text(String),
 }
 
 impl Vocabulary {
@@ -37,13 +44,42 @@ impl Vocabulary {
         }
         let control_tokens =
             added.into_iter().filter(|(_, token)| token.special).map(|(id, token)| (token.content, id)).collect();
-        Ok(Self { tokenizer, control_tokens, bytes })
+        let longest_token = bytes.iter().map(|bytes| bytes.len()).fold(1, usize::max);
+        Ok(Self { tokenizer, control_tokens, bytes, longest_token })
     }
 
     /// Tokens for plain text: nothing in it becomes a control token.
     pub fn encode(&self, text: &str) -> Result<Vec<u32>> {
         let encoding = self.tokenizer.encode_fast(text, false).map_err(|error| Error::Engine(error.to_string()))?;
         Ok(encoding.get_ids().to_vec())
+    }
+
+    /// Text first and last, with the control tokens that `text` spells out between.
+    pub fn split_at_control_tokens(&self, text: &str) -> Vec<Piece> {
+        let found = self.control_tokens.iter().flat_map(|(name, id)| {
+            text.match_indices(name.as_str()).map(|(start, _)| (start, Reverse(name.len()), *id))
+        });
+        let (mut pieces, mut done) = (Vec::new(), 0);
+        for (start, Reverse(length), id) in found.collect::<BTreeSet<_>>() {
+            if start >= done {
+                pieces.extend([Piece::Text(text[done..start].into()), Piece::Control(id)]);
+                done = start + length;
+            }
+        }
+        pieces.push(Piece::Text(text[done..].into()));
+        pieces
+    }
+
+    pub fn encode_pieces(&self, pieces: &[Piece]) -> Result<Vec<u32>> {
+        let encode = |piece: &Piece| match piece {
+            Piece::Control(id) => Ok(vec![*id]),
+            Piece::Text(text) => self.encode(text),
+        };
+        Ok(pieces.iter().map(encode).collect::<Result<Vec<_>>>()?.concat())
+    }
+
+    pub fn size(&self) -> usize {
+        self.bytes.len()
     }
 
     pub fn bytes(&self, id: u32) -> &[u8] {
@@ -56,7 +92,7 @@ impl Vocabulary {
 
     /// A lower bound on the tokens in `text` that takes no time, however long it is.
     pub fn fewest_tokens(&self, text: &str) -> usize {
-        text.len() / self.bytes.iter().map(|bytes| bytes.len()).max().unwrap_or(0).max(1)
+        text.len() / self.longest_token
     }
 
     pub fn control_tokens(&self) -> &[(String, u32)] {

@@ -1,36 +1,81 @@
-//! Where a reply could have gone another way.
+//! Where replies could have gone another way, closest call first.
 
-use crate::decode::Decoded;
+use std::rc::Rc;
+
+use super::proposal::Breadth;
+use crate::decode::{Choice, Decoded};
 use crate::model::Model;
 use crate::trace::Branch;
 
 const COMMENT_OPENERS: [&[u8]; 5] = [b"#", b"//", b"/*", b"\"\"\"", b"'''"];
+/// Beyond this the model sees no alternative at all, and a forced token is noise.
+const WIDEST_MARGIN: f32 = 25.0;
 
-/// The places to force the runner-up, closest call first.
-///
-/// `is_comment` is asked about byte offsets in the reply. It is `None` where comments count as code.
-pub fn closest_calls(model: &Model, reply: &Decoded, is_comment: Option<&dyn Fn(usize) -> bool>) -> Vec<Branch> {
-    let text = model.vocabulary.join(reply.tokens.iter().map(|token| token.id));
-    let mut offset = 0;
-    let mut calls = Vec::new();
-    for (index, prediction) in reply.predictions.iter().enumerate() {
-        let chosen = model.vocabulary.bytes(prediction.best.id);
-        let rival = model.vocabulary.bytes(prediction.runner_up.id);
-        let start = offset;
-        offset += chosen.len();
+/// A reply that is yet to be written: its parent up to one token, which is forced.
+pub struct Fork {
+    pub parent: Rc<[u32]>,
+    rival: u32,
+    pub branch: Branch,
+}
 
-        let is_layout = chosen.trim_ascii() == rival.trim_ascii();
-        // The same text, cut into other tokens.
-        let is_respelling = text[start..].starts_with(rival);
-        let gives_up = model.end_tokens.contains(&prediction.runner_up.id) || rival.trim_ascii().starts_with(b"```");
-        let concerns_comment = is_comment.is_some_and(|is_comment| {
-            is_comment(offset.saturating_sub(1))
-                || COMMENT_OPENERS.iter().any(|opener| rival.trim_ascii().starts_with(opener))
-        });
-        if !(is_layout || is_respelling || gives_up || concerns_comment) {
-            calls.push((index, prediction.best.logprob - prediction.runner_up.logprob));
-        }
+impl Fork {
+    pub fn forced(&self) -> Vec<u32> {
+        [&self.parent[..self.branch.token], &[self.rival]].concat()
     }
-    calls.sort_by(|a, b| a.1.total_cmp(&b.1));
-    (1..).zip(calls).map(|(attempt, (token, margin))| Branch { token, margin, attempt }).collect()
+}
+
+/// Each reply offers forks only after its own, so no sequence of tokens is reached twice.
+#[derive(Default)]
+pub struct Frontier {
+    /// The closest call last.
+    forks: Vec<Fork>,
+    taken: usize,
+}
+
+impl Frontier {
+    /// `is_comment` is asked about byte offsets in the reply. It is `None` where comments count as code.
+    pub fn extend(
+        &mut self,
+        model: &Model,
+        (reply, own): (&Decoded, Option<Branch>),
+        breadth: Breadth,
+        is_comment: Option<&dyn Fn(usize) -> bool>,
+    ) {
+        let (first, spent, forks) = own.map_or((0, 0.0, 1), |own| (own.token + 1, own.margin, own.forks + 1));
+        if forks > breadth.forks {
+            return;
+        }
+        let parent: Rc<[u32]> = reply.ids().into();
+        let text = model.vocabulary.join(parent.iter().copied());
+        let mut end = 0;
+        for (token, pick) in reply.picks.iter().enumerate() {
+            let (start, chosen) = (end, model.vocabulary.bytes(pick.token.id));
+            end += chosen.len();
+            let is_real_choice = |rival: &Choice| {
+                let other = model.vocabulary.bytes(rival.id);
+                let is_layout = chosen.trim_ascii() == other.trim_ascii();
+                // The same text, cut into other tokens.
+                let is_respelling = text[start..].starts_with(other);
+                let gives_up = model.end_tokens.contains(&rival.id) || other.trim_ascii().starts_with(b"```");
+                let concerns_comment = is_comment.is_some_and(|is_comment| {
+                    is_comment(end.saturating_sub(1))
+                        || COMMENT_OPENERS.iter().any(|opener| other.trim_ascii().starts_with(opener))
+                });
+                token >= first && !(is_layout || is_respelling || gives_up || concerns_comment)
+            };
+            for rival in pick.rivals().take(breadth.rivals).filter(is_real_choice) {
+                let branch = Branch { token, margin: spent + (pick.token.logprob - rival.logprob), attempt: 0, forks };
+                self.forks.push(Fork { parent: parent.clone(), rival: rival.id, branch });
+            }
+        }
+        self.forks.retain(|fork| fork.branch.margin < WIDEST_MARGIN);
+        self.forks.sort_by(|a, b| b.branch.margin.total_cmp(&a.branch.margin));
+    }
+
+    pub fn take(&mut self) -> Option<Fork> {
+        let mut fork = self.forks.pop()?;
+        self.taken += 1;
+        fork.branch.attempt = self.taken;
+        Some(fork)
+    }
 }

@@ -6,13 +6,14 @@ use serde::{Deserialize, Serialize};
 
 use crate::error::{Error, Result};
 use crate::files;
-use crate::source::{Language, LineSpan, Source};
+use crate::source::{Function, Language, LineSpan, Source};
 use crate::trace::{self, Request};
 
 pub(crate) const REPAIR: &str = "repair";
+pub(crate) const MOST_CANDIDATES: usize = 64;
 
 /// Code to revise, or a revision to score. Also one line of a data set.
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, utoipa::ToSchema)]
 #[non_exhaustive]
 pub struct Case {
     pub code: String,
@@ -22,6 +23,7 @@ pub struct Case {
     pub task: Option<String>,
     pub language: Option<String>,
     /// Rewrite only these lines.
+    #[schema(value_type = Option<String>, pattern = "^[0-9]+(:[0-9]+)?$", example = "3:9")]
     pub lines: Option<LineSpan>,
     /// Score this text instead of generating one.
     pub revision: Option<String>,
@@ -35,7 +37,9 @@ pub struct Case {
     pub tests: Option<String>,
     /// Preferred to `tests` for the label.
     pub hidden_tests: Option<String>,
-    candidates: Option<usize>,
+    /// How many distinct revisions to return: 1 by default, and at most 64.
+    #[schema(minimum = 1, maximum = 64)]
+    pub candidates: Option<usize>,
 }
 
 impl Case {
@@ -52,6 +56,12 @@ impl Case {
         }
         let language = Language::of_file(path).map(|language| language.name().to_owned());
         Ok(Self { id: Some(path.display().to_string()), language, ..Self::new(code) })
+    }
+
+    /// Sets [`Case::lines`] to those of a function. Its name may be qualified, as in `Stack.pop`.
+    pub fn select_function(&mut self, name: &str) -> Result<()> {
+        self.lines = Some(LineSpan::of(Function::find(&self.language(), &self.code, name)?.lines));
+        Ok(())
     }
 
     pub(crate) fn task(&self) -> &str {
@@ -82,6 +92,10 @@ impl Case {
         }
     }
 
+    pub(crate) fn visible_tests(&self) -> Option<&str> {
+        filled(&self.tests).and(self.tests.as_deref())
+    }
+
     pub(crate) fn labelling_tests(&self) -> Option<&str> {
         [&self.hidden_tests, &self.tests].into_iter().find(|tests| filled(tests).is_some())?.as_deref()
     }
@@ -92,8 +106,11 @@ impl Case {
 
     /// The faults that show without a model.
     pub(crate) fn validate(&self) -> Result<()> {
-        if let Some(count) = self.candidates.filter(|&count| count != 1) {
-            return Err(Error::Input(format!("`candidates` is {count}, and only 1 is implemented")));
+        if let Some(count) = self.candidates.filter(|count| !(1..=MOST_CANDIDATES).contains(count)) {
+            return Err(Error::Input(format!("`candidates` is {count}, and must be from 1 to {MOST_CANDIDATES}")));
+        }
+        if self.revision.is_some() && self.candidates > Some(1) {
+            return Err(Error::Input("a case with a `revision` to score has no other `candidates`".into()));
         }
         if [Some(&self.code), self.revision.as_ref()].into_iter().flatten().any(|text| text.contains('\0')) {
             return Err(Error::Input(

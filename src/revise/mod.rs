@@ -1,77 +1,53 @@
-//! Case → prompt → revision → trace → scores → confidence.
+//! Case → prompt → replies → candidates → traces → confidences.
 
 mod branch;
+mod candidates;
 mod case;
+mod generator;
+mod local;
+mod options;
 mod outcome;
 mod prompt;
 mod proposal;
+mod remote;
 mod reply;
 mod report;
 mod span;
+mod subject;
 #[cfg(test)]
-mod tests;
+pub(crate) mod tests;
 
+pub(crate) use candidates::{Replies, Search, Worth};
 pub use case::Case;
+pub(crate) use case::{MOST_CANDIDATES, REPAIR};
+pub(crate) use generator::{Generator, Local};
+pub(crate) use local::as_printed;
+pub use options::Options;
 pub use outcome::{Outcome, Revision, Token};
+pub(crate) use proposal::{Breadth, Writer};
+pub(crate) use remote::needs_local_engine;
+pub(crate) use report::{Candidate, Reporter};
+pub(crate) use subject::{Ask, Subject};
 
-use crate::calibrate::{Calibrator, Cutoffs};
-use crate::decode::Decoder;
+use crate::calibrate::Calibrator;
+use crate::decode::Interrupt;
 use crate::error::Result;
-use crate::model::{Device, Manifest, Model, Placement};
-use crate::trace::{Origin, Provenance, Trace};
-use proposal::Plan;
-
-/// How a [`Reviser`] runs. Start from `Options::default()`.
-#[derive(Debug, Clone)]
-#[non_exhaustive]
-pub struct Options {
-    /// A name on the Hugging Face hub, or a folder.
-    pub model: String,
-    pub device: Device,
-    /// 0 means one for each core.
-    pub threads: usize,
-    /// Verify many guessed tokens in each pass. On a CPU this changes nothing but the time.
-    pub draft: bool,
-    /// Return the plain greedy answer, even where it changes nothing.
-    pub allow_unchanged: bool,
-    /// The longest reply. By default, twice the code's tokens and 128 more.
-    pub max_tokens: Option<usize>,
-    /// How much of the file around [`Case::lines`] the model sees.
-    pub context_tokens: usize,
-    /// Used instead of the shipped calibrators. A request that it does not fit is an error.
-    pub calibrator: Option<Calibrator>,
-    pub cutoffs: Cutoffs,
-    /// Use only files that are already in the cache.
-    pub offline: bool,
-    /// Draw a bar on stderr during downloads.
-    pub show_progress: bool,
-}
-
-impl Default for Options {
-    fn default() -> Self {
-        Self {
-            model: Manifest::default_model().name.clone(),
-            device: Device::Auto,
-            threads: 0,
-            draft: true,
-            allow_unchanged: false,
-            max_tokens: None,
-            context_tokens: 512,
-            calibrator: None,
-            cutoffs: Cutoffs::default(),
-            offline: false,
-            show_progress: false,
-        }
-    }
-}
+use crate::trace::{Origin, Trace};
 
 /// A model, ready to revise code and to score revisions. Keep one for many requests.
 pub struct Reviser {
-    options: Options,
-    model: Model,
-    placement: Placement,
-    /// Loaded by the first request that passes its checks.
-    decoder: Option<Decoder>,
+    pub(crate) options: Options,
+    pub(crate) generator: Generator,
+}
+
+/// What a server adds to a request.
+#[derive(Default)]
+pub(crate) struct Context<'a> {
+    pub interrupt: Interrupt,
+    /// The first that fits comes before the reviser's own.
+    pub calibrators: &'a [Calibrator],
+    /// Sees each candidate as it is found.
+    pub found: Option<&'a dyn Fn(&mut Candidate) -> Result<()>>,
 }
 
 impl Reviser {
@@ -80,65 +56,86 @@ impl Reviser {
         if let Some(calibrator) = &options.calibrator {
             calibrator.prepare_for_revisions(options.offline)?;
         }
-        let placement = Placement::choose(options.device)?;
-        let model = Model::open(&options.model, options.offline, options.show_progress)?;
-        Ok(Self { options, model, placement, decoder: None })
+        Ok(Self { generator: Generator::open(&options)?, options })
     }
 
-    /// Proposes a revision of the case's code, or judges [`Case::revision`] if that is set.
+    /// Proposes [`Case::candidates`] revisions of the case's code, or judges [`Case::revision`] if that is set.
     pub fn revise(&mut self, case: &Case) -> Result<Outcome> {
-        Ok(self.revise_traced(case)?.0)
+        Ok(self.revise_traced(case, Context::default())?.0)
     }
 
     /// Judges an edit that someone else wrote.
     pub fn score(&mut self, case: &Case, revision: impl Into<String>) -> Result<Outcome> {
         let mut case = case.clone();
-        case.revision = Some(revision.into());
+        (case.revision, case.candidates) = (Some(revision.into()), None);
         self.revise(&case)
     }
 
-    pub(crate) fn revise_traced(&mut self, case: &Case) -> Result<(Outcome, Trace)> {
-        let heading = self.trace_heading(case);
-        let calibrator = match &self.options.calibrator {
+    /// The traces are in the order found.
+    pub(crate) fn revise_traced(&self, case: &Case, context: Context) -> Result<(Outcome, Vec<Trace>)> {
+        let subject = Subject::new(case, Ask::Revise)?;
+        let reporter = self.reporter(&subject, context.calibrators)?;
+        let mut writer = self.generator.writer(&subject, &self.options, context.interrupt)?;
+        let (count, mut candidates) = (case.candidates.unwrap_or(1), Vec::new());
+        let keep_first = self.options.allow_unchanged || case.revision.is_some();
+        Replies::new(&mut *writer, Search::Branch(Breadth::default())).select(
+            count,
+            keep_first,
+            |proposal, writer| {
+                let mut candidate = reporter.report(proposal, candidates.len() + 1, writer.usage().prompt_tokens)?;
+                context.found.map_or(Ok(()), |found| found(&mut candidate))?;
+                candidates.push(candidate);
+                Ok(())
+            },
+        )?;
+
+        let traces = candidates.iter().map(|candidate| candidate.trace.clone()).collect();
+        candidates.sort_by(Candidate::order);
+        let mut warnings = distinct(candidates.iter().flat_map(|candidate| &candidate.warnings));
+        if candidates.len() < count {
+            warnings.push(format!("the model gave only {} of {count} distinct candidates", candidates.len()));
+        }
+        let outcome = Outcome {
+            id: case.id.clone(),
+            model: self.generator.model_name().into(),
+            task: case.task().into(),
+            revisions: candidates.into_iter().map(|candidate| candidate.revision).collect(),
+            usage: writer.usage(),
+            warnings,
+            prompt_ids: writer.prompt_ids().into(),
+        };
+        Ok((outcome, traces))
+    }
+
+    /// Fails if the reviser's own calibrator is needed and does not fit.
+    pub(crate) fn reporter<'a>(&'a self, subject: &Subject<'a>, preferred: &'a [Calibrator]) -> Result<Reporter<'a>> {
+        let heading = Trace { request: Some(subject.request()), ..self.trace_heading(subject.case) };
+        let preferred = preferred.iter().find(|calibrator| calibrator.check(&heading).is_ok());
+        let calibrator = match preferred.or(self.options.calibrator.as_ref()) {
             Some(calibrator) => calibrator.check(&heading).map(|()| Some(calibrator))?,
             None => Calibrator::shipped_for(&heading),
         };
-        let plan = Plan::new(&self.model, case, &self.options)?;
-        let decoder = match &mut self.decoder {
-            Some(decoder) => decoder,
-            unloaded => unloaded
-                .insert(Decoder::new(self.model.load(&self.placement, self.options.threads)?, self.options.draft)),
-        };
-        let proposal = plan.propose(decoder)?;
-        let report = report::Report { model: &self.model, options: &self.options, case, plan: &plan, proposal };
-        let trace = report.trace(heading);
-        Ok((report.outcome(&trace, calibrator, decoder.usage())?, trace))
+        Ok(Reporter { options: &self.options, case: subject.case, heading, calibrator })
     }
 
     /// The part of a case's trace that is known before the model runs.
     pub(crate) fn trace_heading(&self, case: &Case) -> Trace {
-        let provenance = Provenance {
-            model: self.model.name.clone(),
-            revision: self.model.revision.clone(),
-            weights: self.model.weight_format.into(),
-            prompt: prompt::version(&self.model.wording),
-            origin: if case.revision.is_some() { Origin::Supplied } else { Origin::Generated },
-            device: self.placement.device_name().into(),
-            precision: "f32".into(),
-        };
+        let origin = if case.revision.is_some() { Origin::Supplied } else { Origin::Generated };
         Trace {
             format: Some(crate::trace::FORMAT),
             id: case.id.clone(),
             group: case.group.clone().or(case.id.clone()),
             task: Some(case.task().into()),
-            provenance: Some(provenance),
+            provenance: Some(self.generator.provenance(origin)),
             request: Some(case.request()),
             language: Some(case.language().name().into()),
             ..Trace::default()
         }
     }
+}
 
-    pub(crate) fn options(&self) -> &Options {
-        &self.options
-    }
+/// Each warning once, in order.
+fn distinct<'a>(warnings: impl Iterator<Item = &'a String>) -> Vec<String> {
+    let mut seen = std::collections::HashSet::new();
+    warnings.filter(|warning| seen.insert(*warning)).cloned().collect()
 }

@@ -3,12 +3,10 @@
 //! The model is shown a window of the file and rewrites it. We write the start of its reply for it: the
 //! opening fence, and any lines of the window that come before the part to revise.
 
-use std::ops::Range;
-
+use super::subject::{Ask, Subject};
 use crate::error::{Error, Result};
 use crate::files;
-use crate::model::{Model, Wording};
-use crate::source::{Language, Source};
+use crate::model::{Message, Model, Wording};
 
 /// Raise this with any change here that moves a token: calibrators are tied to it.
 const LAYOUT_VERSION: u32 = 1;
@@ -27,15 +25,18 @@ pub struct Excerpt {
 }
 
 impl Excerpt {
-    /// `lines`, with up to `context_tokens` of their surroundings, taken evenly from both sides.
-    pub fn around(model: &Model, source: &Source, lines: Range<usize>, context_tokens: usize) -> Result<Self> {
+    /// The lines to revise, with up to `context_tokens` of their surroundings, taken evenly from both sides.
+    ///
+    /// `count` gives a line's tokens. It may stop counting at its second argument.
+    pub fn around(
+        subject: &Subject,
+        context_tokens: usize,
+        count: impl Fn(&str, usize) -> Result<usize>,
+    ) -> Result<Self> {
+        let (source, lines) = (&subject.source, subject.lines.clone());
         let mut budget = context_tokens;
         let mut fits = |line: usize| -> Result<bool> {
-            let text = &source.lines()[line];
-            let cost = match model.vocabulary.fewest_tokens(text) {
-                fewest if fewest >= budget => return Ok(false),
-                _ => model.vocabulary.encode(text)?.len() + 1,
-            };
+            let cost = count(&source.lines()[line], budget)? + 1;
             let fits = cost <= budget;
             budget -= if fits { cost } else { 0 };
             Ok(fits)
@@ -75,24 +76,15 @@ pub struct Prompt {
 
 impl Prompt {
     /// `expected` is the text that the reply will resemble: the code itself, or a supplied revision.
-    pub fn new(
-        model: &Model,
-        excerpt: &Excerpt,
-        language: &Language,
-        instruction: &str,
-        expected: &str,
-    ) -> Result<Self> {
-        let (fence, language) = (excerpt.fence(), language.name());
-        let block = format!("{fence}{language}\n{}{fence}", excerpt.whole());
-        // Split first: a placeholder within the user's own text must stay text.
-        let parts: Vec<_> =
-            model.wording.user.split("{code}").map(|part| part.replace("{instruction}", instruction)).collect();
-        let user = parts.join(&block);
-
+    pub fn new(model: &Model, subject: &Subject, excerpt: &Excerpt, expected: &str) -> Result<Self> {
+        let user = user_message(&model.wording, subject, excerpt);
         let fewest_prompt = model.vocabulary.fewest_tokens(&user);
         check_length(model, fewest_prompt, model.vocabulary.fewest_tokens(expected))?;
         // Cutting the tokens of the whole exchange, rather than its text, leaves no boundary that the model never saw.
-        let mut ids = model.encode_chat(&user, &format!("{fence}{language}\n{}{expected}", excerpt.before))?;
+        let messages =
+            [Message { role: "system", content: &model.wording.system }, Message { role: "user", content: &user }];
+        let reply = format!("{}{}\n{}{expected}", excerpt.fence(), subject.language.name(), excerpt.before);
+        let mut ids = model.encode_chat(&messages, &reply)?;
         let visible = expected.trim_start().len();
         let (mut cut, mut bytes) = (ids.len(), 0);
         while bytes < visible && cut > 1 {
@@ -104,6 +96,18 @@ impl Prompt {
         check_length(model, ids.len(), expected.len())?;
         Ok(Self { ids, lead, expected })
     }
+}
+
+pub fn user_message(wording: &Wording, subject: &Subject, excerpt: &Excerpt) -> String {
+    let shown = match subject.ask {
+        Ask::Afresh if excerpt.after.trim().is_empty() => excerpt.before.clone(),
+        Ask::Afresh => format!("{}\n{}", excerpt.before, excerpt.after),
+        Ask::Revise | Ask::Repair => excerpt.whole(),
+    };
+    let (fence, language) = (excerpt.fence(), subject.language.name());
+    // Split first: a placeholder within the user's own text must stay text.
+    let parts = wording.user.split("{code}").map(|part| part.replace("{instruction}", &subject.instruction));
+    parts.collect::<Vec<_>>().join(&format!("{fence}{language}\n{shown}{fence}"))
 }
 
 fn check_length(model: &Model, prompt: usize, reply: usize) -> Result<()> {

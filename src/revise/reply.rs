@@ -5,6 +5,7 @@
 
 use super::prompt::Excerpt;
 use super::span::Alignment;
+use super::subject::Ask;
 use crate::decode::Ending;
 use crate::model::Model;
 
@@ -16,11 +17,14 @@ pub struct ReplyReader<'a> {
     lead: &'a str,
     /// The fence that we opened, which the code cannot hold.
     own_fence: String,
+    /// Set where the reply is a function's body, which ends where the indentation falls below this.
+    body_indent: Option<usize>,
 }
 
 impl<'a> ReplyReader<'a> {
-    pub fn new(model: &'a Model, excerpt: &'a Excerpt, lead: &'a str) -> Self {
-        Self { model, excerpt, lead, own_fence: excerpt.fence() }
+    pub fn new(model: &'a Model, excerpt: &'a Excerpt, lead: &'a str, ask: Ask) -> Self {
+        let body_indent = (ask == Ask::Afresh).then(|| indent(&excerpt.code));
+        Self { model, excerpt, lead, own_fence: excerpt.fence(), body_indent }
     }
 
     /// The clean text that the kept `tokens` stand for.
@@ -33,6 +37,16 @@ impl<'a> ReplyReader<'a> {
 
     fn bytes(&self, tokens: &[u32]) -> Vec<u8> {
         [self.lead.as_bytes(), &self.model.vocabulary.join(tokens.iter().copied())].concat()
+    }
+
+    fn alignment<'b>(&'b self, text: &'b str) -> Option<Alignment<'b>> {
+        self.body_indent.is_none().then(|| Alignment::new(self.excerpt, text))?
+    }
+
+    fn body_end(&self, text: &str) -> Option<usize> {
+        let body_indent = self.body_indent?;
+        let is_within = |line: &&str| line.trim().is_empty() || indent(line) >= body_indent;
+        Some(text.split_inclusive('\n').take_while(is_within).map(str::len).sum()).filter(|&end| end < text.len())
     }
 
     /// If the reply is over, the length of the code in `text`.
@@ -51,8 +65,7 @@ impl<'a> ReplyReader<'a> {
         let in_code = closing_fences(code, &self.own_fence).count();
         let mut closing = closing_fences(whole_lines, &self.own_fence).enumerate();
         let closing = closing.find(|&(count, start)| count >= in_code || text[start..].starts_with(&self.own_fence));
-        let has_left_the_span =
-            || Alignment::new(self.excerpt, whole_lines).is_some_and(|alignment| alignment.has_left_the_span());
+        let has_left_the_span = || self.alignment(whole_lines).is_some_and(|alignment| alignment.has_left_the_span());
         closing.map(|(_, start)| start).or_else(|| has_left_the_span().then_some(whole_lines.len()))
     }
 }
@@ -60,8 +73,11 @@ impl<'a> ReplyReader<'a> {
 impl Ending for ReplyReader<'_> {
     fn kept(&self, reply: &[u32]) -> Option<usize> {
         let text = same_length_text(&self.bytes(reply));
-        let code = &text[..self.code_end(&text, *reply.last()?)?];
-        let end = Alignment::new(self.excerpt, code).map_or(code.len(), |alignment| alignment.span_length());
+        let end = self.body_end(&text).or_else(|| {
+            let code = &text[..self.code_end(&text, *reply.last()?)?];
+            let alignment = self.alignment(code);
+            Some(alignment.map_or(code.len(), |alignment| alignment.span_length()))
+        })?;
         let mut offset = self.lead.len();
         let starts_before_end = |id: &&u32| {
             let start = offset;
@@ -70,6 +86,10 @@ impl Ending for ReplyReader<'_> {
         };
         Some(reply.iter().take_while(starts_before_end).count())
     }
+}
+
+fn indent(line: &str) -> usize {
+    line.len() - line.trim_start().len()
 }
 
 /// The offsets of the fences that could close ours. One that names a language opens an inner block, which takes the next.

@@ -1,103 +1,86 @@
-//! A proposal, written up as a trace and as an outcome.
+//! A proposal, written up as a trace and as a revision with its confidence.
 
-use super::proposal::{Plan, Proposal};
-use super::{Case, Options, Outcome, Revision, Token};
+use super::proposal::Proposal;
+use super::{Case, Options, Revision};
 use crate::calibrate::{Calibrator, Judgement};
-use crate::decode::{Choice, Usage};
 use crate::error::Result;
-use crate::model::Model;
 use crate::source;
 use crate::trace::{Status, Trace};
 
-pub struct Report<'a> {
-    pub model: &'a Model,
+/// What all the candidates of one request share.
+pub struct Reporter<'a> {
     pub options: &'a Options,
     pub case: &'a Case,
-    pub plan: &'a Plan<'a>,
-    pub proposal: Proposal,
+    pub heading: Trace,
+    pub calibrator: Option<&'a Calibrator>,
 }
 
-impl Report<'_> {
-    pub fn trace(&self, heading: Trace) -> Trace {
-        let Proposal { text, status, decoded, branch, edit } = &self.proposal;
-        Trace {
-            status: Some(*status),
-            rank: Some(1),
-            branch: *branch,
-            edit: Some(edit.clone()),
-            prompt_tokens: Some(self.plan.prompt.ids.len()),
-            logprobs: Some(decoded.tokens.iter().map(|token| as_printed(token.logprob)).collect()),
-            rival_logprobs: Some(self.rivals().map(|rival| rival.logprob).collect()),
-            attention: Some(decoded.attention.iter().copied().map(as_printed).collect()),
-            embedding: Some(decoded.embedding.clone()),
-            text: Some(text.clone()),
-            diff: Some(self.diff()),
-            ..heading
-        }
-    }
+#[derive(Clone)]
+pub struct Candidate {
+    pub revision: Revision,
+    pub trace: Trace,
+    pub warnings: Vec<String>,
+}
 
-    pub fn outcome(&self, trace: &Trace, calibrator: Option<&Calibrator>, usage: Usage) -> Result<Outcome> {
-        let judgement = match calibrator {
-            Some(calibrator) => calibrator.judge(trace, self.options.cutoffs)?,
-            None => Judgement::uncalibrated(trace),
+impl Candidate {
+    /// Most confident first. The sort is stable, so those without a confidence stay in the order found.
+    pub fn order(a: &Self, b: &Self) -> std::cmp::Ordering {
+        let key = |candidate: &Self| {
+            let revision = &candidate.revision;
+            (revision.status == Status::Changed, revision.confidence.map(|confidence| confidence.probability()))
+        };
+        key(b).partial_cmp(&key(a)).unwrap_or(std::cmp::Ordering::Equal)
+    }
+}
+
+impl Reporter<'_> {
+    pub fn report(&self, proposal: Proposal, rank: usize, prompt_tokens: usize) -> Result<Candidate> {
+        // A line end in the name would forge lines of the diff.
+        let name = self.case.id.as_deref().unwrap_or("code").replace(char::is_control, "?");
+        let diff = source::unified_diff(&name, &self.case.code, &proposal.text);
+        let trace = self.trace(&proposal, diff.clone(), rank, prompt_tokens);
+        let judgement = match self.calibrator {
+            Some(calibrator) => calibrator.judge(&trace, self.options.cutoffs)?,
+            None => Judgement::uncalibrated(&trace),
         };
         let mut warnings = judgement.warnings;
-        warnings.extend(calibrator.is_none().then(|| self.how_to_calibrate()));
-        warnings.extend(self.caveat());
+        warnings.extend(self.calibrator.is_none().then(|| self.how_to_calibrate()));
+        warnings.extend(self.caveat(&proposal, rank));
         let revision = Revision {
-            text: self.proposal.text.clone(),
-            diff: self.diff(),
-            status: self.proposal.status,
+            trace_id: None,
+            text: proposal.text,
+            diff,
+            status: proposal.status,
             confidence: judgement.confidence,
             decision: judgement.decision,
             calibrator: judgement.calibrator,
             scores: judgement.scores,
-            parses: self.proposal.edit.parses,
-            branch: self.proposal.branch,
-            tokens: self.tokens(),
+            parses: proposal.edit.parses,
+            rank,
+            branch: proposal.branch,
+            tokens: proposal.tokens,
         };
-        Ok(Outcome {
-            id: self.case.id.clone(),
-            model: self.model.name.clone(),
-            task: self.case.task().into(),
-            revisions: vec![revision],
-            usage,
-            warnings,
-            prompt_ids: self.plan.prompt.ids.clone(),
-        })
+        Ok(Candidate { revision, trace, warnings })
     }
 
-    fn diff(&self) -> String {
-        // A line end in the name would forge lines of the diff.
-        let name = self.case.id.as_deref().unwrap_or("code").replace(char::is_control, "?");
-        source::unified_diff(&name, &self.case.code, &self.proposal.text)
-    }
-
-    fn rivals(&self) -> impl Iterator<Item = Choice> {
-        let decoded = &self.proposal.decoded;
-        let pairs = decoded.tokens.iter().zip(&decoded.predictions);
-        pairs.map(|(token, expected)| if token.id == expected.best.id { expected.runner_up } else { expected.best })
-    }
-
-    fn tokens(&self) -> Vec<Token> {
-        let (decoded, vocabulary) = (&self.proposal.decoded, &self.model.vocabulary);
-        let mut next_line = self.plan.first_reply_line();
-        let token = |((token, &attention), rival): ((&Choice, &f32), Choice)| {
-            let bytes = vocabulary.bytes(token.id);
-            let line = next_line;
-            next_line += bytes.iter().filter(|&&byte| byte == b'\n').count();
-            Token {
-                id: token.id,
-                text: String::from_utf8_lossy(bytes).into(),
-                bytes: bytes.into(),
-                logprob: as_printed(token.logprob),
-                attention: as_printed(attention),
-                line,
-                rival: String::from_utf8_lossy(vocabulary.bytes(rival.id)).into(),
-                rival_logprob: as_printed(rival.logprob),
-            }
-        };
-        decoded.tokens.iter().zip(&decoded.attention).zip(self.rivals()).map(token).collect()
+    fn trace(&self, proposal: &Proposal, diff: String, rank: usize, prompt_tokens: usize) -> Trace {
+        let tokens = || proposal.tokens.iter();
+        let known = |value: f64| value.is_finite().then_some(value);
+        Trace {
+            status: Some(proposal.status),
+            rank: Some(rank),
+            branch: proposal.branch,
+            temperature: proposal.temperature,
+            edit: Some(proposal.edit.clone()),
+            prompt_tokens: Some(prompt_tokens),
+            logprobs: Some(tokens().map(|token| token.logprob).collect()),
+            rival_logprobs: tokens().map(|token| Some(known(token.rival_logprob)? as f32)).collect(),
+            attention: tokens().map(|token| known(token.attention)).collect(),
+            embedding: proposal.embedding.clone(),
+            text: Some(proposal.text.clone()),
+            diff: Some(diff),
+            ..self.heading.clone()
+        }
     }
 
     fn how_to_calibrate(&self) -> String {
@@ -105,30 +88,29 @@ impl Report<'_> {
             Some(_) => ("supplied", "cases that each have a `revision`"),
             None => ("generated", "cases like this one"),
         };
+        let model = match self.options.upstream {
+            Some(_) => "--upstream URL".into(),
+            None => format!("--model {}", shlex::try_quote(&self.options.model).unwrap_or_default()),
+        };
         format!(
             "no calibrator fits {revisions} revisions for the task `{}` with this model, so there is no confidence. \
-             To fit one on {cases}: `calibrev run CASES -o traces.jsonl --model {}`, then \
+             To fit one on {cases}: `calibrev run CASES -o traces.jsonl {model}`, then \
              `calibrev fit traces.jsonl -o calibrator.json`, then pass `--calibrator calibrator.json`",
             self.case.task(),
-            shlex::try_quote(&self.options.model).unwrap_or_default(),
         )
     }
 
-    fn caveat(&self) -> Option<String> {
-        let caveat = match self.proposal.status {
-            Status::Changed if self.proposal.edit.breaks_syntax() => "the input parses and the revision does not",
+    fn caveat(&self, proposal: &Proposal, rank: usize) -> Option<String> {
+        let revision = if self.case.candidates > Some(1) { format!("candidate {rank}") } else { "the revision".into() };
+        Some(match proposal.status {
+            Status::Changed if proposal.edit.breaks_syntax() => format!("the input parses and {revision} does not"),
             Status::Changed => return None,
-            Status::Unchanged if self.proposal.text == self.case.code => "the revision is the same as the input",
-            Status::Unchanged => "the revision differs from the input only in comments or layout",
-            Status::Truncated => "the reply hit the token limit, so its end is missing; see --max-tokens and --lines",
-            Status::Elided => "the revision has a remark in place of some of the code",
-        };
-        Some(caveat.into())
+            Status::Unchanged if proposal.text == self.case.code => format!("{revision} is the same as the input"),
+            Status::Unchanged => format!("{revision} differs from the input only in comments or layout"),
+            Status::Truncated => {
+                "the reply hit the token limit, so its end is missing; see --max-tokens and --lines".into()
+            }
+            Status::Elided => format!("{revision} has a remark in place of some of the code"),
+        })
     }
-}
-
-/// The f64 that an f32 prints as. It reads back as the same f32, keeps files short, and makes a score
-/// computed now equal to one computed from the saved trace.
-fn as_printed(value: f32) -> f64 {
-    value.to_string().parse().unwrap_or(value.into())
 }

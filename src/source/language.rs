@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use tree_sitter::Language as Grammar;
+use tree_sitter::{Parser, Tree};
 
 /// A language's name, as written after a code fence. Empty if unknown.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
@@ -52,7 +52,8 @@ impl Language {
         KNOWN.iter().find(|(name, _)| *name == self.0).map_or("txt", |(_, spellings)| spellings[0])
     }
 
-    pub(super) fn grammar(&self) -> Option<Grammar> {
+    /// `None` without a grammar.
+    pub(super) fn parse(&self, text: &str) -> Option<Tree> {
         let grammar = match self.name() {
             "python" => tree_sitter_python::LANGUAGE,
             "javascript" => tree_sitter_javascript::LANGUAGE,
@@ -64,6 +65,8 @@ impl Language {
             "rust" => tree_sitter_rust::LANGUAGE,
             _ => return None,
         };
-        Some(grammar.into())
+        let mut parser = Parser::new();
+        parser.set_language(&grammar.into()).ok()?;
+        parser.parse(text, None)
     }
 }

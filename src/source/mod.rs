@@ -1,6 +1,7 @@
 //! Program text: line spans, diffs and syntax. Bytes that were not edited stay as they were.
 
 mod elision;
+mod function;
 mod language;
 mod syntax;
 #[cfg(test)]
@@ -8,11 +9,13 @@ mod tests;
 mod text;
 
 use std::fmt;
+use std::ops::{Range, RangeInclusive};
 use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 
 pub use elision::is_elided;
+pub use function::Function;
 pub use language::Language;
 pub use syntax::Syntax;
 pub use text::{Source, unified_diff};
@@ -25,6 +28,17 @@ use crate::error::Error;
 pub struct LineSpan {
     first: usize,
     last: usize,
+}
+
+impl LineSpan {
+    /// From lines that are counted from 0, of which there is at least one.
+    pub(crate) fn of(lines: Range<usize>) -> Self {
+        Self { first: lines.start + 1, last: lines.end }
+    }
+
+    pub(crate) fn numbers(self) -> RangeInclusive<usize> {
+        self.first..=self.last
+    }
 }
 
 impl FromStr for LineSpan {

@@ -2,9 +2,10 @@
 
 use std::ops::Range;
 
-use tree_sitter::{Node, Parser};
+use tree_sitter::Node;
 
 use super::Language;
+use crate::files;
 
 /// Comments that change how a program is built or run.
 const DIRECTIVES: [&str; 5] = ["#!", "# -*-", "//go:", "// +build", "// @ts-"];
@@ -20,9 +21,7 @@ pub struct Syntax {
 impl Syntax {
     /// `None` for a language without a grammar.
     pub fn parse(language: &Language, text: &str) -> Option<Self> {
-        let mut parser = Parser::new();
-        parser.set_language(&language.grammar()?).ok()?;
-        let tree = parser.parse(text, None)?;
+        let tree = language.parse(text)?;
         let mut syntax = Self { parses: !tree.root_node().has_error(), comments: Vec::new(), shape: Vec::new() };
         // A stack, not recursion: nesting in users' code has no bound.
         let mut pending = vec![(tree.root_node(), 0)];
@@ -54,9 +53,10 @@ impl Syntax {
         self.comments.iter().any(|comment| comment.contains(&byte))
     }
 
-    /// Whether the two differ in nothing but comments and layout. A broken tree proves nothing.
-    pub fn is_same_program(&self, other: &Self) -> bool {
-        self.parses && other.parses && self.shape == other.shape
+    /// Equal for texts that differ in nothing but comments and layout. `None` for a broken tree, which proves nothing.
+    pub fn program(&self) -> Option<String> {
+        let nodes = self.shape.iter().map(|(depth, kind, text)| format!("{depth} {kind} {text}"));
+        self.parses.then(|| files::digest(nodes))
     }
 }
 
@@ -72,7 +72,7 @@ fn is_misindented(node: Node) -> bool {
     on_new_lines.map(|pair| &pair[1]).chain([first]).any(|statement| statement.start_position().column != column)
 }
 
-fn is_docstring(node: Node) -> bool {
+pub(super) fn is_docstring(node: Node) -> bool {
     node.kind() == "expression_statement"
         && node.child_count() == 1
         && node.child(0).is_some_and(|only| only.kind() == "string")

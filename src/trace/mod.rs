@@ -9,6 +9,7 @@ mod tests;
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
 
 pub use labels::{Label, Labels};
 pub use read::Traces;
@@ -18,7 +19,7 @@ pub(crate) use read::{Row, not_finite, read_labels};
 pub(crate) const FORMAT: u32 = 1;
 
 /// What became of the input.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Status {
@@ -65,6 +66,12 @@ pub(crate) enum Request {
     Instruction,
     NoInstruction,
     Lines,
+    /// The instruction holds what failing tests printed.
+    Failure,
+    /// Both of the last two.
+    FailureInLines,
+    /// A function is written afresh, without a look at its body.
+    Specification,
 }
 
 /// How a revision differs from its input.
@@ -87,15 +94,22 @@ impl Edit {
 }
 
 /// Where a revision left the greedy answer.
-#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, ToSchema)]
 #[non_exhaustive]
 pub struct Branch {
-    /// Index of the token at which the runner-up was forced.
+    /// Index of the token that was forced. Of several, the last.
     pub token: usize,
-    /// How far its log-probability fell short of the favourite's.
+    /// How far the forced tokens' log-probabilities fell short of the favourites', in all.
     pub margin: f32,
     /// 1 if this was the closest call, 2 for the next, and so on.
     pub attempt: usize,
+    /// How many tokens were forced.
+    #[serde(default = "one")]
+    pub forks: usize,
+}
+
+fn one() -> usize {
+    1
 }
 
 /// One line of a traces file. Our own rows have most fields; a user's may have two.
@@ -119,9 +133,13 @@ pub(crate) struct Trace {
     /// Why the case gave no revision.
     pub error: Option<String>,
     pub status: Option<Status>,
-    /// Among the case's candidates, from 1.
+    /// Among the case's candidates in the order found, from 1.
     pub rank: Option<usize>,
+    /// How many rows the case has, where that is more than one.
+    pub candidates: Option<usize>,
     pub branch: Option<Branch>,
+    /// Set if the revision was sampled.
+    pub temperature: Option<f64>,
     pub labels: Option<Labels>,
     /// How the tests or the check ended.
     pub check: Option<String>,
@@ -146,13 +164,17 @@ pub(crate) struct Trace {
 }
 
 impl Trace {
-    /// One line of JSON, without the fields that are not set.
     pub fn to_line(&self) -> String {
+        crate::files::json_line(&self.to_value())
+    }
+
+    /// Without the fields that are not set.
+    pub fn to_value(&self) -> serde_json::Value {
         // Through text, since `to_value` would widen each f32 to seventeen digits.
         let text = serde_json::to_string(self).expect("a trace is plain data");
         let mut fields: serde_json::Map<_, _> = serde_json::from_str(&text).expect("a trace is an object");
         fields.retain(|_, value| !value.is_null());
-        format!("{}\n", serde_json::Value::Object(fields))
+        fields.into()
     }
 
     /// Drops every field that can hold users' code.

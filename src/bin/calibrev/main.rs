@@ -3,10 +3,12 @@
 mod arguments;
 mod calibration;
 mod output;
+mod repair;
 mod revision;
 mod run;
 mod show_evaluation;
 mod show_revision;
+mod study;
 
 use std::env;
 use std::ffi::OsString;
@@ -42,6 +44,8 @@ fn main() -> ExitCode {
     let result = match command {
         Command::Revise(arguments) => revision::revise(arguments, json),
         Command::Score(arguments) => revision::score(arguments, json),
+        Command::Repair(arguments) => repair::repair(arguments, json),
+        Command::Study(arguments) => study::study(arguments, json),
         Command::Run(arguments) => run::run(arguments, json),
         Command::Import(arguments) => calibration::import(arguments, json),
         Command::Compare(arguments) => calibration::compare(arguments, json),

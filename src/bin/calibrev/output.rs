@@ -4,7 +4,7 @@ use std::fmt::Display;
 use std::io::{self, Write};
 use std::time::Duration;
 
-use indicatif::{ProgressBar, ProgressStyle};
+use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use serde::Serialize;
 
 /// A reader that has gone away, such as `head`, is no error.
@@ -29,12 +29,24 @@ pub fn warn(warnings: &[String]) {
 
 /// Shows that slow `work` is under way, if stderr is a terminal.
 pub fn with_spinner<T>(message: &'static str, work: impl FnOnce() -> T) -> T {
-    let style = ProgressStyle::with_template("{spinner} {msg}, {elapsed}").expect("the template is valid");
-    let spinner = ProgressBar::new_spinner().with_style(style).with_message(message);
+    let _shown = spinner(message);
+    work()
+}
+
+/// Both this and the bar vanish when dropped.
+pub fn spinner(message: &'static str) -> ProgressBar {
+    let spinner = indicator("{spinner} {msg}, {elapsed}").with_message(message);
     spinner.enable_steady_tick(Duration::from_millis(200));
-    let result = work();
-    spinner.finish_and_clear();
-    result
+    spinner
+}
+
+pub fn progress_bar() -> ProgressBar {
+    indicator("{bar:30} {msg}, {eta} left")
+}
+
+fn indicator(template: &str) -> ProgressBar {
+    let style = ProgressStyle::with_template(template).expect("the template is valid");
+    ProgressBar::no_length().with_style(style).with_finish(ProgressFinish::AndClear)
 }
 
 /// Spells out control characters, so that users' and models' text cannot drive the terminal.

@@ -1,10 +1,7 @@
 //! `run`.
 
-use std::time::Duration;
-
 use anyhow::Result;
 use calibrev::{Cutoffs, RunOptions, RunProgress};
-use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
 use crate::arguments::RunArguments;
 use crate::{Goal, output};
@@ -14,14 +11,11 @@ pub fn run(arguments: RunArguments, json: bool) -> Result<Goal> {
     options.shard = arguments.shard.unwrap_or_default();
     options.check = arguments.check;
     options.no_text = arguments.no_text;
-    let limits = &mut options.limits;
-    limits.time = arguments.timeout.map_or(limits.time, |seconds| Duration::from_secs(seconds as u64));
-    limits.memory_bytes = arguments.memory_limit.map_or(limits.memory_bytes, |mebibytes| (mebibytes as u64) << 20);
-    limits.output_bytes = arguments.output_limit.map_or(limits.output_bytes, |kibibytes| (kibibytes as u64) << 10);
+    options.candidates = arguments.candidates;
+    arguments.limits.apply(&mut options.limits);
 
     let mut reviser = arguments.model.reviser(Cutoffs::default())?;
-    let style = ProgressStyle::with_template("{bar:30} {msg}, {eta} left")?;
-    let bar = ProgressBar::no_length().with_style(style).with_finish(ProgressFinish::AndClear);
+    let bar = output::progress_bar();
     let progress = reviser.run(&arguments.cases, &arguments.output, &options, |progress| {
         bar.set_length((progress.cases - progress.resumed) as u64);
         bar.set_position(progress.written as u64);

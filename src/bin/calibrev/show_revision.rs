@@ -8,12 +8,19 @@ use crate::output::inert;
 const DOUBTFUL_TOKENS: usize = 5;
 
 pub fn render(outcome: &Outcome, all_tokens: bool) -> String {
-    let sections =
-        outcome.revisions.iter().flat_map(|revision| [diff(revision), verdict(revision), tokens(revision, all_tokens)]);
+    let count = outcome.revisions.len();
+    let sections = (1..).zip(&outcome.revisions).flat_map(|(number, revision)| {
+        let heading = if count > 1 {
+            style(format!("Revision {number} of {count}")).reverse().to_string()
+        } else {
+            String::new()
+        };
+        [heading, diff(revision), verdict(revision), tokens(revision, all_tokens)]
+    });
     sections.filter(|section| !section.is_empty()).collect::<Vec<_>>().join("\n\n")
 }
 
-fn diff(revision: &Revision) -> String {
+pub fn diff(revision: &Revision) -> String {
     let line = |(index, line): (usize, &str)| {
         let colour = match line.chars().next() {
             _ if index < 2 => Style::new().bold(),
@@ -27,7 +34,7 @@ fn diff(revision: &Revision) -> String {
     revision.diff.lines().enumerate().map(line).collect::<Vec<_>>().join("\n")
 }
 
-fn verdict(revision: &Revision) -> String {
+pub fn verdict(revision: &Revision) -> String {
     let mut lines = match (revision.confidence, revision.decision, &revision.calibrator) {
         (Some(confidence), Some(decision), Some(calibrator)) => {
             let event = match calibrator.label {
@@ -52,16 +59,17 @@ fn verdict(revision: &Revision) -> String {
         _ => vec![format!("Confidence  none: the revision is {}", revision.status)],
     };
     if let Some(token) = revision.branch.and_then(|branch| revision.tokens.get(branch.token)) {
-        let line = token.line;
-        lines.push(format!(
-            "Branch      the model's first answer changed nothing; this is its second choice on line {line}"
-        ));
+        lines
+            .push(format!("Branch      it leaves the model's first answer, taking a runner-up on line {}", token.line));
+    }
+    if revision.parses == Some(false) {
+        lines.push("Syntax      it does not parse".into());
     }
     lines.join("\n")
 }
 
 /// Never rounds to a certainty.
-fn percent(probability: f64) -> String {
+pub fn percent(probability: f64) -> String {
     match (100.0 * probability).round() {
         ..1.0 => "under 1%".into(),
         100.0.. => "over 99%".into(),

@@ -1,34 +1,10 @@
-//! The report's charts, as SVG. They hold numbers and our own words, never users' text.
+//! The charts of an evaluation.
 
 use std::ops::Range;
 
-use plotters::coord::types::RangedCoordf64;
 use plotters::prelude::*;
 
-const SIZE: (u32, u32) = (460, 340);
-pub const INK: RGBColor = RGBColor(0, 114, 178);
-pub const WRONG: RGBColor = RGBColor(213, 94, 0);
-pub const FAINT: RGBColor = RGBColor(170, 170, 170);
-
-/// The Okabe-Ito colours, which most colour-blind readers can tell apart, then Paul Tol's.
-const CLUSTERS: [RGBColor; 12] = [
-    INK,
-    RGBColor(230, 159, 0),
-    RGBColor(0, 158, 115),
-    RGBColor(204, 121, 167),
-    RGBColor(86, 180, 233),
-    WRONG,
-    RGBColor(51, 34, 136),
-    RGBColor(153, 153, 51),
-    RGBColor(136, 34, 85),
-    RGBColor(68, 170, 153),
-    RGBColor(102, 17, 0),
-    RGBColor(0, 0, 0),
-];
-
-type Point = (f64, f64);
-type Chart<'a, 'b> = ChartContext<'a, SVGBackend<'b>, Cartesian2d<RangedCoordf64, RangedCoordf64>>;
-type Drawn = Result<(), Box<dyn std::error::Error>>;
+use crate::report::chart::{Chart, Drawn, FAINT, INK, Point, WRONG, chart, series_colour};
 
 /// A measured share with its interval.
 #[derive(Clone, Copy)]
@@ -39,11 +15,7 @@ pub struct Estimate {
 }
 
 pub fn cluster_colour(cluster: Option<usize>) -> RGBColor {
-    cluster.map_or(FAINT, |cluster| CLUSTERS[cluster % CLUSTERS.len()])
-}
-
-pub fn css(RGBColor(red, green, blue): RGBColor) -> String {
-    format!("#{red:02x}{green:02x}{blue:02x}")
+    cluster.map_or(FAINT, series_colour)
 }
 
 /// Points against the diagonal.
@@ -124,30 +96,4 @@ fn with_intervals(chart: &mut Chart, estimates: &[Estimate], colour: RGBColor) -
     };
     chart.draw_series(estimates.iter().map(bar))?;
     Ok(())
-}
-
-fn chart(labels: Option<[&str; 2]>, x: Range<f64>, y: Range<f64>, draw: impl FnOnce(&mut Chart) -> Drawn) -> String {
-    let mut svg = String::new();
-    let render = || -> Drawn {
-        let area = SVGBackend::with_string(&mut svg, SIZE).into_drawing_area();
-        let label_size = if labels.is_some() { 48 } else { 0 };
-        let mut chart = ChartBuilder::on(&area)
-            .margin(14)
-            .x_label_area_size(label_size)
-            .y_label_area_size(label_size)
-            .build_cartesian_2d(x, y)?;
-        if let Some([x_label, y_label]) = labels {
-            let mut mesh = chart.configure_mesh();
-            mesh.max_light_lines(0)
-                .bold_line_style(FAINT.mix(0.3))
-                .x_labels(6)
-                .y_labels(6)
-                .label_style(("sans-serif", 16));
-            mesh.x_desc(x_label).y_desc(y_label).draw()?;
-        }
-        draw(&mut chart)?;
-        Ok(area.present()?)
-    };
-    render().expect("drawing into a string cannot fail");
-    svg
 }

@@ -6,7 +6,6 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 use std::path::Path;
 
-use minijinja::Environment;
 use serde_json::{Value, json};
 
 use super::calibrator::Measured;
@@ -15,13 +14,12 @@ use super::platt::Curve;
 use super::sample::Sample;
 use super::{Calibrator, Confidence, Cutoffs, Decision, Evaluation, metrics};
 use crate::error::Result;
-use crate::files;
+use crate::report::{self, chart};
 use crate::score::Score;
 use crate::trace::Traces;
 use charts::Estimate;
 
 const PAGE: &str = include_str!("page.html");
-const MARKER: &str = r#"<meta name="generator" content="calibrev">"#;
 const MISTAKES: usize = 10;
 const LONGEST_EXCERPT: usize = 3000;
 const SCORE_BINS: usize = 20;
@@ -36,15 +34,7 @@ impl Calibrator {
         let mut rows: Vec<Judged> = set.all().into_iter().zip(forecasts).collect();
         rows.sort_by(|a, b| b.1.probability.total_cmp(&a.1.probability));
         let content = Report { calibrator: self, range: score_range(&rows), rows, figures: &figures }.content();
-
-        let mut environment = Environment::new();
-        environment
-            .add_filter("figure", |value: Option<f64>| value.map_or("n/a".into(), |value| format!("{value:.3}")));
-        // The name's ending turns on HTML escaping.
-        let html = environment
-            .render_named_str("page.html", PAGE, minijinja::value::Serde(&content))
-            .expect("the template is valid");
-        files::replace_own(page.as_ref(), &html, MARKER, "one of our reports")?;
+        report::save(page.as_ref(), PAGE, &content)?;
         Ok(figures)
     }
 }
@@ -83,7 +73,7 @@ impl Report<'_> {
             "accepted": accepted.map(|(share, precision)| ((share * self.rows.len() as f64).round() as usize, precision)),
             "clusters": self.clusters(),
             "mistakes": self.rows.iter().filter(|(sample, _)| !sample.correct).take(MISTAKES).map(mistake).collect::<Vec<_>>(),
-            "colours": { "correct": charts::css(charts::INK), "wrong": charts::css(charts::WRONG) },
+            "colours": { "correct": chart::css(chart::INK), "wrong": chart::css(chart::WRONG) },
         })
     }
 
@@ -125,7 +115,7 @@ impl Report<'_> {
             };
             (0..=CURVE_POINTS).map(|step| (score(step), curve.probability(score(step)))).collect::<Vec<_>>()
         };
-        let global = (charts::FAINT, line(&local.global));
+        let global = (chart::FAINT, line(&local.global));
         let mut all_curves = vec![global.clone()];
         let mut panels = Vec::new();
         for (index, curve) in clusters.curves.iter().enumerate() {
@@ -141,7 +131,7 @@ impl Report<'_> {
             all_curves.extend(own.clone());
             panels.push(json!({
                 "name": route.to_string(),
-                "colour": charts::css(colour),
+                "colour": chart::css(colour),
                 "training_rows": clusters.of_anchor.iter().filter(|cluster| **cluster == Some(index)).count(),
                 "rows": rows.len(),
                 "chart": own.map(|own| charts::curves(&self.score_label(), self.range.clone(), &[global.clone(), own], &observed)),

@@ -1,6 +1,7 @@
 //! Causal attention over a paged key-value cache, on the same tile kernel as the weights.
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use rayon::prelude::*;
 
@@ -9,15 +10,16 @@ use super::rowwise;
 use crate::model::backend::Window;
 use crate::model::config::Heads;
 
-/// The cache grows a page at a time, so nothing is ever copied or held twice.
-const PAGE_POSITIONS: usize = 128;
+/// The cache grows a page at a time, and forks share their pages: only the one in which they part is copied.
+const PAGE_POSITIONS: usize = 64;
 
 /// One layer's keys and values. They are written by position, so rolling back is free.
-#[derive(Default)]
+#[derive(Default, Clone)]
 pub struct Cache {
-    pages: Vec<Page>,
+    pages: Vec<Arc<Page>>,
 }
 
+#[derive(Clone)]
 struct Page {
     /// `[kv heads, positions / 16, head size]`: a panel gives the scores of sixteen positions.
     keys: Vec<Lanes>,
@@ -30,9 +32,9 @@ impl Cache {
         let per_head = PAGE_POSITIONS * heads.size / LANES;
         if position / PAGE_POSITIONS == self.pages.len() {
             let zeros = || vec![[0.0; LANES]; heads.key_value * per_head];
-            self.pages.push(Page { keys: zeros(), values: zeros() });
+            self.pages.push(Arc::new(Page { keys: zeros(), values: zeros() }));
         }
-        let (page, slot) = (&mut self.pages[position / PAGE_POSITIONS], position % PAGE_POSITIONS);
+        let (page, slot) = (Arc::make_mut(&mut self.pages[position / PAGE_POSITIONS]), position % PAGE_POSITIONS);
         let key_panel = &mut page.keys[head * per_head + slot / LANES * heads.size..];
         key_panel.iter_mut().zip(key).for_each(|(lanes, &value)| lanes[slot % LANES] = value);
         for (panel, lanes) in value.as_chunks().0.iter().enumerate() {
@@ -65,6 +67,7 @@ struct HeadTile {
 pub fn attend(kernel: Kernel, cache: &mut Cache, mut qkv: Vec<f32>, window: &Window) -> (Vec<f32>, Vec<Vec<f32>>) {
     let heads = window.heads;
     let rows = qkv.len() / heads.qkv_width();
+    cache.pages.truncate(window.position.div_ceil(PAGE_POSITIONS));
     let scale = 1.0 / (heads.size as f32).sqrt();
     for (row, values) in qkv.chunks_mut(heads.qkv_width()).enumerate() {
         let (rotated, values) = values.split_at_mut((heads.query + heads.key_value) * heads.size);

@@ -15,8 +15,9 @@ use rayon::prelude::*;
 
 pub use kernel::Kernel;
 
-use super::backend::{Backend, Distribution, Window};
+use super::backend::{Backend, Window};
 use super::checkpoint::StoredMatrix;
+use crate::decode::Distribution;
 use crate::error::{Error, Result};
 
 /// Below this many values, handing rows to another thread costs more than it saves.

@@ -1,13 +1,19 @@
 //! The commands and their flags.
 
+mod jobs;
+mod limits;
 mod model;
+mod revision;
 mod rows;
 
+use std::time::Duration;
+
 use calibrev::{Cutoffs, Error};
-use clap::builder::BoolishValueParser;
+use clap::builder::{BoolishValueParser, RangedU64ValueParser};
 use clap::{Args, Parser, Subcommand};
 
-pub use model::{RequestArguments, ReviseArguments, RunArguments, ScoreArguments};
+pub use jobs::{RunArguments, StudyArguments};
+pub use revision::{RepairArguments, RequestArguments, ReviseArguments, ScoreArguments};
 pub use rows::{ApplyArguments, CompareArguments, EvaluateArguments, FitArguments, ImportArguments};
 
 /// Code revisions from a local model, each with a probability of being correct
@@ -23,10 +29,12 @@ pub struct Cli {
 
 #[derive(Subcommand)]
 pub enum Command {
-    /// Propose a revision of a file, with a confidence
+    /// Propose revisions of a file, each with a confidence
     Revise(ReviseArguments),
     /// Give the same verdict on an edit that someone else wrote
     Score(ScoreArguments),
+    /// Revise a file and run its tests, until they pass
+    Repair(RepairArguments),
     /// Revise and label a data set, writing traces; run it again to resume
     Run(RunArguments),
     /// Turn another engine's saved replies, or your own rows, into traces
@@ -39,6 +47,8 @@ pub enum Command {
     Evaluate(EvaluateArguments),
     /// Compare every score under global and local calibration, as the paper does
     Compare(CompareArguments),
+    /// Compare repair strategies with their controls; run it again to resume
+    Study(StudyArguments),
 }
 
 #[derive(Args)]
@@ -59,4 +69,13 @@ impl CutoffArguments {
 
 fn probability(text: &str) -> Result<f64, &'static str> {
     text.parse().ok().filter(|value| (0.0..=1.0).contains(value)).ok_or("it must be a number from 0 to 1")
+}
+
+fn seconds(text: &str) -> Result<Duration, &'static str> {
+    let seconds = text.parse().ok().filter(|seconds| (0.001..=1e6).contains(seconds));
+    seconds.map(Duration::from_secs_f64).ok_or("it must be a number of seconds from 0.001 to 1000000")
+}
+
+fn within(most: u64) -> RangedU64ValueParser<usize> {
+    (1..=most).into()
 }

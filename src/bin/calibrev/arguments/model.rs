@@ -1,95 +1,23 @@
-//! Flags of the commands that run the model.
+//! Flags that choose the model and how it runs.
 
 use std::path::PathBuf;
+use std::time::Duration;
 
-use calibrev::{Calibrator, Cutoffs, Device, Error, LineSpan, Options, Reviser, Shard};
+use calibrev::{Calibrator, Cutoffs, Device, Error, Options, Reviser, Upstream};
 use clap::Args;
-use clap::builder::{BoolishValueParser, RangedU64ValueParser};
+use clap::builder::BoolishValueParser;
 
-use super::{CutoffArguments, probability};
+use super::{seconds, within};
 
 const MODEL: &str = "Model";
-
-#[derive(Args)]
-pub struct ReviseArguments {
-    #[command(flatten)]
-    pub request: RequestArguments,
-    /// Save the revision over FILE, if it is a real change
-    #[arg(long, env = "CALIBREV_WRITE", value_parser = BoolishValueParser::new())]
-    pub write: bool,
-    /// With --write, save only at this confidence or above
-    #[arg(long, value_name = "P", env = "CALIBREV_MIN_CONFIDENCE", value_parser = probability)]
-    pub min_confidence: Option<f64>,
-}
-
-#[derive(Args)]
-pub struct ScoreArguments {
-    #[command(flatten)]
-    pub request: RequestArguments,
-    /// The whole file after the edit, or - for stdin
-    pub revised: PathBuf,
-}
-
-#[derive(Args)]
-pub struct RequestArguments {
-    /// The code, or - for stdin
-    pub file: PathBuf,
-    /// A bug report, scanner finding or review comment
-    #[arg(short, long, value_name = "TEXT", env = "CALIBREV_INSTRUCTION", allow_hyphen_values = true)]
-    pub instruction: Option<String>,
-    /// repair, vulnerability, refinement or your own name; it selects the calibrator [default: repair]
-    #[arg(long, env = "CALIBREV_TASK")]
-    pub task: Option<String>,
-    /// The code's language [default: by the file's extension]
-    #[arg(long, env = "CALIBREV_LANGUAGE")]
-    pub language: Option<String>,
-    /// Only these lines, counted from 1, both ends included
-    #[arg(long, value_name = "A:B", env = "CALIBREV_LINES")]
-    pub lines: Option<LineSpan>,
-    /// Add the prompt's ids and every scored token to the output
-    #[arg(long, env = "CALIBREV_TOKENS", value_parser = BoolishValueParser::new())]
-    pub tokens: bool,
-    #[command(flatten)]
-    pub cutoffs: CutoffArguments,
-    #[command(flatten)]
-    pub model: ModelArguments,
-}
-
-#[derive(Args)]
-pub struct RunArguments {
-    /// Files with one JSON case on each line
-    #[arg(required = true)]
-    pub cases: Vec<PathBuf>,
-    /// The traces file; cases that it already holds are skipped
-    #[arg(short, long, value_name = "TRACES", env = "CALIBREV_OUTPUT")]
-    pub output: PathBuf,
-    /// Take every Nth case from the Ith, counting from 0
-    #[arg(long, value_name = "I/N", env = "CALIBREV_SHARD")]
-    pub shard: Option<Shard>,
-    /// Label by this shell command instead of the cases' tests; {} is the revised file, and exit 0 passes
-    #[arg(long, value_name = "CMD", env = "CALIBREV_CHECK")]
-    pub check: Option<String>,
-    /// Time limit for one run of the tests [default: 20]
-    #[arg(long, value_name = "SECONDS", env = "CALIBREV_TIMEOUT", value_parser = within(1_000_000))]
-    pub timeout: Option<usize>,
-    /// Memory limit for each process of the tests [default: 2048]
-    #[arg(long, value_name = "MIB", env = "CALIBREV_MEMORY_LIMIT", value_parser = within(1 << 30))]
-    pub memory_limit: Option<usize>,
-    /// Limit on what the tests print [default: 1024]
-    #[arg(long, value_name = "KIB", env = "CALIBREV_OUTPUT_LIMIT", value_parser = within(1 << 30))]
-    pub output_limit: Option<usize>,
-    /// Keep code out of the traces
-    #[arg(long, env = "CALIBREV_NO_TEXT", value_parser = BoolishValueParser::new())]
-    pub no_text: bool,
-    #[command(flatten)]
-    pub model: ModelArguments,
-}
+const UPSTREAM: &str = "Another engine";
 
 #[derive(Args)]
 pub struct ModelArguments {
-    /// A name on the Hugging Face hub, or a folder
-    #[arg(long, env = "CALIBREV_MODEL", default_value_t = Options::default().model, help_heading = MODEL)]
-    model: String,
+    #[arg(long, env = "CALIBREV_MODEL", help_heading = MODEL, help = format!(
+        "A name on the Hugging Face hub, a folder, or a model of --upstream [default: {}]", Options::default().model
+    ))]
+    model: Option<String>,
     #[arg(long, env = "CALIBREV_DEVICE", default_value = "auto", help_heading = MODEL)]
     device: Device,
     /// [default: one for each core]
@@ -113,12 +41,31 @@ pub struct ModelArguments {
     /// Never download; use the cache alone
     #[arg(long, env = "CALIBREV_OFFLINE", value_parser = BoolishValueParser::new(), help_heading = MODEL)]
     offline: bool,
+    /// Generate on this OpenAI-compatible server, and score and calibrate here
+    #[arg(long, value_name = "URL", env = "CALIBREV_UPSTREAM", hide_env_values = true, help_heading = UPSTREAM)]
+    upstream: Option<String>,
+    /// Its API key
+    #[arg(long, value_name = "KEY", env = "CALIBREV_UPSTREAM_KEY", hide_env_values = true, help_heading = UPSTREAM)]
+    upstream_key: Option<String>,
+    /// How long to wait for one reply [default: 120]
+    #[arg(long, value_name = "SECONDS", env = "CALIBREV_UPSTREAM_TIMEOUT", value_parser = seconds, help_heading = UPSTREAM)]
+    upstream_timeout: Option<Duration>,
+    /// How often to try again after a fault that may pass [default: 2]
+    #[arg(long, value_name = "N", env = "CALIBREV_UPSTREAM_RETRIES", value_parser = 0..=20, help_heading = UPSTREAM)]
+    upstream_retries: Option<i64>,
 }
 
 impl ModelArguments {
     pub fn reviser(&self, cutoffs: Cutoffs) -> Result<Reviser, Error> {
         let mut options = Options::default();
-        options.model = self.model.clone();
+        options.model = self.model.clone().unwrap_or(options.model);
+        options.upstream = self.upstream.as_ref().map(|url| {
+            let mut upstream = Upstream::new(url);
+            (upstream.model, upstream.api_key) = (self.model.clone(), self.upstream_key.clone());
+            upstream.timeout = self.upstream_timeout.unwrap_or(upstream.timeout);
+            upstream.retries = self.upstream_retries.map_or(upstream.retries, |retries| retries as u32);
+            upstream
+        });
         options.device = self.device;
         options.threads = self.threads.unwrap_or(options.threads);
         options.draft = !self.no_draft;
@@ -131,8 +78,4 @@ impl ModelArguments {
         options.show_progress = true;
         Reviser::new(options)
     }
-}
-
-fn within(most: u64) -> RangedU64ValueParser<usize> {
-    (1..=most).into()
 }

@@ -1,0 +1,88 @@
+//! Flags of the commands that work through data sets.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use calibrev::{Shard, Split, Strategy, StudyOptions};
+use clap::Args;
+use clap::builder::BoolishValueParser;
+
+use super::limits::LimitArguments;
+use super::model::ModelArguments;
+use super::{seconds, within};
+
+const EXECUTES: &str = "Model-written code is executed, with your rights.\n\
+                        By default a run of the tests may take 20 s, 2048 MiB and 1024 KiB of output.";
+
+#[derive(Args)]
+#[command(after_help = EXECUTES)]
+pub struct RunArguments {
+    /// Files with one JSON case on each line
+    #[arg(required = true)]
+    pub cases: Vec<PathBuf>,
+    /// The traces file; cases that it already holds are skipped
+    #[arg(short, long, value_name = "TRACES", env = "CALIBREV_OUTPUT")]
+    pub output: PathBuf,
+    /// How many distinct revisions each case gets, unless it says so itself [default: 1]
+    #[arg(long, value_name = "N", env = "CALIBREV_CANDIDATES", value_parser = within(64))]
+    pub candidates: Option<usize>,
+    /// Take every Nth case from the Ith, counting from 0
+    #[arg(long, value_name = "I/N", env = "CALIBREV_SHARD")]
+    pub shard: Option<Shard>,
+    /// Label by this shell command instead of the cases' tests; {} is the revised file, and exit 0 passes
+    #[arg(long, value_name = "CMD", env = "CALIBREV_CHECK")]
+    pub check: Option<String>,
+    /// Keep code out of the traces
+    #[arg(long, env = "CALIBREV_NO_TEXT", value_parser = BoolishValueParser::new())]
+    pub no_text: bool,
+    #[command(flatten)]
+    pub limits: LimitArguments,
+    #[command(flatten)]
+    pub model: ModelArguments,
+}
+
+#[derive(Args)]
+#[command(after_help = EXECUTES)]
+pub struct StudyArguments {
+    /// Files with one JSON case on each line, each with `tests`
+    #[arg(required = true)]
+    pub cases: Vec<PathBuf>,
+    /// The folder for the results; what it already holds is not run again
+    #[arg(short, long, value_name = "OUT", env = "CALIBREV_OUTPUT")]
+    pub output: PathBuf,
+    /// The strategies to compare, perhaps with settings: resample:temperature=0.6
+    #[arg(long, value_name = "A,B", env = "CALIBREV_ARMS", value_delimiter = ',', default_values_t = Strategy::all())]
+    arms: Vec<Strategy>,
+    /// The most candidates that an arm tests on a program [default: 8, or 1000 with --time-limit]
+    #[arg(long, value_name = "N", env = "CALIBREV_ATTEMPTS", value_parser = within(1000))]
+    attempts: Option<usize>,
+    /// The most time that an arm takes on a program, its tests included
+    #[arg(long, value_name = "SECONDS", env = "CALIBREV_TIME_LIMIT", value_parser = seconds)]
+    time_limit: Option<Duration>,
+    /// Which groups to take
+    #[arg(long, env = "CALIBREV_SPLIT", default_value = "all")]
+    split: Split,
+    /// Stop after this many programs that fail a visible test, in a seeded order
+    #[arg(long, value_name = "N", env = "CALIBREV_PROGRAMS", value_parser = within(1 << 30))]
+    programs: Option<usize>,
+    /// Repair the model's own solutions, written from the specifications, in place of the cases' code
+    #[arg(long, env = "CALIBREV_OWN_SOLUTIONS", value_parser = BoolishValueParser::new())]
+    own_solutions: bool,
+    #[arg(long, value_name = "N", env = "CALIBREV_SEED", default_value_t)]
+    seed: u64,
+    #[command(flatten)]
+    limits: LimitArguments,
+    #[command(flatten)]
+    pub model: ModelArguments,
+}
+
+impl StudyArguments {
+    pub fn options(&self) -> StudyOptions {
+        let mut options = StudyOptions::default();
+        options.attempts = self.attempts.or(self.time_limit.map(|_| 1000)).unwrap_or(options.attempts);
+        (options.arms, options.time_limit, options.split) = (self.arms.clone(), self.time_limit, self.split);
+        (options.programs, options.own_solutions, options.seed) = (self.programs, self.own_solutions, self.seed);
+        self.limits.apply(&mut options.limits);
+        options
+    }
+}

@@ -1,0 +1,74 @@
+//! `repair`.
+
+use anyhow::{Result, bail};
+use calibrev::{Attempt, Cutoffs, Repair, RepairStatus};
+
+use crate::arguments::RepairArguments;
+use crate::output::inert;
+use crate::{Goal, output, revision, show_revision};
+
+const LONGEST_SUMMARY: usize = 70;
+
+pub fn repair(arguments: RepairArguments, json: bool) -> Result<Goal> {
+    if arguments.code.is_stdin() {
+        bail!("repair needs a file that the tests read, not stdin");
+    }
+    let (case, file) = (arguments.code.case()?, &arguments.code.file);
+    let mut reviser = arguments.model.reviser(Cutoffs::default())?;
+    let (spinner, mut tested) = (output::spinner("testing and revising"), 0);
+    let repair = reviser.repair(&case, file, &arguments.options(), |attempt| {
+        tested += 1;
+        spinner.set_message(format!("attempt {tested}: {}", attempt.result));
+    })?;
+    drop(spinner);
+    if json { output::print_json(&repair.to_json()) } else { output::print(render(&repair)) }?;
+    output::warn(&repair.warnings);
+    match &repair.fix {
+        Some(fix) if arguments.write => revision::write(fix, &case, file, arguments.min_confidence),
+        Some(_) => {
+            output::note("the file is unchanged; --write saves the fix");
+            Ok(Goal::Reached)
+        }
+        None => Ok(if repair.status == RepairStatus::AlreadyPassing { Goal::Reached } else { Goal::Missed }),
+    }
+}
+
+fn render(repair: &Repair) -> String {
+    let conclusion = match (&repair.fix, repair.status) {
+        (Some(fix), _) => {
+            let (diff, verdict) = (show_revision::diff(fix), show_revision::verdict(fix));
+            format!(
+                "{diff}\n\nFixed       the tests passed twice, which is only as good as the tests\n{verdict}{}",
+                untested(repair)
+            )
+        }
+        (None, RepairStatus::AlreadyPassing) => return "The tests already pass, so there is nothing to repair.".into(),
+        (None, RepairStatus::Flaky) => {
+            "Not fixed: a candidate passed once and then failed, so the tests are flaky.".into()
+        }
+        (None, _) if repair.attempts.is_empty() => "Not fixed: the model wrote nothing that was worth a test.".into(),
+        (None, _) => "Not fixed. Describe the bug with -i, narrow it with --function, or allow more --attempts.".into(),
+    };
+    let tried: String = (1..).zip(&repair.attempts).map(|(number, attempt)| attempt_line(number, attempt)).collect();
+    let (tested, discarded) = (repair.attempts.len(), repair.discarded);
+    let failure = inert(repair.failure.as_deref().unwrap_or_default()).replace('\n', "\n  ");
+    format!("{failure}\n\nCandidates tested: {tested}. Replies not worth a test: {discarded}.{tried}\n\n{conclusion}")
+}
+
+fn attempt_line(number: usize, attempt: &Attempt) -> String {
+    let changes = |mark| attempt.diff.lines().skip(2).filter_map(move |line| line.strip_prefix(mark)).map(str::trim);
+    let first = |mark| changes(mark).find(|line| !line.is_empty()).map(|line| format!("{mark} {line}"));
+    let summary = inert(&first('+').or_else(|| first('-')).unwrap_or_default());
+    let more = if changes('+').count() > 1 { " (and more)" } else { "" };
+    let confidence = attempt.confidence.map_or(String::new(), |own| show_revision::percent(own.probability()));
+    let summary = console::truncate_str(&summary, LONGEST_SUMMARY, "…");
+    format!("\n{number:>3}  {confidence:>8}  {:<16}  {summary}{more}", attempt.result)
+}
+
+fn untested(repair: &Repair) -> String {
+    let lines: Vec<_> = repair.untested_lines.iter().flatten().map(usize::to_string).collect();
+    if lines.is_empty() {
+        return String::new();
+    }
+    format!("\nUntested    no test executes these changed lines: {}", lines.join(", "))
+}

@@ -1,0 +1,122 @@
+//! A user's test command, run on a text in place of one file. The file itself is never touched.
+
+use std::env;
+use std::path::{Path, PathBuf};
+
+use regex::{Captures, Regex};
+
+use super::coverage::{Coverage, Tracer};
+use super::mirror::Mirror;
+use super::process::{self, Checked, Job, Limits, Verdict};
+use super::{check_error, require_command};
+use crate::error::{Error, Result};
+
+pub struct Project {
+    mirror: Mirror,
+    /// Both within the project.
+    file: PathBuf,
+    working_folder: PathBuf,
+    command: String,
+    limits: Limits,
+}
+
+impl Project {
+    /// Without a `root`, the project is the file's repository, widened to hold the working folder.
+    pub fn new(file: &Path, root: Option<&Path>, command: &str, limits: Limits) -> Result<Self> {
+        require_command(command)?;
+        let canonical = |path: &Path| path.canonicalize().map_err(|error| Error::file(path, error));
+        let (whole, here) = (canonical(file)?, canonical(".".as_ref())?);
+        let root = root.map_or_else(|| Ok(likely_root(&whole, &here).into()), canonical)?;
+        let outside = || Error::file(file, format!("it is not within the project {}", root.display()));
+        let within = whole.strip_prefix(&root).ok().filter(|_| root.is_dir()).ok_or_else(outside)?;
+        let working_folder = here.strip_prefix(&root).unwrap_or("".as_ref()).into();
+        let mirror = Mirror::new(&root, within)?;
+        Ok(Self { mirror, file: within.into(), working_folder, command: command.into(), limits })
+    }
+
+    /// The first run. It fails where the command cannot judge any text.
+    pub fn test_original(&self, text: &str) -> Result<Checked> {
+        let checked = self.test(text)?;
+        let says = |words: &str| checked.output.contains(words);
+        let reason = match checked.verdict {
+            Verdict::Failed(Some(126 | 127)) => "the test command was not found or is not executable",
+            Verdict::Failed(Some(1)) if says(": No module named pytest") => "pytest is not installed for that Python",
+            Verdict::Failed(Some(4)) if says("ERROR: file or directory not found") || says("ERROR: usage") => {
+                "pytest does not understand the test command"
+            }
+            Verdict::Failed(Some(5)) if says("no tests ran") || says("deselected") || says("NO TESTS RAN") => {
+                "the test command found no tests"
+            }
+            _ => return Ok(checked),
+        };
+        Err(check_error(format!("{reason}: {}\n{}", self.command, checked.tail())))
+    }
+
+    pub fn test(&self, text: &str) -> Result<Checked> {
+        self.run(text, Vec::new())
+    }
+
+    /// Tracing slows the tests down, so this run gives no verdict.
+    pub fn trace(&self, text: &str) -> Result<Coverage> {
+        let tracer = Tracer::new(&self.mirror.copy.join(&self.file))?;
+        self.run(text, tracer.variables(self.python_path()))?;
+        tracer.read()
+    }
+
+    fn run(&self, text: &str, extra: Vec<(String, String)>) -> Result<Checked> {
+        self.mirror.reset(&self.file, text)?;
+        let folder = self.mirror.copy.join(&self.working_folder);
+        let job = Job {
+            command: &self.redirected(&self.command),
+            folder: &folder,
+            variables: &[self.variables(), extra].concat(),
+        };
+        let checked = process::run(job, self.limits)?;
+        let [copy, original] = [&self.mirror.copy, &self.mirror.original].map(|path| path.to_string_lossy());
+        Ok(Checked { output: checked.output.replace(&*copy, &original), ..checked })
+    }
+
+    /// Search paths that lead into the project must lead into the copy.
+    fn variables(&self) -> Vec<(String, String)> {
+        let own = env::vars_os().filter_map(|(name, value)| name.into_string().ok().zip(value.into_string().ok()));
+        let paths = own.filter(|(name, _)| name.ends_with("PATH"));
+        let mut variables: Vec<_> = paths.map(|(name, value)| (name, self.redirected(&value))).collect();
+        variables.extend(self.python_path().map(|path| ("PYTHONPATH".into(), path)));
+        variables.push(("PYTHONDONTWRITEBYTECODE".into(), "1".into()));
+        // A shared one would be left with a candidate's build, newer than the user's own source.
+        if env::var_os("CARGO_TARGET_DIR").is_some() {
+            variables.push(("CARGO_TARGET_DIR".into(), self.mirror.beside("target").display().to_string()));
+        }
+        variables
+    }
+
+    /// An installed package, editable or not, would otherwise be imported in place of the copy.
+    fn python_path(&self) -> Option<String> {
+        let is_package = |folder: &&Path| self.mirror.original.join(folder).join("__init__.py").exists();
+        let outermost = self.file.ancestors().skip(1).take_while(is_package).last();
+        let source_folder = self.file.starts_with("src").then(|| self.mirror.copy.join("src"));
+        let import_root = outermost.and_then(|package| Some(self.mirror.copy.join(package).parent()?.to_owned()));
+        let ours = import_root.or(source_folder).filter(|_| self.file.extension().is_some_and(|own| own == "py"));
+        let theirs = env::var("PYTHONPATH").ok().map(|path| self.redirected(&path));
+        ours.map(|path| path.display().to_string()).into_iter().chain(theirs).reduce(|a, b| format!("{a}:{b}"))
+    }
+
+    /// `text`, with each absolute path into the project leading into the copy.
+    fn redirected(&self, text: &str) -> String {
+        let original = regex::escape(&self.mirror.original.to_string_lossy());
+        let path = Regex::new(&format!(r#"(^|[\s"'=:]){original}($|[\s"'/:;&|)])"#)).expect("the path is escaped");
+        let moved = |found: &Captures| format!("{}{}{}", &found[1], self.mirror.copy.display(), &found[2]);
+        path.replace_all(text, moved).into()
+    }
+}
+
+fn likely_root<'a>(file: &'a Path, here: &Path) -> &'a Path {
+    let folders = || file.ancestors().skip(1);
+    // Such a folder holds projects, and is none.
+    let is_shared = |folder: &Path| folder.components().count() <= 2 || Some(folder) == env::home_dir().as_deref();
+    let repository = folders().find(|folder| folder.join(".git").exists() && !is_shared(folder));
+    let common =
+        folders().find(|folder| here.starts_with(folder)).filter(|folder| *folder == here || !is_shared(folder));
+    let outermost = repository.into_iter().chain(common).min_by_key(|folder| folder.components().count());
+    outermost.or(file.parent()).unwrap_or(file)
+}

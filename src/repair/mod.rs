@@ -1,0 +1,189 @@
+//! `repair`: revise and test until the tests pass.
+
+pub(crate) mod bug;
+pub(crate) mod failure;
+mod outcome;
+pub(crate) mod search;
+pub(crate) mod spectrum;
+pub(crate) mod strategy;
+#[cfg(test)]
+mod tests;
+
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use similar::{ChangeTag, TextDiff};
+
+pub use outcome::{Attempt, Repair, RepairStatus};
+pub use strategy::Strategy;
+
+use crate::check::{Checked, Limits, Project, Verdict};
+use crate::decode::{Interrupt, Usage};
+use crate::error::{Error, Result};
+use crate::revise::{Ask, Candidate, Case, Replies, Reviser, Subject, Worth};
+use bug::Bug;
+use search::{Budget, Loop, Tested, Try};
+use strategy::Kind;
+
+const PASSED_ONCE: &str = "passed only once";
+/// No language takes this for a program.
+const WRECKED: &str = ")( calibrev checks whether the tests read this file ][\n";
+
+/// How a file is repaired. Start from [`RepairOptions::new`].
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct RepairOptions {
+    /// A shell command that exits with 0 if the tests pass. It runs in a copy of the project.
+    pub test: String,
+    /// The folder to copy. By default the file's repository, or else the working folder.
+    pub project: Option<PathBuf>,
+    pub strategy: Strategy,
+    /// The most candidates to test.
+    pub attempts: usize,
+    /// When the model stops writing, counted from its start.
+    pub time_limit: Option<Duration>,
+    /// For the strategies that sample.
+    pub seed: u64,
+    pub limits: Limits,
+}
+
+impl RepairOptions {
+    pub fn new(test: impl Into<String>) -> Self {
+        // A project's own suite may compile, and may be talkative.
+        let limits = Limits { time: Duration::from_secs(60), memory_bytes: 8 << 30, output_bytes: 16 << 20 };
+        Self {
+            test: test.into(),
+            project: None,
+            strategy: Strategy::default(),
+            attempts: 8,
+            time_limit: None,
+            seed: 0,
+            limits,
+        }
+    }
+}
+
+impl Reviser {
+    /// Looks for a revision of `case`, the code of the file at `path`, that makes the tests pass.
+    ///
+    /// Model-written code is executed. The file is never written: use [`Revision::save`](crate::Revision::save) on the fix.
+    /// `observe` is called after each candidate's test.
+    pub fn repair(
+        &mut self,
+        case: &Case,
+        path: impl AsRef<Path>,
+        options: &RepairOptions,
+        mut observe: impl FnMut(&Attempt),
+    ) -> Result<Repair> {
+        case.validate()?;
+        let project = Project::new(path.as_ref(), options.project.as_deref(), &options.test, options.limits)?;
+        let original = project.test_original(&case.code)?;
+        let mut repair = Repair {
+            status: RepairStatus::AlreadyPassing,
+            model: self.generator.model_name().into(),
+            strategy: options.strategy.to_string(),
+            failure: None,
+            fix: None,
+            untested_lines: None,
+            attempts: Vec::new(),
+            discarded: 0,
+            usage: Usage::default(),
+            warnings: Vec::new(),
+        };
+        if original.verdict == Verdict::Passed {
+            return Ok(repair);
+        }
+
+        let (request, ask) = request(case, repair.failure.insert(failure::summary(&original)), &project, options)?;
+        let subject = Subject::new(&request, ask)?;
+        let reporter = &self.reporter(&subject, &[])?;
+        let mut writer = self.generator.writer(&subject, &self.options, Interrupt::default())?;
+        let replies = Replies::new(&mut *writer, options.strategy.search(options.seed));
+        let budget = Budget { attempts: options.attempts, time: options.time_limit };
+        // Without confidences there is nothing to sort by, so each candidate is tested as it comes.
+        let round = if reporter.calibrator.is_some() { options.strategy.round } else { 1 };
+        let tries = Loop { replies, reporter, budget, round, finishes_round: false }.run(|candidate| {
+            let (attempt, tested) = test_twice(&project, candidate)?;
+            observe(&attempt);
+            repair.attempts.push(attempt);
+            Ok(tested)
+        })?;
+        repair.usage = writer.usage();
+        repair.conclude(tries, case, &project, &original)?;
+        Ok(repair)
+    }
+}
+
+fn request(case: &Case, failure: &str, project: &Project, options: &RepairOptions) -> Result<(Case, Ask)> {
+    let (bug, strategy) = (Bug::new(case, None), options.strategy);
+    if strategy.kind == Kind::Blind {
+        return bug.afresh();
+    }
+    if !strategy.needs_span() {
+        return bug.revision(failure, None);
+    }
+    let unusable =
+        |reason| Error::Input(format!("`{strategy}` has no span to rewrite: {reason}; try another --strategy"));
+    let coverage = project.trace(&case.code)?;
+    if coverage.tests.is_empty() {
+        return Err(unusable("it needs Python code and pytest"));
+    }
+    let spans = spectrum::spans(&coverage, case.lines, options.seed);
+    let spans = spans.ok_or_else(|| unusable("coverage singles out no half of the code"))?;
+    let span = if strategy.kind == Kind::Localized { Some(spans.suspect) } else { spans.placebo };
+    bug.revision(failure, Some(span.ok_or_else(|| unusable("there is no room beside the suspect lines"))?))
+}
+
+/// A pass counts only if it can be repeated.
+fn test_twice(project: &Project, Candidate { revision, .. }: &Candidate) -> Result<(Attempt, Tested)> {
+    let first = project.test(&revision.text)?;
+    let second = (first.verdict == Verdict::Passed).then(|| project.test(&revision.text)).transpose()?;
+    let passed = second.as_ref().is_some_and(|second| second.verdict == Verdict::Passed);
+    let result = if second.is_some() && !passed { PASSED_ONCE.into() } else { first.verdict.to_string() };
+    let time = first.time + second.map_or(Duration::ZERO, |second| second.time);
+    Ok((Attempt { diff: revision.diff.clone(), confidence: revision.confidence, result }, Tested { passed, time }))
+}
+
+impl Repair {
+    fn conclude(&mut self, tries: Vec<Try>, case: &Case, project: &Project, original: &Checked) -> Result<()> {
+        self.discarded = tries.iter().filter(|one| one.worth != Worth::Fresh).count();
+        let passing = tries.into_iter().find(|one| one.tested.is_some_and(|tested| tested.passed));
+        if let Some(Candidate { revision, warnings, .. }) = passing.and_then(|one| one.candidate) {
+            if case.language().name() == "python" {
+                let unexecuted = project.trace(&revision.text)?.unexecuted;
+                let changed = changed_lines(&case.code, &revision.text).into_iter();
+                self.untested_lines = unexecuted.map(|lines| changed.filter(|line| lines.contains(line)).collect());
+            }
+            (self.status, self.fix, self.warnings) = (RepairStatus::Fixed, Some(revision), warnings);
+        } else if self.attempts.iter().any(|attempt| attempt.result == PASSED_ONCE) {
+            self.status = RepairStatus::Flaky;
+        } else {
+            self.status = RepairStatus::NotFixed;
+            self.warnings.extend(doubt_about_tests(project, original)?);
+        }
+        Ok(())
+    }
+}
+
+/// Counted from 1, in `new`.
+fn changed_lines(old: &str, new: &str) -> Vec<usize> {
+    let diff = TextDiff::from_lines(old, new);
+    let inserted = diff.iter_all_changes().filter(|change| change.tag() == ChangeTag::Insert);
+    inserted.filter_map(|change| Some(change.new_index()? + 1)).collect()
+}
+
+/// A reason why no text at all could have passed.
+fn doubt_about_tests(project: &Project, original: &Checked) -> Result<Option<String>> {
+    if original.verdict == Verdict::TimedOut {
+        return Ok(Some("the tests ran out of time; if they are only slow, raise --timeout".into()));
+    }
+    // Digits hold times and addresses.
+    let gist =
+        |checked: &Checked| (checked.verdict, checked.output.replace(|letter: char| letter.is_ascii_digit(), ""));
+    let is_deaf = !original.output.trim().is_empty() && gist(&project.test(WRECKED)?) == gist(original);
+    Ok(is_deaf.then(|| {
+        "the tests print the same with this file wrecked, so they may not use it. They run in a copy of the project: \
+         check that they read it by a relative path, and build it first"
+            .into()
+    }))
+}

@@ -1,0 +1,60 @@
+//! What a repair returns.
+
+use serde::Serialize;
+use serde_json::Value;
+
+use crate::calibrate::Confidence;
+use crate::decode::Usage;
+use crate::revise::Revision;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum RepairStatus {
+    /// A candidate passed the tests twice in a row.
+    Fixed,
+    /// The tests pass as the code stands, so the model was not asked.
+    AlreadyPassing,
+    /// A candidate passed once and then failed, and none did better.
+    Flaky,
+    NotFixed,
+}
+
+/// How a repair went.
+#[derive(Debug, Clone, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct Repair {
+    pub status: RepairStatus,
+    pub model: String,
+    pub strategy: String,
+    /// What the model was told of the tests' failure.
+    pub failure: Option<String>,
+    pub fix: Option<Revision>,
+    /// The lines of the fixed file that changed and that no test executes. Known for Python only.
+    pub untested_lines: Option<Vec<usize>>,
+    /// In the order tested.
+    pub attempts: Vec<Attempt>,
+    /// Replies that were not worth a test: unchanged, repeated, unparsable or cut off.
+    pub discarded: usize,
+    pub usage: Usage,
+    pub warnings: Vec<String>,
+}
+
+/// A candidate that was tested.
+#[derive(Debug, Clone, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct Attempt {
+    pub diff: String,
+    pub confidence: Option<Confidence>,
+    /// `passed`, `passed only once`, or how the tests ended.
+    pub result: String,
+}
+
+impl Repair {
+    /// As the command line gives it: without the fix's tokens.
+    pub fn to_json(&self) -> Value {
+        let mut value = serde_json::json!(self);
+        value["fix"] = self.fix.as_ref().map(|fix| fix.to_json(false)).into();
+        value
+    }
+}

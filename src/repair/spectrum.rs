@@ -1,0 +1,40 @@
+//! The span that coverage suspects, and a placebo for it.
+
+use rand::SeedableRng;
+use rand::seq::IndexedRandom;
+use rand_chacha::ChaCha8Rng;
+
+use crate::check::Coverage;
+use crate::source::LineSpan;
+
+/// Both start and end on executable lines, hold equally many of them, and share none.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Spans {
+    pub suspect: LineSpan,
+    /// `None` where there is no room for one.
+    pub placebo: Option<LineSpan>,
+}
+
+/// The suspect runs from the first to the last line tied at the top Ochiai score. Where that is more than half of the
+/// executable lines, coverage has told nothing.
+pub fn spans(coverage: &Coverage, within: Option<LineSpan>, seed: u64) -> Option<Spans> {
+    let is_within = |line: &usize| within.is_none_or(|span| span.numbers().contains(line));
+    let executable: Vec<usize> = coverage.in_functions.iter().copied().filter(is_within).collect();
+    let scores: Vec<f64> = executable.iter().map(|&line| squared_ochiai(coverage, line)).collect();
+    let top = scores.iter().copied().reduce(f64::max).filter(|&top| top > 0.0)?;
+    let (first, last) =
+        (scores.iter().position(|&score| score == top)?, scores.iter().rposition(|&score| score == top)?);
+    let length = last - first + 1;
+    let span = |start: usize| LineSpan::of(executable[start] - 1..executable[start + length - 1]);
+    let starts: Vec<usize> =
+        (0..=executable.len() - length).filter(|start| start + length <= first || *start > last).collect();
+    let placebo = starts.choose(&mut ChaCha8Rng::seed_from_u64(seed)).map(|&start| span(start));
+    (2 * length <= executable.len()).then(|| Spans { suspect: span(first), placebo })
+}
+
+/// Up to a factor that all lines share. One division of integers makes equal scores equal floats.
+fn squared_ochiai(coverage: &Coverage, line: usize) -> f64 {
+    let covering = || coverage.tests.iter().filter(|test| test.lines.contains(&line));
+    let failing = covering().filter(|test| !test.passed).count();
+    (failing * failing) as f64 / covering().count().max(1) as f64
+}

@@ -1,0 +1,100 @@
+//! What writes a reviser's replies: a model of our own, or an upstream server.
+
+use std::sync::OnceLock;
+
+use super::local::{LocalWriter, Plan};
+use super::proposal::Writer;
+use super::remote::RemoteWriter;
+use super::subject::Subject;
+use super::{Options, prompt};
+use crate::decode::{Engine, Forward, Interrupt};
+use crate::error::Result;
+use crate::model::{Manifest, Model, Placement};
+use crate::trace::{Origin, Provenance};
+use crate::upstream::Client;
+
+/// What an upstream server does not tell.
+const UNKNOWN: &str = "unknown";
+
+pub enum Generator {
+    Local(Box<Local>),
+    Upstream(Box<Client>),
+}
+
+pub struct Local {
+    pub model: Model,
+    placement: Placement,
+    /// Loaded by the first request that passes its checks, unless it is set before.
+    pub engine: OnceLock<Engine>,
+}
+
+impl Local {
+    pub fn load_weights(&self, options: &Options) -> Result<Box<dyn Forward>> {
+        self.model.load(&self.placement, options.threads)
+    }
+
+    pub fn engine(&self, options: &Options) -> Result<&Engine> {
+        if let Some(engine) = self.engine.get() {
+            return Ok(engine);
+        }
+        let weights = self.load_weights(options)?;
+        Ok(self.engine.get_or_init(|| Engine::new(weights, options.draft, 0)))
+    }
+}
+
+impl Generator {
+    pub fn open(options: &Options) -> Result<Self> {
+        if let Some(upstream) = &options.upstream {
+            return Ok(Self::Upstream(Box::new(Client::connect(upstream.clone())?)));
+        }
+        let placement = Placement::choose(options.device)?;
+        let model = Model::open(&options.model, options.offline, options.show_progress)?;
+        Ok(Self::Local(Box::new(Local { model, placement, engine: OnceLock::new() })))
+    }
+
+    pub fn model_name(&self) -> &str {
+        match self {
+            Self::Local(local) => &local.model.name,
+            Self::Upstream(client) => &client.model,
+        }
+    }
+
+    pub fn provenance(&self, origin: Origin) -> Provenance {
+        let (revision, weights, prompt, device, precision) = match self {
+            Self::Local(local) => {
+                let Model { revision, weight_format, wording, .. } = &local.model;
+                (&**revision, *weight_format, prompt::version(wording), local.placement.device_name(), "f32")
+            }
+            // Upstream, we cannot start the reply for the model, so the prompt is another.
+            Self::Upstream(_) => {
+                let prompt = format!("chat-{}", prompt::version(&Manifest::default_model().prompt));
+                (UNKNOWN, UNKNOWN, prompt, "upstream", UNKNOWN)
+            }
+        };
+        let [model, revision, weights, device, precision] =
+            [self.model_name(), revision, weights, device, precision].map(str::to_owned);
+        Provenance { model, revision, weights, prompt, origin, device, precision }
+    }
+
+    /// Makes the next request read its whole prompt, so that its time does not depend on what came before.
+    pub fn forget_prompts(&self) {
+        if let Self::Local(local) = self {
+            local.engine.get().inspect(|engine| engine.forget_prompts());
+        }
+    }
+
+    pub fn writer<'a>(
+        &'a self,
+        subject: &'a Subject<'a>,
+        options: &Options,
+        interrupt: Interrupt,
+    ) -> Result<Box<dyn Writer + 'a>> {
+        Ok(match self {
+            Self::Local(local) => {
+                let plan = Plan::new(&local.model, subject, options)?;
+                Box::new(LocalWriter::new(plan, local.engine(options)?.decoder(interrupt)))
+            }
+            Self::Upstream(client) => Box::new(RemoteWriter::new(client, subject, options, interrupt)?),
+        })
+    }
+}

@@ -1,0 +1,94 @@
+//! From a record to what its arm achieved, and at what cost.
+
+use std::collections::HashMap;
+use std::path::Path;
+use std::sync::Arc;
+
+use super::record::{Record, Reply};
+use crate::calibrate::{Calibrator, Cutoffs, FitOptions, Method};
+use crate::error::Result;
+use crate::files;
+use crate::revise::Worth;
+use crate::trace::{Row, Trace, Traces};
+
+const FOLDS: u64 = 5;
+
+#[derive(Debug, Clone, Copy, Default, PartialEq)]
+pub struct Cost {
+    /// Candidates tested.
+    pub attempts: usize,
+    pub tokens: usize,
+    pub seconds: f64,
+}
+
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Course {
+    /// Up to the first candidate that passes the visible tests, or to the end.
+    pub cost: Cost,
+    /// Whether that candidate passes the hidden ones. `None` without one.
+    pub correct: Option<bool>,
+    /// Of the replies written by then.
+    pub worths: Vec<Worth>,
+}
+
+impl Course {
+    pub fn is_fixed(&self) -> bool {
+        self.correct == Some(true)
+    }
+}
+
+/// Writes `round` candidates at a time, and tests each round by falling `confidence`. What ends after `seconds` does not count.
+pub fn replay(replies: &[Reply], round: usize, seconds: Option<f64>, confidence: impl Fn(&Reply) -> f64) -> Course {
+    let (mut course, mut written) = (Course::default(), Vec::new());
+    let is_late = |cost: &Cost| seconds.is_some_and(|limit| cost.seconds > limit);
+    for (index, reply) in replies.iter().enumerate() {
+        course.cost.tokens += reply.tokens;
+        course.cost.seconds += reply.seconds;
+        course.worths.push(reply.worth);
+        written.extend(reply.test.map(|test| (confidence(reply), test)));
+        if written.len() < round && index + 1 < replies.len() {
+            continue;
+        }
+        written.sort_by(|a, b| b.0.total_cmp(&a.0));
+        for (_, test) in written.drain(..) {
+            course.cost.attempts += 1;
+            course.cost.seconds += test.seconds;
+            if test.passed || is_late(&course.cost) {
+                course.correct = test.correct.filter(|_| !is_late(&course.cost));
+                return course;
+            }
+        }
+    }
+    course
+}
+
+/// Each candidate's confidence, by its program's id and its rank, from a calibrator fitted on other groups only.
+///
+/// A fold that admits no fit is left out, and the reason is returned.
+pub fn confidences(records: &[&Record]) -> Result<(HashMap<(String, usize), f64>, Option<String>)> {
+    let traces = |is_wanted: &dyn Fn(u64) -> bool| {
+        let path: Arc<Path> = Path::new("the study's candidates").into();
+        let chosen = records.iter().filter(|record| is_wanted(files::seed([&record.group]) % FOLDS));
+        let traces = chosen.flat_map(|record| &record.replies).filter_map(|reply| reply.trace.clone());
+        Traces { rows: (1..).zip(traces).map(|(line, trace)| Row::new(trace, line, path.clone(), line)).collect() }
+    };
+    let (mut found, mut fault) = (HashMap::new(), None);
+    let options = FitOptions { method: Method::Combined, ..FitOptions::default() };
+    for fold in 0..FOLDS {
+        let own = traces(&|other| other == fold);
+        match Calibrator::fit(&traces(&|other| other != fold), &options) {
+            Ok(calibrator) => {
+                let judged = own.rows.iter().zip(calibrator.apply(&own, Cutoffs::default())?);
+                found.extend(
+                    judged.filter_map(|(row, judged)| Some((key(&row.trace)?, judged.confidence?.probability()))),
+                );
+            }
+            Err(error) => fault = fault.or((!own.rows.is_empty()).then(|| error.to_string())),
+        }
+    }
+    Ok((found, fault))
+}
+
+pub fn key(trace: &Trace) -> Option<(String, usize)> {
+    trace.id.clone().zip(trace.rank)
+}

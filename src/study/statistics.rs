@@ -1,0 +1,40 @@
+//! Paired tests and intervals.
+
+use rand::{Rng, SeedableRng};
+use rand_chacha::ChaCha8Rng;
+use statrs::distribution::{Binomial, DiscreteCDF};
+
+const RESAMPLES: usize = 2000;
+const SEED: u64 = 1;
+
+/// The two-sided exact McNemar test, from the programs that only one arm fixed and those that only the other did.
+pub fn mcnemar(only_first: usize, only_second: usize) -> f64 {
+    let coin = Binomial::new(0.5, (only_first + only_second) as u64).expect("a half is a probability");
+    (2.0 * coin.cdf(only_first.min(only_second) as u64)).min(1.0)
+}
+
+/// Holm's adjusted p-values, in the same order.
+pub fn holm(p_values: &[f64]) -> Vec<f64> {
+    let mut order: Vec<usize> = (0..p_values.len()).collect();
+    order.sort_by(|&a, &b| p_values[a].total_cmp(&p_values[b]));
+    let (mut adjusted, mut floor) = (vec![0.0; p_values.len()], 0.0_f64);
+    for (rank, index) in order.into_iter().enumerate() {
+        floor = floor.max(p_values[index] * (p_values.len() - rank) as f64).min(1.0);
+        adjusted[index] = floor;
+    }
+    adjusted
+}
+
+/// The 95% interval of the ratio of two sums, from resampling the programs. `None` where it has no upper end.
+pub fn ratio_interval(programs: &[(bool, bool)]) -> Option<[f64; 2]> {
+    let mut random = ChaCha8Rng::seed_from_u64(SEED);
+    let resample = |_| {
+        let drawn = programs.iter().map(|_| programs[random.random_range(0..programs.len())]);
+        let (above, below) =
+            drawn.fold((0.0, 0.0), |(above, below), (a, b)| (above + f64::from(a), below + f64::from(b)));
+        if below == 0.0 { f64::INFINITY } else { above / below }
+    };
+    let mut ratios: Vec<f64> = (0..RESAMPLES).map(resample).collect();
+    ratios.sort_by(f64::total_cmp);
+    Some([ratios[RESAMPLES / 40], ratios[RESAMPLES - 1 - RESAMPLES / 40]]).filter(|[_, high]| high.is_finite())
+}

@@ -1,0 +1,163 @@
+//! Every arm's turn on one program.
+
+use std::collections::HashMap;
+use std::time::Duration;
+
+use super::StudyOptions;
+use super::program::Program;
+use super::record::{Reply, Stage, Test};
+use crate::check::{self, Checked, Limits, Verdict};
+use crate::decode::Interrupt;
+use crate::error::{Error, Result};
+use crate::files;
+use crate::repair::bug::Bug;
+use crate::repair::search::{Budget, Loop, Tested, Try};
+use crate::repair::spectrum::{self, Spans};
+use crate::repair::strategy::Kind;
+use crate::repair::{Strategy, failure};
+use crate::revise::{Ask, Case, Replies, Reviser, Subject};
+use crate::source::Language;
+use crate::trace::{Labels, Trace};
+
+/// A test file that judges each text once. A repeat is charged the first run's time.
+struct Suite<'a> {
+    language: Language,
+    tests: &'a str,
+    limits: Limits,
+    known: HashMap<String, Checked>,
+}
+
+impl Suite<'_> {
+    fn check(&mut self, code: &str) -> Result<&Checked> {
+        if !self.known.contains_key(code) {
+            self.known.insert(code.into(), check::run_tests(&self.language, code, self.tests, self.limits)?);
+        }
+        Ok(&self.known[code])
+    }
+
+    fn test(&mut self, code: &str) -> Result<Tested> {
+        self.check(code).map(|checked| Tested { passed: checked.verdict == Verdict::Passed, time: checked.time })
+    }
+}
+
+pub struct Trial<'a> {
+    reviser: &'a Reviser,
+    options: &'a StudyOptions,
+    program: &'a Program,
+    bug: Bug,
+    visible: Option<Suite<'a>>,
+    /// `None` where the visible tests are all that there is.
+    hidden: Option<Suite<'a>>,
+}
+
+impl<'a> Trial<'a> {
+    /// The program's stage, and the replies of each of `arms` that applies to it.
+    pub fn run(
+        reviser: &'a Reviser,
+        program: &'a Program,
+        options: &'a StudyOptions,
+        arms: &[Strategy],
+    ) -> Result<(Stage, Vec<Vec<Reply>>)> {
+        let case = &program.entry.case;
+        let suite = |tests| Suite { language: case.language(), tests, limits: options.limits, known: HashMap::new() };
+        let (visible, hidden) = (case.visible_tests(), case.labelling_tests());
+        let (visible, hidden) = (visible.map(suite), hidden.filter(|_| hidden != visible).map(suite));
+        let mut trial =
+            Self { reviser, options, program, bug: Bug::new(case, program.function.clone()), visible, hidden };
+        if options.own_solutions {
+            trial.bug.code = trial.own_solution()?;
+        }
+
+        let code = trial.bug.code.clone();
+        let checked = trial.visible.as_mut().map(|visible| visible.check(&code)).transpose()?;
+        let Some(failure) = checked.filter(|checked| checked.verdict != Verdict::Passed).map(failure::summary) else {
+            let stage = if trial.is_correct(&code)? { Stage::NotBroken } else { Stage::NoVisibleFailure };
+            return Ok((stage, vec![Vec::new(); arms.len()]));
+        };
+        let spans = trial.spans()?;
+        let stage = if spans.is_some() { Stage::Localizable } else { Stage::NoUsableSpan };
+
+        let request = |arm: &Strategy| match (arm.kind, spans) {
+            (Kind::Blind, _) => trial.bug.afresh().map(Some),
+            (Kind::Localized, Some(spans)) => trial.bug.revision(&failure, Some(spans.suspect)).map(Some),
+            (Kind::Placebo, Some(spans)) => trial.bug.revision(&failure, spans.placebo).map(Some),
+            (Kind::Localized | Kind::Placebo, None) => Ok(None),
+            _ => trial.bug.revision(&failure, None).map(Some),
+        };
+        let requests: Vec<Option<(Case, Ask)>> = arms.iter().map(request).collect::<Result<_>>()?;
+        let mut replies = vec![Vec::new(); arms.len()];
+        for (index, request) in requests.iter().enumerate().filter(|(index, own)| !requests[..*index].contains(own)) {
+            let Some((case, ask)) = request else { continue };
+            let sharing = (index..).zip(&mut replies[index..]).filter(|(other, _)| requests[*other] == *request);
+            trial.take_turns(&Subject::new(case, *ask)?, sharing.map(|(other, replies)| (arms[other], replies)))?;
+        }
+        Ok((stage, replies))
+    }
+
+    fn own_solution(&self) -> Result<String> {
+        let (case, ask) = self.bug.afresh()?;
+        let subject = Subject::new(&case, ask)?;
+        let reply = self.reviser.generator.writer(&subject, &self.reviser.options, Interrupt::default())?.first()?;
+        Ok(reply.proposal.ok_or(Error::EmptyReply)?.text)
+    }
+
+    fn spans(&self) -> Result<Option<Spans>> {
+        let Some(visible) = self.visible.as_ref().filter(|visible| visible.language.name() == "python") else {
+            return Ok(None);
+        };
+        let coverage = check::trace_tests(&self.bug.code, visible.tests, visible.limits)?;
+        let spans = spectrum::spans(&coverage, self.program.entry.case.lines, self.seed("placebo span"));
+        Ok(spans.filter(|spans| spans.placebo.is_some()))
+    }
+
+    /// Arms with one prompt also share their first, greedy reply. It is written once, and each is charged its time.
+    fn take_turns<'r>(
+        &mut self,
+        subject: &Subject,
+        arms: impl Iterator<Item = (Strategy, &'r mut Vec<Reply>)>,
+    ) -> Result<()> {
+        // The calibrator of `calibrated` is fitted afterwards, without this program's group.
+        let reporter = &crate::revise::Reporter { calibrator: None, ..self.reviser.reporter(subject, &[])? };
+        // The failing program was this prompt's greedy reply, so that one is not an attempt and costs nothing.
+        let repeats_itself = self.options.own_solutions && subject.ask == Ask::Afresh;
+        self.reviser.generator.forget_prompts();
+        let mut writer = self.reviser.generator.writer(subject, &self.reviser.options, Interrupt::default())?;
+        let refund = if repeats_itself { writer.first()?.time } else { Duration::ZERO };
+        let budget =
+            Budget { attempts: self.options.attempts, time: self.options.time_limit.map(|time| time + refund) };
+        for (arm, replies) in arms {
+            let search = Replies::new(&mut *writer, arm.search(self.seed("samples")));
+            let visible = self.visible.as_mut().expect("the program fails its visible tests");
+            let tries = Loop { replies: search, reporter, budget, round: arm.round, finishes_round: true }
+                .run(|candidate| visible.test(&candidate.revision.text))?;
+            let judged =
+                tries.into_iter().skip(repeats_itself.into()).map(|one| self.judge(one, arm.kind == Kind::Calibrated));
+            *replies = judged.collect::<Result<_>>()?;
+        }
+        Ok(())
+    }
+
+    /// The hidden tests come in only here, once the arm is done.
+    fn judge(&mut self, Try { worth, candidate, tokens, time, tested }: Try, keeps_trace: bool) -> Result<Reply> {
+        let seconds = |time: Duration| time.as_millis() as f64 / 1000.0;
+        let mut reply = Reply { worth, tokens, seconds: seconds(time), test: None, trace: None };
+        if let Some((candidate, tested)) = candidate.zip(tested) {
+            let text = &candidate.revision.text;
+            let correct = (tested.passed || keeps_trace).then(|| self.is_correct(text)).transpose()?;
+            reply.test = Some(Test { passed: tested.passed, seconds: seconds(tested.time), correct });
+            let labels = Some(Labels { checks_passed: correct, ..Labels::default() });
+            let mut trace = Trace { labels, dataset: Some(self.program.dataset.clone()), ..candidate.trace };
+            trace.strip_text();
+            reply.trace = keeps_trace.then_some(trace);
+        }
+        Ok(reply)
+    }
+
+    fn is_correct(&mut self, code: &str) -> Result<bool> {
+        Ok(self.hidden.as_mut().or(self.visible.as_mut()).expect("every program has tests").test(code)?.passed)
+    }
+
+    fn seed(&self, purpose: &str) -> u64 {
+        files::seed([&self.options.seed.to_string(), &self.program.entry.id, purpose])
+    }
+}
