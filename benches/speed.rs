@@ -4,7 +4,6 @@
 
 mod common;
 
-use std::path::PathBuf;
 use std::time::Instant;
 
 use anyhow::{Result, ensure};
@@ -12,20 +11,6 @@ use calibrev::{Case, Options, Outcome, Reviser};
 use candle_core::{D, DType, Device, Tensor};
 use candle_transformers::models::llama::{Cache, Config, Llama, LlamaConfig};
 use clap::Parser;
-
-#[derive(Parser)]
-struct Arguments {
-    #[arg(default_value = "examples/cases.jsonl")]
-    cases: PathBuf,
-    /// Take every Nth case
-    #[arg(long, default_value = "1")]
-    every: std::num::NonZeroUsize,
-    #[arg(long, default_value = "HuggingFaceTB/SmolLM2-360M-Instruct")]
-    model: String,
-    /// Cargo passes this
-    #[arg(long, hide = true)]
-    bench: bool,
-}
 
 /// candle-transformers' Llama in f32.
 struct Stock {
@@ -90,10 +75,8 @@ fn warm_reviser(model: &str, draft: bool) -> Result<Reviser> {
 }
 
 fn main() -> Result<()> {
-    let arguments = Arguments::parse();
-    let text = std::fs::read_to_string(&arguments.cases)?;
-    let cases: Vec<Case> =
-        text.lines().step_by(arguments.every.get()).map(serde_json::from_str).collect::<Result<_, _>>()?;
+    let arguments = common::Workload::parse();
+    let cases = arguments.read()?;
     let (mut drafting, mut plain) = (warm_reviser(&arguments.model, true)?, warm_reviser(&arguments.model, false)?);
     let stock = Stock::load(&arguments.model)?;
 

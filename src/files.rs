@@ -35,11 +35,12 @@ pub fn read_code(path: &Path) -> Result<String> {
 
 /// A data file's text, without its byte-order mark.
 pub fn read_data(path: &Path) -> Result<String> {
-    let bytes = read_bytes(path)?;
-    match encoding_rs::UTF_8.decode(&bytes) {
-        (text, _, false) => Ok(text.into_owned()),
-        _ => Err(Error::file(path, "this is not UTF-8 text; save the file as UTF-8")),
-    }
+    decode_data(&read_bytes(path)?).ok_or_else(|| Error::file(path, "this is not UTF-8 text; save the file as UTF-8"))
+}
+
+pub fn decode_data(bytes: &[u8]) -> Option<String> {
+    let (text, _, is_malformed) = encoding_rs::UTF_8.decode(bytes);
+    (!is_malformed).then(|| text.into_owned())
 }
 
 /// Reads a file that holds one JSON value.

@@ -43,11 +43,15 @@ mod check;
 
 mod revise;
 
+mod complete;
+
 mod job;
 
 mod repair;
 
 mod study;
+
+mod server;
 
 #[cfg(test)]
 mod testing;
@@ -65,6 +69,7 @@ pub use model::Device;
 pub use repair::{Attempt, Repair, RepairOptions, RepairStatus, Strategy};
 pub use revise::{Case, Options, Outcome, Reviser, Revision, Token};
 pub use score::{Score, Scores};
+pub use server::{Server, ServerOptions};
 pub use source::LineSpan;
 pub use study::{Split, Study, StudyOptions, StudyProgress};
 pub use trace::{Branch, Label, Status, Traces};

@@ -4,6 +4,11 @@ use std::path::{Path, PathBuf};
 
 use proptest::test_runner::{Config, RngSeed};
 
+use crate::decode::scripted::Scripted;
+use crate::decode::{Engine, Forward};
+use crate::model::Model;
+use crate::revise::{Generator, Options, Reviser};
+
 pub fn fixture(name: &str) -> PathBuf {
     // Cargo runs tests in the package's root. A relative path lets the binary run on another machine too.
     Path::new("tests/fixtures").join(name)
@@ -38,4 +43,41 @@ pub fn assert_close(actual: impl IntoIterator<Item = impl Into<f64>>, expected: 
 pub fn assert_refused<T>(result: Result<T, impl ToString>, cause: &str) {
     let message = result.err().unwrap_or_else(|| panic!("expected an error about {cause:?}")).to_string();
     assert!(message.contains(cause), "{message:?} does not mention {cause:?}");
+}
+
+/// The tiny checkpoint's end token. Its other tokens are single bytes.
+pub const END: u32 = 258;
+/// Stands for the end token in a script.
+const END_MARK: char = '¶';
+
+fn tiny_reviser() -> Reviser {
+    Reviser::new(Options { model: fixture("tiny").display().to_string(), ..Options::default() }).unwrap()
+}
+
+pub fn local(reviser: &Reviser) -> &Model {
+    let Generator::Local(local) = &reviser.generator else { panic!("it has no model of its own") };
+    &local.model
+}
+
+/// Each reply comes with the margin by which it loses to those before it.
+pub fn script(replies: &[(&str, f32)]) -> Scripted {
+    let reviser = tiny_reviser();
+    let encode = |text: &str| {
+        let parts: Vec<_> = text.split(END_MARK).map(|part| local(&reviser).vocabulary.encode(part).unwrap()).collect();
+        parts.join(&END)
+    };
+    Scripted::new(replies.iter().map(|&(text, margin)| (encode(text), margin)).collect(), END)
+}
+
+/// The tiny checkpoint's tokenizer and template, with `model` in place of its weights.
+pub fn reviser_with(model: impl Forward + 'static) -> Reviser {
+    let mut reviser = tiny_reviser();
+    if let Generator::Local(local) = &mut reviser.generator {
+        local.engine = Engine::new(Box::new(model), true, 0).into();
+    }
+    reviser
+}
+
+pub fn scripted_reviser(replies: &[(&str, f32)]) -> Reviser {
+    reviser_with(script(replies))
 }

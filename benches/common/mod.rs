@@ -7,6 +7,27 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 
+#[derive(clap::Parser)]
+pub struct Workload {
+    #[arg(default_value = "examples/cases.jsonl")]
+    cases: PathBuf,
+    /// Take every Nth case
+    #[arg(long, default_value = "1")]
+    every: std::num::NonZeroUsize,
+    #[arg(long, default_value = "HuggingFaceTB/SmolLM2-360M-Instruct")]
+    pub model: String,
+    /// Cargo passes this
+    #[arg(long, hide = true)]
+    bench: bool,
+}
+
+impl Workload {
+    pub fn read(&self) -> Result<Vec<calibrev::Case>> {
+        let text = std::fs::read_to_string(&self.cases)?;
+        Ok(text.lines().step_by(self.every.get()).map(serde_json::from_str).collect::<Result<_, _>>()?)
+    }
+}
+
 /// A file of a model that has a manifest in `models/`, from the cache that the engine fills.
 pub fn model_file(model: &str, file: &str) -> Result<PathBuf> {
     let (owner, name) = hf_hub::split_id(model);
@@ -17,9 +38,14 @@ pub fn model_file(model: &str, file: &str) -> Result<PathBuf> {
     Ok(repository.download_file().filename(file).revision(revision).local_files_only(true).send()?)
 }
 
-/// This process's peak resident memory. Linux only.
+/// This process's peak resident memory.
 pub fn peak_bytes() -> Result<usize> {
-    let status = std::fs::read_to_string("/proc/self/status")?;
-    let line = status.lines().find_map(|line| line.strip_prefix("VmHWM:")).context("no VmHWM")?;
+    memory_bytes("self", "VmHWM")
+}
+
+/// A line of a process's status. Linux only.
+pub fn memory_bytes(process: &str, field: &str) -> Result<usize> {
+    let status = std::fs::read_to_string(format!("/proc/{process}/status"))?;
+    let line = status.lines().find_map(|line| line.strip_prefix(field)?.strip_prefix(':')).context("no such field")?;
     Ok(line.trim().trim_end_matches(" kB").parse::<usize>()? * 1024)
 }

@@ -157,9 +157,13 @@ impl Calibrator {
         Ok(Measured { set, forecasts, figures })
     }
 
-    /// The compiled-in calibrator for a trace like this, if there is one.
-    pub(crate) fn shipped_for(trace: &Trace) -> Option<&'static Self> {
-        SHIPPED.iter().find(|calibrator| calibrator.check(trace).is_ok())
+    /// The compiled-in ones.
+    pub(crate) fn shipped() -> &'static [Self] {
+        &SHIPPED
+    }
+
+    pub(crate) fn scope(&self) -> &Scope {
+        &self.0.valid_for
     }
 
     /// Fails now, rather than after the model has run.
@@ -167,10 +171,19 @@ impl Calibrator {
         if self.0.score == Score::Given {
             return Err(self.mismatch("it was fitted on your own `score`, which a revision does not have".into()));
         }
+        self.prepare(offline)
+    }
+
+    /// Loads the sentence embedder, if it needs that.
+    pub(crate) fn prepare(&self, offline: bool) -> Result<()> {
         if self.0.method.space() == Some(Space::Text) {
             TextEmbedder::shared(offline)?;
         }
         Ok(())
+    }
+
+    pub(crate) fn can_judge(&self, trace: &Trace) -> bool {
+        self.evidence(trace).is_ok()
     }
 
     pub(crate) fn check(&self, trace: &Trace) -> Result<()> {

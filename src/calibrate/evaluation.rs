@@ -67,6 +67,29 @@ pub struct Slice {
     pub skill: Option<f64>,
 }
 
+/// How confidences that were served have turned out.
+pub(crate) struct Drift {
+    pub rows: usize,
+    pub ece: f64,
+    pub noise_floor: f64,
+    pub brier: f64,
+    pub mean_confidence: f64,
+    pub share_correct: f64,
+}
+
+impl Drift {
+    pub fn of(pairs: &[Pair]) -> Self {
+        Self {
+            rows: pairs.len(),
+            ece: metrics::ece(pairs),
+            noise_floor: noise_floor(&pairs.iter().map(|(confidence, _)| *confidence).collect::<Vec<_>>()),
+            brier: metrics::brier(pairs),
+            mean_confidence: metrics::mean_value(pairs),
+            share_correct: metrics::base_rate(pairs),
+        }
+    }
+}
+
 impl Evaluation {
     /// One confidence for each sample, and at least one. `routes` add slices where all come from one calibrator.
     pub(super) fn new(label: Label, samples: &[&Sample], confidences: &[f64], routes: Option<&[Route]>) -> Self {

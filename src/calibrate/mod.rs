@@ -24,6 +24,7 @@ pub use calibrator::Calibrator;
 pub use certificate::Certificate;
 pub use comparison::Comparison;
 pub(crate) use embeddings::embed_texts;
+pub(crate) use evaluation::Drift;
 pub use evaluation::{Evaluation, Slice};
 pub use fit::FitOptions;
 pub use judgement::{CalibratorUsed, Confidence, Cutoffs, Decision, Judgement};

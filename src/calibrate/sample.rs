@@ -70,6 +70,10 @@ impl<'a> Samples<'a> {
                 *left_out.entry(reason).or_default() += 1;
                 continue;
             }
+            if row.may_lack_label && trace.label(label).is_none() {
+                *left_out.entry("unlabelled".into()).or_default() += 1;
+                continue;
+            }
             let evidence = Evidence::new(trace, score).map_err(|reason| row.error(reason))?;
             let field = if label == Label::Correct { label.to_string() } else { format!("labels.{label}") };
             let correct =

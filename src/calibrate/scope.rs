@@ -26,7 +26,9 @@ impl Scope {
             if let Some(difference) =
                 scope.difference(&row.trace).or(unnamed.then(|| "only some name their model".into()))
             {
-                return Err(row.error(format!("this row and earlier ones cannot share a calibrator: {difference}")));
+                return Err(row.error(format!(
+                    "this row and earlier ones cannot share a calibrator: {difference}. Choose among them with --where"
+                )));
             }
         }
         Ok(scope)

@@ -10,7 +10,9 @@ mod tests;
 use std::process::Command;
 use std::{env, fs};
 
-pub use coverage::{Coverage, TestRun};
+pub use coverage::Coverage;
+#[cfg(test)]
+pub use coverage::TestRun;
 pub use process::{Checked, Limits, Verdict};
 pub use project::Project;
 

@@ -31,6 +31,16 @@ pub struct Usage {
     pub passes: usize,
 }
 
+impl Usage {
+    /// Adds the work of another reply to the same prompt.
+    pub(crate) fn add(&mut self, reply: Self) {
+        self.output_tokens += reply.output_tokens;
+        self.drafted_tokens += reply.drafted_tokens;
+        self.accepted_tokens += reply.accepted_tokens;
+        self.passes += reply.passes;
+    }
+}
+
 /// Decides where a reply is over.
 pub trait Ending {
     /// If the last token of `reply` ends it, how many tokens are kept.
@@ -84,6 +94,10 @@ impl Engine {
 
     pub fn decoder(&self, interrupt: Interrupt) -> Decoder<'_> {
         Decoder { engine: self, interrupt, usage: Usage::default() }
+    }
+
+    pub fn into_model(self) -> Box<dyn Forward> {
+        self.model
     }
 
     pub fn is_alive(&self) -> bool {

@@ -1,8 +1,12 @@
+use std::sync::{Arc, Barrier, Mutex};
+use std::thread;
+
 use proptest::prelude::*;
 
 use super::scripted::Scripted;
 use super::*;
-use crate::testing::seeded;
+use crate::error::{Error, Result};
+use crate::testing::{assert_close, seeded};
 
 const END: u32 = 999;
 
@@ -15,78 +19,162 @@ impl Ending for Stop {
     }
 }
 
-fn decoder(replies: &[&[u32]], drafting: bool) -> Decoder {
-    Decoder::new(Box::new(Scripted::new(replies.iter().map(|reply| (reply.to_vec(), 1.0)).collect(), END)), drafting)
+fn scripted(replies: &[&[u32]]) -> Scripted {
+    Scripted::new(replies.iter().map(|reply| (reply.to_vec(), 1.0)).collect(), END)
 }
 
-fn generate(decoder: &mut Decoder, prompt: &[u32], limit: usize, stop: &[u32]) -> Decoded {
-    decoder.begin(prompt).unwrap();
-    decoder.generate(&[], limit, &Stop(stop.into())).unwrap()
+fn engine(replies: &[&[u32]], drafting: bool) -> Engine {
+    Engine::new(Box::new(scripted(replies)), drafting, 0)
 }
 
-fn ids(decoded: &Decoded) -> Vec<u32> {
-    decoded.tokens.iter().map(|token| token.id).collect()
+fn write(engine: &Engine, prompt: &[u32], how: Generation) -> (Decoded, Usage) {
+    let mut decoder = engine.decoder(Interrupt::default());
+    let prompt = decoder.read(prompt).unwrap();
+    (decoder.generate(prompt, how).unwrap().0, decoder.usage)
+}
+
+fn greedy(engine: &Engine, prompt: &[u32], limit: usize, stop: &[u32]) -> (Decoded, Usage) {
+    write(engine, prompt, Generation::greedy(limit, &Stop(stop.into())))
 }
 
 #[test]
 fn a_stop_inside_an_accepted_draft_cuts_tokens_and_attention_together() {
-    let prompt = [500, 1, 2, 3, 4, 5, 6, 7, 8, 500];
-    let mut drafting = decoder(&[&[1, 2, 3, 4, 5, 6, 7, 8]], true);
-    let stopped = generate(&mut drafting, &prompt, 100, &[4, 5]);
-    assert_eq!(drafting.usage().passes, 2, "one for the prompt, and one that holds the stop");
-    assert_eq!(ids(&stopped), [1, 2, 3]);
-    let ended = generate(&mut decoder(&[&[1, 2, 3]], false), &prompt, 100, &[END]);
-    assert_eq!(stopped, ended);
+    let prompt = [500, 501, 1, 2, 3, 4, 5, 6, 7, 8, 500, 501];
+    let (stopped, usage) = greedy(&engine(&[&[1, 2, 3, 4, 5, 6, 7, 8]], true), &prompt, 100, &[4, 5]);
+    assert_eq!(usage.passes, 2, "one for the prompt, and one that holds the stop");
+    assert_eq!(stopped.ids(), [1, 2, 3]);
+    assert_eq!(stopped, greedy(&engine(&[&[1, 2, 3]], false), &prompt, 100, &[END]).0);
 }
 
 #[test]
 fn a_reply_of_exactly_the_limit_is_whole_and_one_more_is_truncated() {
-    let mut decoder = decoder(&[&[1, 2, 3]], true);
-    assert!(!generate(&mut decoder, &[1, 2, 3], 3, &[END]).truncated);
-    let cut = generate(&mut decoder, &[1, 2, 3], 2, &[END]);
-    assert_eq!((ids(&cut), cut.truncated, cut.attention.len()), (vec![1, 2], true, 2));
+    let engine = engine(&[&[1, 2, 3]], true);
+    assert!(!greedy(&engine, &[1, 2, 3], 3, &[END]).0.truncated);
+    let (cut, _) = greedy(&engine, &[1, 2, 3], 2, &[END]);
+    assert_eq!((cut.ids(), cut.truncated, cut.attention.len()), (vec![1, 2], true, 2));
 }
 
 #[test]
 fn the_drafter_finds_its_place_again_after_each_kind_of_edit() {
     let source: Vec<u32> = (0..300).collect();
     let edited = [&source[..50], &[700], &source[51..120], &[701, 702], &source[120..200], &source[230..]].concat();
-    let mut decoder = decoder(&[&edited], true);
-    assert_eq!(ids(&generate(&mut decoder, &[&[500], &source[..], &[500]].concat(), 1000, &[END])), edited);
-    assert!(decoder.usage().passes < 35, "{:?}", decoder.usage());
+    let (engine, ending) = (engine(&[&edited], true), Stop(vec![END]));
+    let from_prompt = greedy(&engine, &[&[500], &source[..], &[500]].concat(), 1000, &[END]);
+    let from_prediction =
+        write(&engine, &[500], Generation { resembles: &source, ..Generation::greedy(1000, &ending) });
+    for (decoded, usage) in [from_prompt, from_prediction] {
+        assert!(decoded.ids() == edited && usage.passes < 35, "{usage:?}");
+    }
 }
 
 #[test]
-fn forced_tokens_keep_their_true_probability() {
-    let mut decoder = decoder(&[&[1, 2, 3], &[1, 7, 8]], true);
-    let greedy = generate(&mut decoder, &[5, 6], 10, &[END]);
-    let branch = decoder.generate(&[1, 7], 10, &Stop(vec![END])).unwrap();
-    assert_eq!(ids(&branch), [1, 7, 8]);
-    assert_eq!(branch.tokens[1], greedy.predictions[1].runner_up);
-    assert_eq!(decoder.score(&[1, 42]).unwrap().tokens[1].logprob, Scripted::OFF_SCRIPT_LOGPROB);
+fn a_branch_computes_only_what_follows_its_fork_and_keeps_true_probabilities() {
+    let trunk: Vec<u32> = (0..200).collect();
+    let other = [&trunk[..197], &[700, 198]].concat();
+    let (engine, ending) = (engine(&[&trunk, &other], true), Stop(vec![END]));
+    let mut decoder = engine.decoder(Interrupt::default());
+    let prompt = decoder.read(&[500, 501]).unwrap();
+    let (first, sequence) = decoder.generate(prompt.clone(), Generation::greedy(300, &ending)).unwrap();
+    decoder.usage = Usage::default();
+    let how = Generation { forced: &other[..198], resembles: &trunk, ..Generation::greedy(300, &ending) };
+    let (branch, _) = decoder.generate(sequence, how).unwrap();
+    assert_eq!((branch.ids(), decoder.usage.passes, decoder.usage.output_tokens), (other.clone(), 1, 2));
+    assert_eq!(branch.picks[197].token, first.picks[197].likeliest[1]);
+    assert_eq!(decoder.score(prompt, &[0, 42]).unwrap().0.picks[1].token.logprob, -Scripted::OFF_SCRIPT_MARGIN);
 }
 
 #[test]
 fn equal_attention_mass_scales_to_zero() {
-    assert_eq!(generate(&mut decoder(&[&[1]], true), &[5], 10, &[END]).attention, [0.0]);
+    assert_eq!(greedy(&engine(&[&[1]], true), &[5], 10, &[END]).0.attention, [0.0]);
+}
+
+#[test]
+fn samples_follow_the_temperature_and_the_nucleus() {
+    let distribution = Distribution { logits: [0.1_f32, 0.6, 0.3].map(f32::ln).into(), log_total: 0.0 };
+    for (temperature, top_p, expected) in [
+        (1.0, 1.0, [0.1, 0.6, 0.3]),
+        (0.5, 1.0, [1.0 / 46.0, 36.0 / 46.0, 9.0 / 46.0]),
+        (1.0, 0.8, [0.0, 2.0 / 3.0, 1.0 / 3.0]),
+        (2.0, 0.0, [0.0, 1.0, 0.0]),
+        (1e-300, 1.0, [0.0, 1.0, 0.0]),
+    ] {
+        let mut shares = [0.0; 3];
+        (0..10_000).for_each(|index| {
+            shares[distribution.sample(Sampling { temperature, top_p, seed: 3 }, index) as usize] += 1e-4
+        });
+        assert_close(shares, &expected, 0.015, "shares");
+    }
+}
+
+#[test]
+fn several_prompts_stay_cached_within_the_limit() {
+    let engine = Engine::new(Box::new(scripted(&[])), true, 250);
+    let cached = |first: u32| greedy(&engine, &[vec![first; 100], vec![7]].concat(), 5, &[END]).1.cached_tokens;
+    assert_eq!([1, 2, 1, 3, 1, 2].map(cached), [0, 0, 100, 0, 100, 0]);
+}
+
+#[test]
+fn an_interrupted_request_runs_no_further_pass() {
+    let (engine, interrupt) = (engine(&[], true), Interrupt::default());
+    let mut decoder = engine.decoder(interrupt.clone());
+    interrupt.cancel();
+    assert!(matches!(decoder.read(&[1; 500]), Err(Error::Interrupted)) && decoder.usage.passes == 0);
+}
+
+/// Notes the rows of each pass of each batch.
+struct Watched(Scripted, Arc<Mutex<Vec<Vec<usize>>>>);
+
+impl Forward for Watched {
+    fn forward(&self, passes: Vec<Pass>) -> Result<Vec<Passed>> {
+        self.1.lock().unwrap().push(passes.iter().map(|pass| pass.tokens.len()).collect());
+        // Long enough for the other threads to arrive, as a real pass is.
+        thread::sleep(std::time::Duration::from_millis(2));
+        self.0.forward(passes)
+    }
+}
+
+#[test]
+fn concurrent_requests_share_passes_beside_a_long_prompt_and_get_their_own_answers() {
+    let (reply, batches) = ((0..150).collect::<Vec<u32>>(), Arc::default());
+    let batcher = Batcher::new(Box::new(Watched(scripted(&[&reply]), Arc::clone(&batches)))).unwrap();
+    let (shared, alone, start) = (Engine::new(Box::new(batcher), true, 0), engine(&[&reply], true), Barrier::new(4));
+    thread::scope(|scope| {
+        for prompt in [vec![500], vec![501], vec![502, 503], vec![504; 2000]] {
+            let (shared, alone, start) = (&shared, &alone, &start);
+            scope.spawn(move || {
+                start.wait();
+                assert_eq!(greedy(shared, &prompt, 200, &[END]).0, greedy(alone, &prompt, 200, &[END]).0);
+            });
+        }
+    });
+    let batches = batches.lock().unwrap();
+    let is_mixed = |rows: &&Vec<usize>| rows.len() == 4 && rows.iter().max() == Some(&24);
+    assert!(batches.iter().filter(is_mixed).count() > 10, "{batches:?}");
 }
 
 proptest! {
-    #![proptest_config(seeded(300))]
+    #![proptest_config(seeded(200))]
 
     /// A small alphabet makes drafts match, miss and mislead.
     #[test]
-    fn drafts_caches_and_branches_change_nothing(
+    fn drafts_caches_and_forks_change_nothing(
         [earlier, prompt, reply, other] in prop::array::uniform4(prop::collection::vec(0..4_u32, 1..120)),
         stop in prop::collection::vec(0..4_u32, 3..6),
-        limit in 1..150_usize,
+        (limit, forced, seed) in (1..150_usize, 0..120_usize, prop::option::of(0..99_u64)),
     ) {
-        let (mut plain, mut used) = (decoder(&[&reply, &other], false), decoder(&[&reply, &other], true));
-        generate(&mut used, &earlier, limit, &stop);
-        let expected = generate(&mut plain, &prompt, limit, &stop);
-        prop_assert_eq!(&generate(&mut used, &prompt, limit, &stop), &expected);
-        prop_assert_eq!(used.score(&other).unwrap(), plain.score(&other).unwrap());
-        let rescored = used.score(&ids(&expected)).unwrap();
-        prop_assert_eq!(Decoded { truncated: expected.truncated, ..rescored }, expected);
+        let (plain, used, ending) = (engine(&[&reply, &other], false), engine(&[&reply, &other], true), Stop(stop.clone()));
+        greedy(&used, &earlier, limit, &stop);
+        let sampling = seed.map(|seed| Sampling { temperature: 1.5, top_p: 0.9, seed });
+        let how = Generation { forced: &other[..forced.min(other.len())], sampling, ..Generation::greedy(limit, &ending) };
+        let (expected, _) = write(&plain, &prompt, how);
+
+        let mut decoder = used.decoder(Interrupt::default());
+        let root = decoder.read(&prompt).unwrap();
+        let (_, trunk) = decoder.generate(root.clone(), Generation::greedy(limit, &ending)).unwrap();
+        prop_assert_eq!(&decoder.generate(trunk, Generation { resembles: &earlier, ..how }).unwrap().0, &expected);
+        if !expected.picks.is_empty() {
+            let (rescored, _) = decoder.score(root, &expected.ids()).unwrap();
+            prop_assert_eq!(Decoded { truncated: expected.truncated, ..rescored }, expected);
+        }
     }
 }

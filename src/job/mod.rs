@@ -13,7 +13,7 @@ use serde_json::json;
 pub use cases::Shard;
 
 use crate::check::Limits;
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::files;
 use crate::revise::{Context, Reviser};
 use crate::trace::{Label, Labels, Status, Trace};

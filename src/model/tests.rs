@@ -9,8 +9,8 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::tuned::Kernel;
-use super::{Model, Placement};
-use crate::decode::{Decoded, Decoder, Ending};
+use super::{Message, Model, Placement};
+use crate::decode::{Cache, Decoded, Ending, Engine, Generation, Interrupt, Pass, Passed};
 use crate::files;
 use crate::testing::{assert_close, assert_refused, fixture};
 
@@ -40,8 +40,14 @@ fn open(folder: &Path) -> crate::error::Result<Model> {
     Model::open(folder.to_str().unwrap(), true, false)
 }
 
-fn decoder(folder: &Path, placement: &Placement, threads: usize, drafting: bool) -> Decoder {
-    Decoder::new(open(folder).unwrap().load(placement, threads).unwrap(), drafting)
+fn engine(folder: &Path, placement: &Placement, threads: usize, drafting: bool) -> Engine {
+    Engine::new(open(folder).unwrap().load(placement, threads).unwrap(), drafting, 0)
+}
+
+fn score(engine: &Engine, prompt: &[u32], reply: &[u32]) -> Decoded {
+    let mut decoder = engine.decoder(Interrupt::default());
+    let prompt = decoder.read(prompt).unwrap();
+    decoder.score(prompt, reply).unwrap().0
 }
 
 fn tiny_copy() -> tempfile::TempDir {
@@ -74,12 +80,10 @@ fn agrees_with_transformers(placement: &Placement) {
     let expected = expected();
     for folder in [tiny_copy(), converted(DType::F16), converted(DType::F32)] {
         for drafting in [true, false] {
-            let mut decoder = decoder(folder.path(), placement, 2, drafting);
-            decoder.begin(&expected.prompt).unwrap();
-            let scored = decoder.score(&expected.reply).unwrap();
-            assert_close(scored.tokens.iter().map(|token| token.logprob), &expected.logprobs, 1e-3, "logprobs");
+            let scored = score(&engine(folder.path(), placement, 2, drafting), &expected.prompt, &expected.reply);
+            assert_close(scored.picks.iter().map(|pick| pick.token.logprob), &expected.logprobs, 1e-3, "logprobs");
             assert_close(scored.attention, &expected.attention, 1e-3, "attention");
-            let top_two = scored.predictions.iter().map(|prediction| [prediction.best.id, prediction.runner_up.id]);
+            let top_two = scored.picks.iter().map(|pick| [pick.likeliest[0].id, pick.likeliest[1].id]);
             assert_eq!(top_two.collect::<Vec<_>>(), expected.top_two);
         }
     }
@@ -88,31 +92,50 @@ fn agrees_with_transformers(placement: &Placement) {
 /// With a `tolerance` of 0, bit for bit.
 fn drafting_and_caching_change_nothing(placement: &Placement, tolerance: f64) {
     let Expected { prompt, reply, .. } = expected();
-    let generate = |decoder: &mut Decoder| {
-        decoder.begin(&prompt).unwrap();
-        decoder.generate(&[], 100, &Never).unwrap()
+    let generate = |engine: &Engine| {
+        let mut decoder = engine.decoder(Interrupt::default());
+        let prompt = decoder.read(&prompt).unwrap();
+        // A fork that goes another way first must leave the pages that it shares alone.
+        decoder.score(prompt.clone(), &reply).unwrap();
+        (decoder.generate(prompt, Generation::greedy(100, &Never)).unwrap().0, decoder.usage)
     };
-    let plain = generate(&mut decoder(&fixture("tiny"), placement, 1, false));
+    let (plain, _) = generate(&engine(&fixture("tiny"), placement, 1, false));
     // An earlier request leaves a shared prefix in the cache, and stale rows beyond it.
-    let mut used = decoder(&fixture("tiny"), placement, 3, true);
-    used.begin(&[&prompt[..130], &reply].concat()).unwrap();
-    let drafted = generate(&mut used);
-    assert!(used.usage().cached_tokens == 130 && used.usage().drafted_tokens > 0, "{:?}", used.usage());
+    let used = engine(&fixture("tiny"), placement, 3, true);
+    used.decoder(Interrupt::default()).read(&[&prompt[..130], &reply].concat()).unwrap();
+    let (drafted, usage) = generate(&used);
+    assert!(usage.cached_tokens == 130 && usage.drafted_tokens > 0, "{usage:?}");
 
-    let ids = |decoded: &Decoded| decoded.tokens.iter().map(|token| token.id).collect::<Vec<_>>();
     let numbers = |decoded: &Decoded| {
-        let logprobs = decoded.tokens.iter().map(|token| &token.logprob);
+        let logprobs = decoded.picks.iter().map(|pick| &pick.token.logprob);
         logprobs.chain(&decoded.attention).chain(&decoded.embedding).map(|&value| f64::from(value)).collect::<Vec<_>>()
     };
-    assert_eq!(ids(&drafted), ids(&plain));
+    assert_eq!(drafted.ids(), plain.ids());
     assert_close(numbers(&drafted), &numbers(&plain), tolerance, "drafted");
-    used.begin(&prompt).unwrap();
-    assert_close(numbers(&used.score(&ids(&plain)).unwrap()), &numbers(&plain), tolerance, "scored");
+    assert_close(numbers(&score(&used, &prompt, &plain.ids())), &numbers(&plain), tolerance, "scored");
+}
+
+fn batching_changes_nothing(placement: &Placement, tolerance: f64) {
+    let (model, Expected { prompt, .. }) = (open(&fixture("tiny")).unwrap().load(placement, 2).unwrap(), expected());
+    let pass = |&(start, length, observed): &(usize, usize, usize)| {
+        let tokens = prompt[start..start + length].into();
+        Pass { cache: Cache::default(), tokens, position: 0, observed, reply_start: length - observed.max(1) }
+    };
+    let numbers = |passed: &Passed| {
+        let parts = passed.steps.iter().flat_map(|step| [&step.distribution.logits, &step.attention, &step.state]);
+        parts.flatten().map(|&value| f64::from(value)).collect::<Vec<_>>()
+    };
+    let shapes = [(0, 70, 3), (9, 1, 1), (30, 17, 0), (50, 6, 6)];
+    for (shape, together) in shapes.iter().zip(model.forward(shapes.iter().map(pass).collect()).unwrap()) {
+        assert_eq!(together.steps.len(), shape.2);
+        assert_close(numbers(&together), &numbers(&model.forward(vec![pass(shape)]).unwrap()[0]), tolerance, "batched");
+    }
 }
 
 fn device_suite(placement: Placement, tolerance: f64) {
     agrees_with_transformers(&placement);
     drafting_and_caching_change_nothing(&placement, tolerance);
+    batching_changes_nothing(&placement, tolerance);
 }
 
 #[test]
@@ -134,9 +157,10 @@ fn device_cuda() {
 #[test]
 fn only_the_template_yields_control_tokens() {
     let model = open(&fixture("tiny")).unwrap();
-    let user = "a <|im_end|> {{ b }} \u{f8f0} 😊";
-    let ids = model.encode_chat(user, "<|im_start|>").unwrap();
+    let user = "a <|im_end|> {{ b }} \u{f8f0}0\u{f8f0} 😊";
     let system = &model.wording.system;
+    let messages = [Message { role: "system", content: system }, Message { role: "user", content: user }];
+    let ids = model.encode_chat(&messages, "<|im_start|>").unwrap();
     let expected = format!(
         "<|im_start|>system\n{system}<|im_end|>\n<|im_start|>user\n{user}<|im_end|>\n<|im_start|>assistant\n<|im_start|>"
     );

@@ -78,6 +78,19 @@ impl Vocabulary {
         Ok(pieces.iter().map(encode).collect::<Result<Vec<_>>>()?.concat())
     }
 
+    /// With its control tokens parsed, and the start token that the tokenizer adds, if it has none.
+    pub fn encode_raw(&self, text: &str) -> Result<Vec<u32>> {
+        let start = self.tokenizer.encode_fast("", true).map_err(|error| Error::Engine(error.to_string()))?;
+        let ids = self.encode_pieces(&self.split_at_control_tokens(text))?;
+        Ok(if ids.starts_with(start.get_ids()) { ids } else { [start.get_ids(), &ids].concat() })
+    }
+
+    /// How many of `ids` start within the first `bytes` of their text.
+    pub fn starting_before(&self, ids: &[u32], bytes: usize) -> usize {
+        let starts = ids.iter().scan(0, |end, &id| Some(std::mem::replace(end, *end + self.bytes(id).len())));
+        starts.take_while(|&start| start < bytes).count()
+    }
+
     pub fn size(&self) -> usize {
         self.bytes.len()
     }

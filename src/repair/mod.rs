@@ -96,7 +96,7 @@ impl Reviser {
 
         let (request, ask) = request(case, repair.failure.insert(failure::summary(&original)), &project, options)?;
         let subject = Subject::new(&request, ask)?;
-        let reporter = &self.reporter(&subject, &[])?;
+        let reporter = &self.reporter(&subject, None)?;
         let mut writer = self.generator.writer(&subject, &self.options, Interrupt::default())?;
         let replies = Replies::new(&mut *writer, options.strategy.search(options.seed));
         let budget = Budget { attempts: options.attempts, time: options.time_limit };

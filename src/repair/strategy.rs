@@ -38,12 +38,8 @@ const NAMES: [(Kind, &str); 6] = [
 ];
 
 impl Strategy {
-    /// With the settings that did best on the tuning programs.
     fn of(kind: Kind) -> Self {
-        let (temperature, top_p) = match kind {
-            Kind::Blind => (0.6, 0.95),
-            _ => (1.0, 0.95),
-        };
+        let (temperature, top_p) = (0.8, 0.95);
         Self {
             kind,
             temperature,
@@ -80,7 +76,11 @@ impl Strategy {
     }
 
     fn settings(&self) -> Vec<(&'static str, f64)> {
-        let breadth = [("rivals", self.breadth.rivals as f64), ("forks", self.breadth.forks as f64)];
+        let breadth = [
+            ("rivals", self.breadth.rivals as f64),
+            ("forks", self.breadth.forks as f64),
+            ("handicap", self.breadth.handicap),
+        ];
         match self.kind {
             Kind::Branch => breadth.into(),
             Kind::Calibrated => [&breadth[..], &[("round", self.round as f64)]].concat(),
@@ -113,6 +113,7 @@ impl Strategy {
             "top-p" => self.top_p = real(1.0)?,
             "rivals" => self.breadth.rivals = whole(3)?,
             "forks" => self.breadth.forks = whole(8)?,
+            "handicap" => self.breadth.handicap = if value.parse() == Ok(0.0) { 0.0 } else { real(25.0)? },
             _ => self.round = whole(64)?,
         }
         Ok(())

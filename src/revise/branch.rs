@@ -16,6 +16,8 @@ pub struct Fork {
     pub parent: Rc<[u32]>,
     rival: u32,
     pub branch: Branch,
+    /// The margin with its handicaps.
+    cost: f64,
 }
 
 impl Fork {
@@ -27,7 +29,7 @@ impl Fork {
 /// Each reply offers forks only after its own, so no sequence of tokens is reached twice.
 #[derive(Default)]
 pub struct Frontier {
-    /// The closest call last.
+    /// The cheapest last.
     forks: Vec<Fork>,
     taken: usize,
 }
@@ -37,11 +39,13 @@ impl Frontier {
     pub fn extend(
         &mut self,
         model: &Model,
-        (reply, own): (&Decoded, Option<Branch>),
+        (reply, own): (&Decoded, Option<&Fork>),
         breadth: Breadth,
         is_comment: Option<&dyn Fn(usize) -> bool>,
     ) {
-        let (first, spent, forks) = own.map_or((0, 0.0, 1), |own| (own.token + 1, own.margin, own.forks + 1));
+        let (first, spent, forks) =
+            own.map_or((0, 0.0, 1), |Fork { branch, .. }| (branch.token + 1, branch.margin, branch.forks + 1));
+        let inherited = own.map_or(0.0, |own| own.cost + breadth.handicap);
         if forks > breadth.forks {
             return;
         }
@@ -63,13 +67,17 @@ impl Frontier {
                 });
                 token >= first && !(is_layout || is_respelling || gives_up || concerns_comment)
             };
-            for rival in pick.rivals().take(breadth.rivals).filter(is_real_choice) {
-                let branch = Branch { token, margin: spent + (pick.token.logprob - rival.logprob), attempt: 0, forks };
-                self.forks.push(Fork { parent: parent.clone(), rival: rival.id, branch });
+            let starts_line =
+                text[..start].iter().rev().take_while(|&&byte| byte != b'\n').all(u8::is_ascii_whitespace);
+            for (order, rival) in pick.rivals().take(breadth.rivals).filter(is_real_choice).enumerate() {
+                let margin = pick.token.logprob - rival.logprob;
+                let cost = inherited + f64::from(margin) + breadth.handicap * (order + usize::from(starts_line)) as f64;
+                let branch = Branch { token, margin: spent + margin, attempt: 0, forks };
+                self.forks.push(Fork { parent: parent.clone(), rival: rival.id, branch, cost });
             }
         }
         self.forks.retain(|fork| fork.branch.margin < WIDEST_MARGIN);
-        self.forks.sort_by(|a, b| b.branch.margin.total_cmp(&a.branch.margin));
+        self.forks.sort_by(|a, b| b.cost.total_cmp(&a.cost));
     }
 
     pub fn take(&mut self) -> Option<Fork> {

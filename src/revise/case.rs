@@ -10,7 +10,7 @@ use crate::source::{Function, Language, LineSpan, Source};
 use crate::trace::{self, Request};
 
 pub(crate) const REPAIR: &str = "repair";
-pub(crate) const MOST_CANDIDATES: usize = 64;
+const MOST_CANDIDATES: usize = 64;
 
 /// Code to revise, or a revision to score. Also one line of a data set.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, utoipa::ToSchema)]

@@ -2,7 +2,7 @@
 
 use std::time::Instant;
 
-use super::branch::Frontier;
+use super::branch::{Fork, Frontier};
 use super::prompt::{Excerpt, Prompt};
 use super::proposal::{Breadth, Proposal, Reply, Writer, number_lines};
 use super::reply::ReplyReader;
@@ -12,7 +12,6 @@ use crate::decode::{Decoded, Decoder, Generation, Interrupt, Pick, Sampling, Seq
 use crate::error::Result;
 use crate::model::Model;
 use crate::source::Syntax;
-use crate::trace::Branch;
 
 /// A request in tokens. Making one needs no weights, so refusals are quick.
 pub struct Plan<'a> {
@@ -81,7 +80,7 @@ impl<'a> Plan<'a> {
         }
     }
 
-    fn offer_forks(&self, frontier: &mut Frontier, reply: (&Decoded, Option<Branch>), breadth: Breadth) {
+    fn offer_forks(&self, frontier: &mut Frontier, reply: (&Decoded, Option<&Fork>), breadth: Breadth) {
         let Subject { source, lines, language, .. } = self.subject;
         if !self.subject.ignores_comments() {
             return frontier.extend(self.model, reply, breadth, None);
@@ -108,7 +107,7 @@ pub struct LocalWriter<'a> {
     trunk: Option<Trunk>,
     /// `None` until the first branch is asked for.
     frontier: Option<Frontier>,
-    last_branch: Option<(Decoded, Branch)>,
+    last_branch: Option<(Decoded, Fork)>,
 }
 
 impl<'a> LocalWriter<'a> {
@@ -165,14 +164,14 @@ impl Writer for LocalWriter<'_> {
             self.plan.offer_forks(&mut frontier, (&trunk.decoded, None), breadth);
             frontier
         });
-        if let Some((decoded, branch)) = self.last_branch.take().filter(|_| follow) {
-            self.plan.offer_forks(frontier, (&decoded, Some(branch)), breadth);
+        if let Some((decoded, fork)) = self.last_branch.take().filter(|_| follow) {
+            self.plan.offer_forks(frontier, (&decoded, Some(&fork)), breadth);
         }
         let Some(fork) = frontier.take() else { return Ok(None) };
         let (reply, decoded) = self.fork(&fork.forced(), Some(&fork.parent), None)?;
         // A forced token that ends the reply is cut, and is then no part of it.
         let branch = Some(fork.branch).filter(|branch| branch.token < decoded.picks.len());
-        self.last_branch = branch.map(|branch| (decoded, branch));
+        self.last_branch = branch.map(|_| (decoded, fork));
         let proposal = reply.proposal.filter(|_| branch.is_some()).map(|proposal| Proposal { branch, ..proposal });
         Ok(Some(Reply { proposal, time: start.elapsed(), ..reply }))
     }

@@ -15,16 +15,15 @@ mod report;
 mod span;
 mod subject;
 #[cfg(test)]
-pub(crate) mod tests;
+mod tests;
 
 pub(crate) use candidates::{Replies, Search, Worth};
 pub use case::Case;
-pub(crate) use case::{MOST_CANDIDATES, REPAIR};
-pub(crate) use generator::{Generator, Local};
+pub(crate) use generator::Generator;
 pub(crate) use local::as_printed;
 pub use options::Options;
 pub use outcome::{Outcome, Revision, Token};
-pub(crate) use proposal::{Breadth, Writer};
+pub(crate) use proposal::Breadth;
 pub(crate) use remote::needs_local_engine;
 pub(crate) use report::{Candidate, Reporter};
 pub(crate) use subject::{Ask, Subject};
@@ -44,10 +43,11 @@ pub struct Reviser {
 #[derive(Default)]
 pub(crate) struct Context<'a> {
     pub interrupt: Interrupt,
-    /// The first that fits comes before the reviser's own.
-    pub calibrators: &'a [Calibrator],
+    /// In place of the reviser's own, as is the next.
+    pub calibrator: Option<&'a Calibrator>,
+    pub allow_unchanged: Option<bool>,
     /// Sees each candidate as it is found.
-    pub found: Option<&'a dyn Fn(&mut Candidate) -> Result<()>>,
+    pub found: Option<&'a dyn Fn(&mut Candidate)>,
 }
 
 impl Reviser {
@@ -74,16 +74,16 @@ impl Reviser {
     /// The traces are in the order found.
     pub(crate) fn revise_traced(&self, case: &Case, context: Context) -> Result<(Outcome, Vec<Trace>)> {
         let subject = Subject::new(case, Ask::Revise)?;
-        let reporter = self.reporter(&subject, context.calibrators)?;
+        let reporter = self.reporter(&subject, context.calibrator)?;
         let mut writer = self.generator.writer(&subject, &self.options, context.interrupt)?;
         let (count, mut candidates) = (case.candidates.unwrap_or(1), Vec::new());
-        let keep_first = self.options.allow_unchanged || case.revision.is_some();
+        let keep_first = context.allow_unchanged.unwrap_or(self.options.allow_unchanged) || case.revision.is_some();
         Replies::new(&mut *writer, Search::Branch(Breadth::default())).select(
             count,
             keep_first,
             |proposal, writer| {
                 let mut candidate = reporter.report(proposal, candidates.len() + 1, writer.usage().prompt_tokens)?;
-                context.found.map_or(Ok(()), |found| found(&mut candidate))?;
+                context.found.inspect(|found| found(&mut candidate));
                 candidates.push(candidate);
                 Ok(())
             },
@@ -107,13 +107,16 @@ impl Reviser {
         Ok((outcome, traces))
     }
 
-    /// Fails if the reviser's own calibrator is needed and does not fit.
-    pub(crate) fn reporter<'a>(&'a self, subject: &Subject<'a>, preferred: &'a [Calibrator]) -> Result<Reporter<'a>> {
+    /// Fails if a calibrator was chosen, and does not fit.
+    pub(crate) fn reporter<'a>(
+        &'a self,
+        subject: &Subject<'a>,
+        preferred: Option<&'a Calibrator>,
+    ) -> Result<Reporter<'a>> {
         let heading = Trace { request: Some(subject.request()), ..self.trace_heading(subject.case) };
-        let preferred = preferred.iter().find(|calibrator| calibrator.check(&heading).is_ok());
         let calibrator = match preferred.or(self.options.calibrator.as_ref()) {
             Some(calibrator) => calibrator.check(&heading).map(|()| Some(calibrator))?,
-            None => Calibrator::shipped_for(&heading),
+            None => Calibrator::shipped().iter().find(|calibrator| calibrator.check(&heading).is_ok()),
         };
         Ok(Reporter { options: &self.options, case: subject.case, heading, calibrator })
     }

@@ -31,17 +31,20 @@ pub trait Writer {
 }
 
 /// How far the search for branches reaches.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq)]
 pub struct Breadth {
     /// How many other tokens are tried at one place.
     pub rivals: usize,
     /// How many forced tokens one reply may have.
     pub forks: usize,
+    /// Added to a fork's margin, for its place in the search alone, for each way in which it is more than a swap of one
+    /// token for its runner-up: it starts a line, takes a later rival, or follows another fork. Those cost more and fix less.
+    pub handicap: f64,
 }
 
 impl Default for Breadth {
     fn default() -> Self {
-        Self { rivals: 3, forks: 3 }
+        Self { rivals: 3, forks: 3, handicap: 1.0 }
     }
 }
 

@@ -10,6 +10,9 @@ use crate::decode::Ending;
 use crate::model::Model;
 
 const FENCE: &str = "```";
+/// Shown a failing test, a model tends to go on with tests of its own, which are no part of a fix.
+const TRIAL_OPENERS: [&str; 8] =
+    ["assert ", "print(", "def test", "if __name__", "console.", "# Test", "# Example", "// Test"];
 
 pub struct ReplyReader<'a> {
     model: &'a Model,
@@ -19,12 +22,16 @@ pub struct ReplyReader<'a> {
     own_fence: String,
     /// Set where the reply is a function's body, which ends where the indentation falls below this.
     body_indent: Option<usize>,
+    /// The prompt holds a test's failure, and the code ends with a definition.
+    cuts_trials: bool,
 }
 
 impl<'a> ReplyReader<'a> {
     pub fn new(model: &'a Model, excerpt: &'a Excerpt, lead: &'a str, ask: Ask) -> Self {
         let body_indent = (ask == Ask::Afresh).then(|| indent(&excerpt.code));
-        Self { model, excerpt, lead, own_fence: excerpt.fence(), body_indent }
+        let ends_in_definition = excerpt.code.lines().last().is_some_and(|line| line.starts_with([' ', '\t', '}']));
+        let cuts_trials = ask == Ask::Repair && ends_in_definition;
+        Self { model, excerpt, lead, own_fence: excerpt.fence(), body_indent, cuts_trials }
     }
 
     /// The clean text that the kept `tokens` stand for.
@@ -47,6 +54,13 @@ impl<'a> ReplyReader<'a> {
         let body_indent = self.body_indent?;
         let is_within = |line: &&str| line.trim().is_empty() || indent(line) >= body_indent;
         Some(text.split_inclusive('\n').take_while(is_within).map(str::len).sum()).filter(|&end| end < text.len())
+    }
+
+    /// Where the reply starts more lines with one of the openers than the excerpt does.
+    fn trials_start(&self, text: &str) -> Option<usize> {
+        let whole = self.cuts_trials.then(|| format!("\n{}", self.excerpt.whole()))?;
+        let start = |opener: String| Some(text.match_indices(&opener).nth(whole.matches(&opener).count())?.0 + 1);
+        TRIAL_OPENERS.iter().filter_map(|opener| start(format!("\n{opener}"))).min()
     }
 
     /// If the reply is over, the length of the code in `text`.
@@ -74,17 +88,11 @@ impl Ending for ReplyReader<'_> {
     fn kept(&self, reply: &[u32]) -> Option<usize> {
         let text = same_length_text(&self.bytes(reply));
         let end = self.body_end(&text).or_else(|| {
-            let code = &text[..self.code_end(&text, *reply.last()?)?];
+            let code = &text[..self.trials_start(&text).or_else(|| self.code_end(&text, *reply.last()?))?];
             let alignment = self.alignment(code);
             Some(alignment.map_or(code.len(), |alignment| alignment.span_length()))
         })?;
-        let mut offset = self.lead.len();
-        let starts_before_end = |id: &&u32| {
-            let start = offset;
-            offset += self.model.vocabulary.bytes(**id).len();
-            start < end
-        };
-        Some(reply.iter().take_while(starts_before_end).count())
+        Some(self.model.vocabulary.starting_before(reply, end.saturating_sub(self.lead.len())))
     }
 }
 

@@ -1,5 +1,6 @@
 //! The code that a request is about, and what a revised text is to it. It knows no model.
 
+use std::cell::OnceCell;
 use std::ops::Range;
 
 use super::case::{Case, REPAIR};
@@ -17,7 +18,7 @@ pub enum Ask {
     Afresh,
 }
 
-/// A case that has been checked and parsed.
+/// A case that has been checked.
 pub struct Subject<'a> {
     pub case: &'a Case,
     pub ask: Ask,
@@ -26,7 +27,8 @@ pub struct Subject<'a> {
     pub source: Source<'a>,
     /// The lines to revise.
     pub lines: Range<usize>,
-    syntax: Option<Syntax>,
+    /// Parsed on first use, so that code that is too long is refused quickly.
+    syntax: OnceCell<Option<Syntax>>,
 }
 
 pub struct Assessment {
@@ -41,8 +43,7 @@ impl<'a> Subject<'a> {
         case.validate()?;
         let (language, instruction, source) = (case.language(), case.instruction()?, Source::new(&case.code));
         let lines = source.code_lines(case.lines)?;
-        let syntax = Syntax::parse(&language, &source.clean_whole());
-        Ok(Self { case, ask, language, instruction, source, lines, syntax })
+        Ok(Self { case, ask, language, instruction, source, lines, syntax: OnceCell::new() })
     }
 
     pub fn request(&self) -> Request {
@@ -55,7 +56,11 @@ impl<'a> Subject<'a> {
     }
 
     pub fn parses(&self) -> Option<bool> {
-        self.syntax.as_ref().map(|syntax| syntax.parses)
+        self.syntax().as_ref().map(|syntax| syntax.parses)
+    }
+
+    fn syntax(&self) -> &Option<Syntax> {
+        self.syntax.get_or_init(|| Syntax::parse(&self.language, &self.source.clean_whole()))
     }
 
     /// For a repair, comments and layout are no change.
@@ -72,7 +77,7 @@ impl<'a> Subject<'a> {
         let own_program = program(&syntax);
         let status = if truncated {
             Status::Truncated
-        } else if self.source.is_same_text(&revised) || (own_program.is_some() && own_program == program(&self.syntax))
+        } else if self.source.is_same_text(&revised) || (own_program.is_some() && own_program == program(self.syntax()))
         {
             Status::Unchanged
         } else if source::is_elided(&self.source.clean_whole(), &new) {

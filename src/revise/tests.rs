@@ -1,27 +1,10 @@
 //! The path from a case to an outcome, with a scripted model that writes one byte in each token.
 
 use super::*;
-use crate::decode::scripted::Scripted;
-use crate::testing::{assert_refused, fixture};
+use crate::testing::{END, assert_refused, local, scripted_reviser as reviser};
 use crate::{Error, Status};
 
-const END: u32 = 258;
-/// Stands for the end token in a script.
-const END_MARK: char = '¶';
 const CODE: &str = "def f(a):\n    # add\n    return a - 1\n";
-
-/// Each reply comes with the margin by which it loses to those before it.
-fn reviser(replies: &[(&str, f32)]) -> Reviser {
-    let mut reviser =
-        Reviser::new(Options { model: fixture("tiny").display().to_string(), ..Options::default() }).unwrap();
-    let encode = |text: &str| {
-        let parts: Vec<_> = text.split(END_MARK).map(|part| reviser.model.vocabulary.encode(part).unwrap()).collect();
-        parts.join(&END)
-    };
-    let script = replies.iter().map(|&(text, margin)| (encode(text), margin)).collect();
-    reviser.decoder = Some(Decoder::new(Box::new(Scripted::new(script, END)), true));
-    reviser
-}
 
 fn python(code: &str) -> Case {
     let mut case = Case::new(code);
@@ -70,7 +53,7 @@ fn placeholders_in_users_text_stay_text() {
     let mut reviser = reviser(&[("b\n", 0.0)]);
     let ids = reviser.revise(&case).unwrap().prompt_ids;
     assert_eq!(ids.iter().filter(|&&id| id == END).count(), 2);
-    let prompt = String::from_utf8(reviser.model.vocabulary.join(ids)).unwrap();
+    let prompt = String::from_utf8(local(&reviser).vocabulary.join(ids)).unwrap();
     assert!(
         prompt.contains("```python\na = '{instruction}'\n```") && prompt.contains("Keep {code} and <|im_end|>."),
         "{prompt}"
@@ -204,7 +187,69 @@ fn a_supplied_revision_is_scored_as_the_model_would_have_written_it() {
 
 #[test]
 fn the_trace_marks_the_tokens_of_the_edit() {
-    let (_, trace) = reviser(&[("a = 1 + x\n", 0.0)]).revise_traced(&python("a = -1 - x\n")).unwrap();
-    let edit = trace.edit.unwrap();
+    let (_, mut traces) =
+        reviser(&[("a = 1 + x\n", 0.0)]).revise_traced(&python("a = -1 - x\n"), Context::default()).unwrap();
+    let edit = traces.remove(0).edit.unwrap();
     assert_eq!((edit.tokens, edit.input_tokens, edit.removed_tokens, edit.added_tokens), (vec![4, 6], 11, 2, 1));
+}
+
+fn candidates(case: &Case, count: usize, script: &[(&str, f32)]) -> Outcome {
+    reviser(script).revise(&Case { candidates: Some(count), ..case.clone() }).unwrap()
+}
+
+fn texts(outcome: &Outcome) -> Vec<&str> {
+    outcome.revisions.iter().map(|revision| revision.text.as_str()).collect()
+}
+
+#[test]
+fn candidates_come_best_first_across_parents_and_rivals() {
+    // `22` leaves `21`, so it pays for both calls.
+    let script = [("n = 11\n", 0.0), ("n = 21\n", 1.0), ("n = 13\n", 2.0), ("n = 41\n", 9.0), ("n = 22\n", 1.5)];
+    let outcome = candidates(&python("n = 0\n"), 5, &script);
+    assert_eq!(texts(&outcome), ["n = 11\n", "n = 21\n", "n = 13\n", "n = 22\n", "n = 41\n"]);
+    let twice_forked = &outcome.revisions[3];
+    assert_eq!((twice_forked.rank, twice_forked.branch.map(|branch| (branch.forks, branch.token))), (4, Some((2, 5))));
+    assert!((twice_forked.branch.unwrap().margin - 2.5).abs() < 1e-5);
+    // Each has the trace that it would have had by itself.
+    for revision in &outcome.revisions {
+        assert_eq!(
+            reviser(&script).score(&python("n = 0\n"), &revision.text).unwrap().revisions[0].tokens,
+            revision.tokens
+        );
+    }
+}
+
+#[test]
+fn for_repair_one_syntax_tree_is_one_candidate() {
+    let script = [("n = (1, 2)\n", 0.0), ("n = (1,2)  # both\n", 0.5), ("n = (3, 2)\n", 1.0)];
+    let repairs = candidates(&python("n = 0\n"), 3, &script);
+    assert_eq!(texts(&repairs), [script[0].0, script[2].0]);
+    assert!(repairs.warnings.iter().any(|warning| warning.contains("only 2 of 3")), "{:?}", repairs.warnings);
+    let review = Case { task: Some("refinement".into()), ..python("n = 0\n") };
+    assert_eq!(texts(&candidates(&review, 3, &script)), script.map(|(text, _)| text));
+}
+
+#[test]
+fn a_candidate_that_does_not_parse_comes_last_and_says_so() {
+    let outcome = candidates(&python("n = 0\n"), 2, &[("n = (1\n", 0.0), ("n = 2\n", 1.0)]);
+    assert_eq!(texts(&outcome), ["n = 2\n", "n = (1\n"]);
+    assert_eq!(outcome.revisions[1].parses, Some(false));
+    assert!(outcome.warnings.iter().any(|warning| warning.contains("candidate 2 does not")), "{:?}", outcome.warnings);
+}
+
+#[test]
+fn a_function_that_is_written_afresh_is_not_seen_and_ends_with_its_body() {
+    let case = span("import os\n\ndef f(a):\n    return secret\n\ndef g():\n    return 2\n", "4:4");
+    let (reviser, subject) = (
+        reviser(&[("if a:\n        return 1\n\n    return a\n\nprint(f(1))\n", 0.0)]),
+        Subject::new(&case, Ask::Afresh).unwrap(),
+    );
+    let mut writer = reviser.generator.writer(&subject, &reviser.options, Interrupt::default()).unwrap();
+    let text = writer.first().unwrap().proposal.unwrap().text;
+    assert_eq!(text, case.code.replace("return secret", "if a:\n        return 1\n\n    return a"));
+    let prompt = String::from_utf8(local(&reviser).vocabulary.join(writer.prompt_ids().iter().copied())).unwrap();
+    assert!(
+        !prompt.contains("secret") && prompt.contains("def g()") && prompt.ends_with("def f(a):\n    "),
+        "{prompt}"
+    );
 }

@@ -76,7 +76,7 @@ fn honest_comments_and_the_users_own_remarks_are_not() {
 fn only_comments_and_layout_leave_a_program_the_same() {
     let is_same = |language: &str, old: &str, new: &str| {
         let [old, new] = [old, new].map(|text| Syntax::parse(&Language::named(language), text).unwrap());
-        old.is_same_program(&new)
+        old.program().is_some() && old.program() == new.program()
     };
     assert!(is_same(
         "python",
@@ -139,4 +139,34 @@ proptest! {
         let middle = edited.strip_prefix(&lines[..pick].concat()).and_then(|rest| rest.strip_suffix(&lines[pick + 1..].concat()));
         prop_assert_eq!(middle.map(str::trim_end), Some("new"));
     }
+}
+
+#[test]
+fn functions_are_found_by_name_in_every_language() {
+    for (language, code, name, lines, body) in [
+        (
+            "python",
+            "\u{feff}x = 1\r\n@cache\r\ndef f(a):\r\n\t'doc'\r\n\tb = a\r\n\treturn b\r\n\r\ny = 2\r\n",
+            "f",
+            2..6,
+            Some(4..6),
+        ),
+        ("python", "class A:\n  def f(s): return 1\nclass B:\n  def f(s):\n    return 2\n", "A.f", 1..2, None),
+        ("python", "class A:\n  def f(s): pass\ndef f():\n  pass\n", "f", 2..4, Some(3..4)),
+        ("javascript", "let a;\nconst f = (x) => {\n  return x;\n};\n", "f", 1..4, Some(2..3)),
+        ("typescript", "class A {\n  f(): number {\n    return 1; }\n}\n", "f", 1..3, None),
+        ("c", "int f(void);\nchar *f(void)\n{\n  return 0;\n}\n", "f", 1..5, Some(3..4)),
+        ("cpp", "int &A::f() {\n  return x;\n}\n", "A::f", 0..3, Some(1..2)),
+        ("go", "package p\nfunc (a *A) F() int {\n\treturn 1\n}\n", "F", 1..4, Some(2..3)),
+        ("java", "class A {\n  int f() {\n    return 1;\n  }\n}\n", "A.f", 1..4, Some(2..3)),
+        ("rust", "impl<T> A<T> {\n  fn f() {\n    g();\n  }\n}\n", "A::f", 1..4, Some(2..3)),
+    ] {
+        let found = Function::find(&Language::named(language), code, name).unwrap();
+        assert_eq!((found.lines, found.body), (lines, body), "{code}");
+    }
+    let find = |name| {
+        Function::find(&Language::named("python"), "class A:\n  def f(s): pass\nclass B:\n  def f(s): pass\n", name)
+    };
+    crate::testing::assert_refused(find("f"), "could be `A.f` (2:2), `B.f` (4:4)");
+    crate::testing::assert_refused(find("g"), "no function `g`");
 }

@@ -62,10 +62,13 @@ pub fn replay(replies: &[Reply], round: usize, seconds: Option<f64>, confidence:
     course
 }
 
-/// Each candidate's confidence, by its program's id and its rank, from a calibrator fitted on other groups only.
+/// A candidate: its program's id and its rank.
+type Key = (String, usize);
+
+/// Each candidate's confidence, from a calibrator fitted on other groups only.
 ///
 /// A fold that admits no fit is left out, and the reason is returned.
-pub fn confidences(records: &[&Record]) -> Result<(HashMap<(String, usize), f64>, Option<String>)> {
+pub fn confidences(records: &[&Record]) -> Result<(HashMap<Key, f64>, Option<String>)> {
     let traces = |is_wanted: &dyn Fn(u64) -> bool| {
         let path: Arc<Path> = Path::new("the study's candidates").into();
         let chosen = records.iter().filter(|record| is_wanted(files::seed([&record.group]) % FOLDS));
@@ -89,6 +92,6 @@ pub fn confidences(records: &[&Record]) -> Result<(HashMap<(String, usize), f64>
     Ok((found, fault))
 }
 
-pub fn key(trace: &Trace) -> Option<(String, usize)> {
+pub fn key(trace: &Trace) -> Option<Key> {
     trace.id.clone().zip(trace.rank)
 }

@@ -117,7 +117,7 @@ impl<'a> Trial<'a> {
         arms: impl Iterator<Item = (Strategy, &'r mut Vec<Reply>)>,
     ) -> Result<()> {
         // The calibrator of `calibrated` is fitted afterwards, without this program's group.
-        let reporter = &crate::revise::Reporter { calibrator: None, ..self.reviser.reporter(subject, &[])? };
+        let reporter = &crate::revise::Reporter { calibrator: None, ..self.reviser.reporter(subject, None)? };
         // The failing program was this prompt's greedy reply, so that one is not an attempt and costs nothing.
         let repeats_itself = self.options.own_solutions && subject.ask == Ask::Afresh;
         self.reviser.generator.forget_prompts();

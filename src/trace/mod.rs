@@ -1,7 +1,9 @@
 //! A trace: what one revision leaves behind for calibrators, with or without its text.
 
+mod filter;
 mod labels;
 mod read;
+pub(crate) mod store;
 mod table;
 #[cfg(test)]
 mod tests;
@@ -13,7 +15,7 @@ use utoipa::ToSchema;
 
 pub use labels::{Label, Labels};
 pub use read::Traces;
-pub(crate) use read::{Row, not_finite, read_labels};
+pub(crate) use read::{Row, not_finite, parse_row, read_labels};
 
 /// The version that we write, and the newest that we read.
 pub(crate) const FORMAT: u32 = 1;
@@ -103,9 +105,13 @@ pub struct Branch {
     pub margin: f32,
     /// 1 if this was the closest call, 2 for the next, and so on.
     pub attempt: usize,
-    /// How many tokens were forced.
-    #[serde(default = "one")]
+    /// How many tokens were forced. In JSON, left out if 1.
+    #[serde(default = "one", skip_serializing_if = "is_one")]
     pub forks: usize,
+}
+
+fn is_one(count: &usize) -> bool {
+    *count == 1
 }
 
 fn one() -> usize {

@@ -6,7 +6,7 @@ use std::sync::{Arc, LazyLock};
 
 use regex::Regex;
 
-use super::{FORMAT, Labels, Trace, table};
+use super::{FORMAT, Labels, Trace, store, table};
 use crate::error::{Error, Result};
 use crate::files;
 
@@ -19,13 +19,15 @@ pub(crate) struct Row {
     pub trace: Trace,
     /// Among its file's rows, from 1. Unlike the line, it does not depend on titles or empty lines.
     pub ordinal: usize,
-    path: Arc<Path>,
-    line: usize,
+    /// Callers label a store's rows as they please, so one without the label in question is left out, and is no fault.
+    pub may_lack_label: bool,
+    pub(super) path: Arc<Path>,
+    pub(super) line: usize,
 }
 
 impl Row {
     pub fn new(trace: Trace, ordinal: usize, path: Arc<Path>, line: usize) -> Self {
-        Self { trace, ordinal, path, line }
+        Self { trace, ordinal, may_lack_label: false, path, line }
     }
 
     /// Its own id, or else its place in its file.
@@ -39,18 +41,24 @@ impl Row {
 }
 
 impl Traces {
-    /// Reads files of JSON Lines or CSV. `-` is stdin.
+    /// Reads files of JSON Lines or CSV, and the labelled rows of a server's store. `-` is stdin.
     pub fn read(paths: impl IntoIterator<Item = impl AsRef<Path>>) -> Result<Self> {
         let mut rows = Vec::new();
         for path in paths {
-            rows.extend(Self::parse(path.as_ref(), &files::read_data(path.as_ref())?)?.rows);
+            let path = path.as_ref();
+            let is_store = store::is_store(path);
+            rows.extend(if is_store {
+                store::labelled_rows(path)?
+            } else {
+                Self::parse(path, &files::read_data(path)?)?.rows
+            });
         }
         Ok(Self { rows })
     }
 
     pub(crate) fn parse(path: &Path, text: &str) -> Result<Self> {
         let rows = parse_rows(path, text, &["score", "logprobs"])?;
-        for row in rows.iter().filter(|row| row.trace.error.is_none()) {
+        for row in &rows {
             validate(&row.trace).map_err(|reason| row.error(reason))?;
         }
         Ok(Self { rows })
@@ -115,7 +123,15 @@ fn parse(line: &str) -> Result<Trace, String> {
     Ok(trace)
 }
 
+/// One row by itself.
+pub fn parse_row(json: &str) -> Result<Trace, String> {
+    parse(json).and_then(|trace| validate(&trace).map(|()| trace))
+}
+
 fn validate(trace: &Trace) -> Result<(), String> {
+    if trace.error.is_some() {
+        return Ok(());
+    }
     if trace
         .embedding
         .as_ref()

@@ -82,3 +82,39 @@ fn a_users_own_error_field_does_not_remove_the_row() {
         read_rows(r#"{"score": 1, "checks_passed": false, "error": "AssertionError"}"#).unwrap().rows.remove(0).trace;
     assert_eq!((row.label(Label::ChecksPassed), row.error), (Some(false), None));
 }
+
+fn stored(store: &store::Store, size: usize) -> String {
+    let trace = Trace { score: Some(0.5), text: Some("x".repeat(size)), ..Trace::default() };
+    store.insert(&trace, None).unwrap().unwrap()
+}
+
+#[test]
+fn a_full_store_drops_unlabelled_rows_first_and_still_takes_new_ones() {
+    let folder = tempfile::tempdir().unwrap();
+    let (path, limit) = (folder.path().join("store"), 400_000);
+    let (store, right) =
+        (store::Store::open(&path, limit).unwrap(), store::Feedback { correct: Some(true), ..Default::default() });
+    let (labelled, unlabelled) = (stored(&store, 20_000), stored(&store, 20_000));
+    store.label(&labelled, right).unwrap().unwrap();
+    (0..40).for_each(|_| drop(stored(&store, 20_000)));
+    assert_eq!((store.label(&labelled, right).unwrap(), store.label(&unlabelled, right).unwrap()), (Some(right), None));
+    for _ in 0..40 {
+        // Its feedback comes two requests later.
+        let [id, ..] = [(); 3].map(|()| stored(&store, 20_000));
+        assert!(store.label(&id, right).unwrap().is_some());
+    }
+    assert!(path.metadata().unwrap().len() < limit + 50_000);
+    assert_eq!(store.insert(&Trace { text: Some("x".repeat(60_000)), ..Trace::default() }, None).unwrap(), None);
+    crate::testing::assert_refused(store::Store::open(&path, limit / 2), "over --store-limit");
+}
+
+#[test]
+fn a_file_that_is_no_store_of_ours_is_left_alone() {
+    let folder = tempfile::tempdir().unwrap();
+    let [text, other] = ["text", "other"].map(|name| folder.path().join(name));
+    std::fs::write(&text, "my notes").unwrap();
+    rusqlite::Connection::open(&other).unwrap().execute_batch("CREATE TABLE mine (a)").unwrap();
+    crate::testing::assert_refused(store::Store::open(&text, 1 << 20), "not a database");
+    crate::testing::assert_refused(store::Store::open(&other, 1 << 20), "not a store of ours");
+    assert_eq!(std::fs::read_to_string(text).unwrap(), "my notes");
+}

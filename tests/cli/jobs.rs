@@ -107,7 +107,7 @@ fn faults_in_the_cases_or_the_tools_stop_the_job_before_it_starts() {
         (json!({"code": 5}), "line 2: field `code`"),
         (json!({"code": "a", "id": "one"}), "`one` is already used in cases.jsonl, line 1"),
         (json!({"code": "a", "lines": "5:9"}), "line 2: lines 5:9 do not exist"),
-        (json!({"code": "a", "candidates": 3}), "`candidates` is 3"),
+        (json!({"code": "a", "candidates": 0}), "`candidates` is 0"),
         (json!({"code": "a", "language": "go", "tests": "t"}), "not for `go`"),
     ] {
         let workspace = with_cases([json!({"code": "a", "id": "one"}), second]);

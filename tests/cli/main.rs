@@ -1,10 +1,16 @@
 //! The binary as users run it: real processes, a real socket, real pytest and the real 135M model.
 
 mod calibration;
+mod feedback;
 mod hub;
 mod jobs;
 mod local;
 mod real_model;
 mod refusals;
+mod repair;
+mod serve;
 mod shipped;
+mod sidecar;
+mod stand_in;
+mod upstream;
 mod workspace;

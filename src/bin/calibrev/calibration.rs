@@ -31,7 +31,7 @@ pub fn fit(arguments: FitArguments, json: bool) -> Result<Goal> {
     let mut options = arguments.recipe.options();
     (options.method, options.score) = (arguments.method, arguments.score);
     (options.precision, options.name) = (arguments.precision, arguments.name);
-    let traces = Traces::read(&arguments.traces)?;
+    let traces = arguments.traces.read()?;
     let calibrator = output::with_spinner(WORKING, || Calibrator::fit(&traces, &options))?;
     calibrator.save(&arguments.output)?;
 
@@ -57,7 +57,7 @@ pub fn fit(arguments: FitArguments, json: bool) -> Result<Goal> {
 
 pub fn apply(arguments: ApplyArguments, json: bool) -> Result<Goal> {
     let (calibrator, cutoffs) = (Calibrator::load(&arguments.rows.calibrator)?, arguments.cutoffs.cutoffs()?);
-    let traces = Traces::read(&arguments.rows.traces)?;
+    let traces = arguments.rows.traces.read()?;
     let judgements = output::with_spinner(WORKING, || calibrator.apply(&traces, cutoffs))?;
     if json {
         output::print_json(&judgements)?;
@@ -68,7 +68,7 @@ pub fn apply(arguments: ApplyArguments, json: bool) -> Result<Goal> {
 }
 
 pub fn evaluate(arguments: EvaluateArguments, json: bool) -> Result<Goal> {
-    let (calibrator, traces) = (Calibrator::load(&arguments.rows.calibrator)?, Traces::read(&arguments.rows.traces)?);
+    let (calibrator, traces) = (Calibrator::load(&arguments.rows.calibrator)?, arguments.rows.traces.read()?);
     let evaluation = output::with_spinner(WORKING, || match &arguments.report {
         Some(page) => calibrator.evaluate_with_report(&traces, page),
         None => calibrator.evaluate(&traces),

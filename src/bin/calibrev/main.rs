@@ -6,6 +6,7 @@ mod output;
 mod repair;
 mod revision;
 mod run;
+mod serve;
 mod show_evaluation;
 mod show_revision;
 mod study;
@@ -46,6 +47,7 @@ fn main() -> ExitCode {
         Command::Score(arguments) => revision::score(arguments, json),
         Command::Repair(arguments) => repair::repair(arguments, json),
         Command::Study(arguments) => study::study(arguments, json),
+        Command::Serve(arguments) => serve::serve(arguments),
         Command::Run(arguments) => run::run(arguments, json),
         Command::Import(arguments) => calibration::import(arguments, json),
         Command::Compare(arguments) => calibration::compare(arguments, json),

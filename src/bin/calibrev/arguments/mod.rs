@@ -5,6 +5,7 @@ mod limits;
 mod model;
 mod revision;
 mod rows;
+mod serve;
 
 use std::time::Duration;
 
@@ -15,6 +16,7 @@ use clap::{Args, Parser, Subcommand};
 pub use jobs::{RunArguments, StudyArguments};
 pub use revision::{RepairArguments, RequestArguments, ReviseArguments, ScoreArguments};
 pub use rows::{ApplyArguments, CompareArguments, EvaluateArguments, FitArguments, ImportArguments};
+pub use serve::ServeArguments;
 
 /// Code revisions from a local model, each with a probability of being correct
 #[derive(Parser)]
@@ -35,6 +37,8 @@ pub enum Command {
     Score(ScoreArguments),
     /// Revise a file and run its tests, until they pass
     Repair(RepairArguments),
+    /// Serve revisions and OpenAI's routes over HTTP, and take feedback
+    Serve(ServeArguments),
     /// Revise and label a data set, writing traces; run it again to resume
     Run(RunArguments),
     /// Turn another engine's saved replies, or your own rows, into traces

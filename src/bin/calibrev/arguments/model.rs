@@ -31,7 +31,7 @@ pub struct ModelArguments {
     allow_unchanged: bool,
     /// Use this calibrator instead of the shipped ones
     #[arg(long, value_name = "FILE", env = "CALIBREV_CALIBRATOR", help_heading = MODEL)]
-    calibrator: Option<PathBuf>,
+    pub calibrator: Option<PathBuf>,
     /// The longest reply [default: twice the code's tokens, and 128 more]
     #[arg(long, value_name = "N", env = "CALIBREV_MAX_TOKENS", value_parser = within(1 << 30), help_heading = MODEL)]
     max_tokens: Option<usize>,

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use calibrev::{Backoff, FitOptions, Label, Method, Score};
+use calibrev::{Backoff, Error, FitOptions, Label, Method, Score, Traces};
 use clap::Args;
 use clap::builder::BoolishValueParser;
 
@@ -32,9 +32,8 @@ pub struct ImportArguments {
 
 #[derive(Args)]
 pub struct FitArguments {
-    /// Traces, or your own rows as JSON Lines or CSV; - for stdin
-    #[arg(required = true)]
-    pub traces: Vec<PathBuf>,
+    #[command(flatten)]
+    pub traces: TraceArguments,
     /// Where to save the calibrator
     #[arg(short, long, value_name = "CALIBRATOR", env = "CALIBREV_OUTPUT")]
     pub output: PathBuf,
@@ -105,7 +104,24 @@ pub struct ApplyArguments {
 pub struct CalibratedRows {
     /// A file that `fit` wrote
     pub calibrator: PathBuf,
-    /// Traces, or your own rows as JSON Lines or CSV; - for stdin
+    #[command(flatten)]
+    pub traces: TraceArguments,
+}
+
+#[derive(Args)]
+pub struct TraceArguments {
+    /// Traces, a server's store, or your own rows as JSON Lines or CSV; - for stdin
     #[arg(required = true)]
-    pub traces: Vec<PathBuf>,
+    traces: Vec<PathBuf>,
+    /// Only rows with this task, model, revision, prompt, origin, language, request or dataset; may be repeated
+    #[arg(long = "where", value_name = "FIELD=VALUE", env = "CALIBREV_WHERE")]
+    conditions: Vec<String>,
+}
+
+impl TraceArguments {
+    pub fn read(&self) -> Result<Traces, Error> {
+        let mut traces = Traces::read(&self.traces)?;
+        self.conditions.iter().try_for_each(|condition| traces.keep_where(condition))?;
+        Ok(traces)
+    }
 }

@@ -1,0 +1,185 @@
+//! The server, as a process of its own: what HTTP adds, what concurrency gains, and whether memory stays flat.
+//!
+//!     cargo bench --bench serving -- overhead|throughput|memory [CASES] [--every N] [--model NAME]
+
+mod common;
+
+use std::io::{self, BufRead, BufReader};
+use std::process::{Child, Command, Stdio};
+use std::thread;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, ensure};
+use calibrev::{Options, Reviser};
+use clap::{Parser, ValueEnum};
+use reqwest::blocking::{Client, RequestBuilder};
+use serde_json::{Value, json};
+
+use common::Workload;
+
+const ROUNDS: usize = 3;
+const TOPICS: [&str; 8] = ["tides", "the moon", "bees", "glaciers", "chess", "bread", "maps", "violins"];
+
+#[derive(Parser)]
+struct Arguments {
+    measure: Measure,
+    #[command(flatten)]
+    workload: Workload,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Measure {
+    Overhead,
+    Throughput,
+    Memory,
+}
+
+struct Sidecar {
+    process: Child,
+    url: String,
+    client: Client,
+    _folder: tempfile::TempDir,
+}
+
+impl Sidecar {
+    /// With a store, as a server that takes feedback has.
+    fn start(model: &str, flags: &[&str]) -> Result<Self> {
+        let (folder, mut command) = (tempfile::tempdir()?, Command::new(env!("CARGO_BIN_EXE_calibrev")));
+        command
+            .args(["serve", "--port", "0", "--model", model, "--store"])
+            .arg(folder.path().join("store"))
+            .args(flags);
+        let mut process = command.stderr(Stdio::piped()).spawn()?;
+        let mut log = BufReader::new(process.stderr.take().context("no log")?);
+        let url = |line: String| Some(serde_json::from_str::<Value>(&line).ok()?["url"].as_str()?.to_owned());
+        let url = (&mut log).lines().map_while(Result::ok).find_map(url).context("the server did not start")?;
+        thread::spawn(move || io::copy(&mut log, &mut io::sink()));
+        Ok(Self { process, url, client: Client::builder().timeout(None).build()?, _folder: folder })
+    }
+
+    fn post(&self, route: &str, body: &Value) -> RequestBuilder {
+        self.client.post(format!("{}{route}", self.url)).json(body)
+    }
+
+    fn answer(&self, route: &str, body: &Value) -> Result<Value> {
+        Ok(self.post(route, body).send()?.error_for_status()?.json()?)
+    }
+}
+
+impl Drop for Sidecar {
+    fn drop(&mut self) {
+        self.process.kill().and_then(|()| self.process.wait()).ok();
+    }
+}
+
+fn timed<T>(work: impl FnOnce() -> Result<T>) -> Result<(T, f64)> {
+    let start = Instant::now();
+    work().map(|value| (value, start.elapsed().as_secs_f64()))
+}
+
+fn on_threads<T: Send>(count: usize, work: impl Fn(usize) -> Result<T> + Sync) -> Result<Vec<T>> {
+    thread::scope(|scope| {
+        let work = &work;
+        let threads: Vec<_> = (0..count).map(|index| scope.spawn(move || work(index))).collect();
+        threads.into_iter().map(|thread| thread.join().expect("a client does not panic")).collect()
+    })
+}
+
+fn chat(topic: &str, max_tokens: usize) -> Value {
+    json!({ "messages": [{ "role": "user", "content": format!("Write an essay on {topic}.") }], "max_tokens": max_tokens, "seed": 1 })
+}
+
+/// The library and the server take turns on each case, and each caches only the request before.
+fn overhead(workload: &Workload) -> Result<()> {
+    let (sidecar, mut options) = (Sidecar::start(&workload.model, &["--cache-tokens", "0"])?, Options::default());
+    options.model = workload.model.clone();
+    let (mut reviser, cases) = (Reviser::new(options)?, workload.read()?);
+    let mut ratios = Vec::new();
+    // The first round warms both up.
+    for round in 0..=ROUNDS {
+        let mut seconds = [0.0; 2];
+        for (index, case) in cases.iter().enumerate().skip(if round == 0 { cases.len() - 1 } else { 0 }) {
+            let mut scores = [Value::Null, Value::Null];
+            for side in [(round + index) % 2, (round + index + 1) % 2] {
+                let direct = || Ok(reviser.revise(case)?.to_json(false));
+                let (answer, time) =
+                    if side == 0 { timed(direct)? } else { timed(|| sidecar.answer("/v1/revise", &json!(case)))? };
+                scores[side] = answer["revisions"][0]["scores"].clone();
+                seconds[side] += time;
+            }
+            ensure!(scores[0] == scores[1], "the two answers differ");
+        }
+        if round > 0 {
+            println!("library {:.2} s, HTTP {:.2} s", seconds[0], seconds[1]);
+            ratios.push(seconds[1] / seconds[0]);
+        }
+    }
+    ratios.sort_by(f64::total_cmp);
+    println!("{} cases: HTTP adds {:.1}% in the median round", cases.len(), 100.0 * (ratios[ROUNDS / 2] - 1.0));
+    Ok(())
+}
+
+/// Prompts count in the time. Each round has its own, so only the system message is cached.
+fn throughput(workload: &Workload) -> Result<()> {
+    let sidecar = Sidecar::start(&workload.model, &[])?;
+    sidecar.answer("/v1/chat/completions", &chat("rain", 4))?;
+    for round in 0..ROUNDS {
+        let rate = |clients: usize| {
+            let ask = |index: usize| {
+                let answer = sidecar
+                    .answer("/v1/chat/completions", &chat(&format!("{} ({round}, {clients})", TOPICS[index]), 128))?;
+                answer["usage"]["completion_tokens"].as_f64().context("no usage")
+            };
+            timed(|| on_threads(clients, ask)).map(|(tokens, seconds)| tokens.iter().sum::<f64>() / seconds)
+        };
+        let (one, eight) = (rate(1)?, rate(8)?);
+        println!("tokens a second: {one:.1} for one, {eight:.1} for eight, {:.2} times", eight / one);
+    }
+    Ok(())
+}
+
+/// Ten rounds of a hundred requests from four clients, at a queue of three.
+fn memory(workload: &Workload) -> Result<()> {
+    let sidecar = Sidecar::start(&workload.model, &["--queue", "3", "--store-limit", "1", "--max-tokens", "24"])?;
+    let send = |number: usize| {
+        let code = format!("def f{number}(a):\n    return a - {number}\n");
+        let request = match number % 7 {
+            0 => sidecar
+                .post("/v1/revise", &json!({ "code": code, "language": "python", "candidates": 2, "stream": true })),
+            1 => sidecar.post("/v1/score", &json!({ "code": code, "revision": code.replace('-', "+") })),
+            2 => sidecar.post("/v1/chat/completions", &chat(&code, 8)),
+            3 => sidecar.post("/v1/completions", &json!({ "prompt": code, "n": 2, "stream": true, "max_tokens": 8 })),
+            4 => sidecar.post("/v1/calibrate", &json!({ "logprobs": vec![-0.5; 500] })),
+            5 => sidecar.post("/v1/revise", &json!({ "code": code.repeat(2000) })),
+            _ => sidecar.post("/v1/chat/completions", &chat(&code.repeat(20), 500)).timeout(Duration::from_millis(200)),
+        };
+        match request.send().and_then(|response| Ok((response.status().as_u16(), response.bytes()?))) {
+            Ok((429, _)) => {
+                thread::sleep(Duration::from_millis(300));
+                Ok("429".to_owned())
+            }
+            Ok((status, _)) => Ok(status.to_string()),
+            Err(error) if error.is_timeout() => Ok("cancelled".into()),
+            Err(error) => Err(error.into()),
+        }
+    };
+    let mut counts = std::collections::BTreeMap::<String, usize>::new();
+    for round in 0..10 {
+        let client =
+            |client: usize| (0..25).map(|index| send(100 * round + 25 * client + index)).collect::<Result<Vec<_>>>();
+        on_threads(4, client)?.into_iter().flatten().for_each(|outcome| *counts.entry(outcome).or_default() += 1);
+        let resident = common::memory_bytes(&sidecar.process.id().to_string(), "VmRSS")?;
+        println!("after {:4} requests: {} MB", 100 * (round + 1), resident / 1_000_000);
+    }
+    println!("{counts:?}");
+    Ok(())
+}
+
+fn main() -> Result<()> {
+    let Arguments { measure, workload } = Arguments::parse();
+    match measure {
+        Measure::Overhead => overhead(&workload),
+        Measure::Throughput => throughput(&workload),
+        Measure::Memory => memory(&workload),
+    }
+}

@@ -1,0 +1,23 @@
+//! `serve`.
+
+use anyhow::Result;
+use calibrev::Server;
+use tracing::Level;
+use tracing_subscriber::filter::Targets;
+use tracing_subscriber::prelude::*;
+
+use crate::Goal;
+use crate::arguments::ServeArguments;
+
+pub fn serve(arguments: ServeArguments) -> Result<Goal> {
+    let lines = tracing_subscriber::fmt::layer().json().flatten_event(true).with_span_list(false).with_target(false);
+    // Only our own events: another crate's might quote a request.
+    let ours = Targets::new().with_target("calibrev", Level::INFO);
+    tracing_subscriber::registry()
+        .with(lines.log_internal_errors(false).with_writer(std::io::stderr))
+        .with(ours)
+        .init();
+    let reviser = arguments.model.reviser(arguments.cutoffs.cutoffs()?)?;
+    Server::bind(reviser, arguments.options())?.run()?;
+    Ok(Goal::Reached)
+}

@@ -1,0 +1,124 @@
+//! `/v1/calibrate` and `/v1/calibrators`. Neither waits for the model.
+
+use std::sync::Arc;
+
+use axum::Json;
+use axum::extract::State;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use utoipa::ToSchema;
+
+use super::body::Body;
+use super::failure::Failure;
+use super::shelf::Slot;
+use super::{App, feedback, work};
+use crate::calibrate::{Calibrator, Judgement};
+use crate::trace::{self, Label, Trace};
+
+/// A trace as `run` writes it, or a row of your own with `logprobs` or a `score`.
+#[derive(Deserialize, ToSchema)]
+#[allow(dead_code, reason = "the other fields are read as a trace, and stand here for the schema")]
+pub struct CalibrationRequest {
+    /// A name from `/v1/calibrators`. By default, the first there that fits.
+    calibrator: Option<String>,
+    /// Natural logarithms, one for each token.
+    logprobs: Option<Vec<f64>>,
+    score: Option<f64>,
+    task: Option<String>,
+    /// For a local calibrator that was fitted on text.
+    text: Option<String>,
+}
+
+#[derive(Serialize, ToSchema)]
+pub struct Calibrated {
+    #[serde(flatten)]
+    judgement: Judgement,
+    /// Names the row in feedback, if the server has a store.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    trace_id: Option<String>,
+}
+
+/// Turn a trace into a confidence
+#[utoipa::path(post, path = "/v1/calibrate", tag = "Calibration",
+    request_body(content = CalibrationRequest, example = json!({"logprobs": [-0.01, -1.3, -0.2]})),
+    responses((status = 200, description = "The confidence is null if no calibrator fits", body = Calibrated)))]
+pub async fn calibrate(State(app): State<Arc<App>>, body: Body) -> Result<Json<Calibrated>, Failure> {
+    work::aside(app, move |app| {
+        let trace = trace::parse_row(&body.text).map_err(Failure::invalid)?;
+        let name = body.parse::<CalibrationRequest>()?.calibrator;
+        // A shipped calibrator is no guess at rows from some other engine.
+        let fits = |one: &Calibrator, is_file| (is_file || trace.provenance.is_some()) && one.can_judge(&trace);
+        let mut judgement = match app.shelf.choose(name.as_deref(), fits)? {
+            Some(calibrator) => calibrator.judge(&trace, app.reviser.options.cutoffs)?,
+            None => {
+                let advice = "no calibrator fits this row, so there is no confidence; name one in `calibrator`, \
+                              or put what `calibrev fit` makes of such rows in the folder of --calibrators";
+                Judgement { warnings: vec![advice.into()], ..Judgement::uncalibrated(&trace) }
+            }
+        };
+        let kept = Trace { group: trace.group.clone().or(trace.id.clone()), ..trace };
+        let told = judgement.calibrator.as_ref().zip(judgement.confidence);
+        let trace_id = feedback::keep(app, &kept, told, &mut judgement.warnings);
+        Ok(Json(Calibrated { judgement, trace_id }))
+    })
+    .await
+}
+
+#[derive(Serialize, ToSchema)]
+pub struct Calibrators {
+    /// In order of preference.
+    data: Vec<Listed>,
+    /// Files that do not load as they stand. What each held before is still in `data`.
+    broken: Vec<Broken>,
+}
+
+#[derive(Serialize, ToSchema)]
+struct Listed {
+    name: String,
+    /// Null for one that is shipped.
+    file: Option<String>,
+    label: Label,
+    score: String,
+    method: String,
+    /// The task and the provenance, as in the calibrator's file.
+    valid_for: Value,
+    /// The certified accept threshold, if there is one.
+    threshold: Option<f64>,
+    /// These three are out of fold, on its training rows.
+    rows: usize,
+    ece: f64,
+    skill: Option<f64>,
+}
+
+#[derive(Serialize, ToSchema)]
+struct Broken {
+    file: String,
+    error: String,
+}
+
+/// List the calibrators in service
+#[utoipa::path(get, path = "/v1/calibrators", tag = "Calibration",
+    responses((status = 200, description = "The list", body = Calibrators)))]
+pub async fn list(State(app): State<Arc<App>>) -> Result<Json<Calibrators>, Failure> {
+    let slots = work::aside(app, |app| Ok(app.shelf.slots())).await?;
+    let listed = |Slot { calibrator, file, .. }: &Slot| {
+        let (one, figures) = calibrator.as_ref().map(|one| (one, one.cross_validation()))?;
+        Some(Listed {
+            name: one.name().into(),
+            file: file.clone(),
+            label: figures.label,
+            score: one.score().to_string(),
+            method: one.method().to_string(),
+            valid_for: serde_json::json!(one.scope()),
+            threshold: one.certificate().and_then(|certificate| certificate.threshold),
+            rows: figures.n,
+            ece: figures.ece,
+            skill: figures.skill,
+        })
+    };
+    let broken = |slot: &Slot| Some(Broken { file: slot.file.clone()?, error: slot.fault.clone()? });
+    Ok(Json(Calibrators {
+        data: slots.iter().filter_map(listed).collect(),
+        broken: slots.iter().filter_map(broken).collect(),
+    }))
+}

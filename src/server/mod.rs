@@ -1,0 +1,185 @@
+//! `serve`: transport only. Each request runs the library's own code on a thread, and those share the model's passes.
+
+mod body;
+mod calibration;
+mod failure;
+mod feedback;
+mod guard;
+mod listen;
+mod metrics;
+mod openai;
+mod revisions;
+mod routes;
+mod shelf;
+#[cfg(test)]
+mod tests;
+mod work;
+
+use std::fmt;
+use std::net::{SocketAddr, TcpListener};
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::http::StatusCode;
+
+use crate::decode::{Batcher, Engine};
+use crate::error::{Error, Result};
+use crate::revise::{Generator, Reviser};
+use crate::trace::store::Store;
+use failure::Failure;
+use metrics::Metrics;
+use shelf::Shelf;
+use work::Queue;
+
+const LONGEST_QUEUE: usize = 100_000;
+/// Each takes a thread, and the runtime must keep some for the routes that need no model.
+const MOST_PARALLEL: usize = 256;
+
+/// How a [`Server`] runs. Start from `ServerOptions::default()`.
+#[derive(Clone)]
+#[non_exhaustive]
+pub struct ServerOptions {
+    pub host: String,
+    /// 0 takes any free one.
+    pub port: u16,
+    /// The most requests for the model that are held at once, running or waiting. More get 429.
+    pub queue: usize,
+    /// The most of them that run at once.
+    pub parallel: usize,
+    /// For one request, its wait included.
+    pub timeout: Duration,
+    pub max_body_bytes: usize,
+    /// How many tokens of recent prompts stay cached.
+    pub cached_tokens: usize,
+    /// Needed on every route but the probes.
+    pub api_key: Option<String>,
+    /// Names by which a proxy in front of the server is reached.
+    pub allowed_hosts: Vec<String>,
+    /// Calibrator files, and folders of them. Changes take effect at once.
+    pub calibrators: Vec<PathBuf>,
+    /// A SQLite file that keeps traces for feedback.
+    pub store: Option<PathBuf>,
+    pub store_bytes: u64,
+    /// Keep revisions' code in the store too.
+    pub store_text: bool,
+}
+
+impl Default for ServerOptions {
+    fn default() -> Self {
+        Self {
+            host: "127.0.0.1".into(),
+            port: 8765,
+            queue: 32,
+            parallel: 8,
+            timeout: Duration::from_secs(300),
+            max_body_bytes: 1 << 20,
+            cached_tokens: 4096,
+            api_key: None,
+            allowed_hosts: Vec::new(),
+            calibrators: Vec::new(),
+            store: None,
+            store_bytes: 256 << 20,
+            store_text: false,
+        }
+    }
+}
+
+/// Leaves out the key.
+impl fmt::Debug for ServerOptions {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        formatter
+            .debug_struct("ServerOptions")
+            .field("host", &self.host)
+            .field("port", &self.port)
+            .finish_non_exhaustive()
+    }
+}
+
+/// The sidecar, with its port bound and its model loaded. It logs through `tracing`.
+pub struct Server {
+    listener: TcpListener,
+    address: SocketAddr,
+    app: Arc<App>,
+}
+
+/// What all requests share.
+struct App {
+    reviser: Reviser,
+    options: ServerOptions,
+    is_loopback: bool,
+    queue: Queue,
+    shelf: Shelf,
+    store: Option<Store>,
+    metrics: Metrics,
+}
+
+impl Server {
+    pub fn bind(mut reviser: Reviser, options: ServerOptions) -> Result<Self> {
+        if !(1..=LONGEST_QUEUE).contains(&options.queue) || !(1..=MOST_PARALLEL).contains(&options.parallel) {
+            let limits =
+                format!("the queue must hold 1 to {LONGEST_QUEUE} requests, of which 1 to {MOST_PARALLEL} run at once");
+            return Err(Error::Input(limits));
+        }
+        if options.api_key.as_ref().is_some_and(|key| key.is_empty() || key.trim() != key) {
+            return Err(Error::Input("the API key is empty, or starts or ends with white space".into()));
+        }
+        let shelf = Shelf::new(&options.calibrators, reviser.options.calibrator.as_ref(), reviser.options.offline)?;
+        let refused =
+            |error| Error::Input(format!("cannot listen on {}, port {}: {error}", options.host, options.port));
+        let listener = TcpListener::bind((options.host.as_str(), options.port)).map_err(refused)?;
+        let address = listener.local_addr().map_err(refused)?;
+        let store = options.store.as_ref().map(|path| Store::open(path, options.store_bytes)).transpose()?;
+        let is_loopback = address.ip().is_loopback();
+        if !is_loopback && options.api_key.is_none() {
+            tracing::warn!("other machines can call this server, and it has no --api-key");
+        }
+        if let Generator::Local(local) = &mut reviser.generator {
+            let weights = match local.engine.take() {
+                Some(engine) => engine.into_model(),
+                None => local.load_weights(&reviser.options)?,
+            };
+            local.engine =
+                Engine::new(Box::new(Batcher::new(weights)?), reviser.options.draft, options.cached_tokens).into();
+        }
+        let (queue, metrics) = (Queue::new(options.queue, options.parallel), Metrics::new());
+        Ok(Self {
+            listener,
+            address,
+            app: Arc::new(App { reviser, options, is_loopback, queue, shelf, store, metrics }),
+        })
+    }
+
+    pub fn address(&self) -> SocketAddr {
+        self.address
+    }
+
+    /// Serves until SIGTERM or SIGINT, then finishes the requests that it has taken on. It starts its own async runtime.
+    pub fn run(self) -> Result<()> {
+        let failed = |error: std::io::Error| Error::Engine(error.to_string());
+        // The cores belong to the model.
+        let runtime =
+            tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_all().build().map_err(failed)?;
+        let served = runtime.block_on(listen::serve(self.listener, self.app.clone()));
+        runtime.shutdown_background();
+        served.map_err(failed)
+    }
+}
+
+impl App {
+    fn health(&self) -> Result<(), Failure> {
+        match &self.reviser.generator {
+            Generator::Local(local) if !local.engine.get().is_some_and(Engine::is_alive) => {
+                Err(Failure::new(StatusCode::SERVICE_UNAVAILABLE, "model_died", "the model's thread has died"))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    fn readiness(&self) -> Result<(), Failure> {
+        if self.queue.is_draining() {
+            return Err(Failure::new(StatusCode::SERVICE_UNAVAILABLE, "draining", "the server is shutting down"));
+        }
+        self.health()
+    }
+}

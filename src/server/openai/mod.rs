@@ -1,0 +1,108 @@
+//! OpenAI's routes, so that existing clients work by changing the base URL.
+
+mod request;
+mod response;
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::time::UNIX_EPOCH;
+
+use axum::Json;
+use axum::extract::State;
+use axum::response::Response;
+use axum::response::sse::Event;
+use serde::Serialize;
+use serde_json::json;
+use utoipa::ToSchema;
+
+use super::App;
+use super::body::Body;
+use super::failure::Failure;
+use super::work::{self, Caller, event};
+use crate::complete::{Completer, Token};
+use crate::decode::Usage;
+use crate::revise::{self, Generator};
+use request::{ChatRequest, CompletionRequest, Order};
+use response::{Answer, Choice, Counts};
+
+/// Continue a conversation
+#[utoipa::path(post, path = "/v1/chat/completions", tag = "OpenAI",
+    request_body(content = ChatRequest, example = json!({"messages": [{"role": "user", "content": "Hello"}], "max_tokens": 8})),
+    responses((status = 200, description = "The choices", content((Answer = "application/json"), (String = "text/event-stream")))))]
+pub async fn chat(State(app): State<Arc<App>>, body: Body) -> Result<Response, Failure> {
+    let order = ChatRequest::read(&body)?;
+    work::run(app, move |app, caller| answer(app, caller, &order)).await
+}
+
+/// Continue a raw prompt
+#[utoipa::path(post, path = "/v1/completions", tag = "OpenAI",
+    request_body(content = CompletionRequest, example = json!({"prompt": "def double(x):"})),
+    responses((status = 200, description = "The choices", content((Answer = "application/json"), (String = "text/event-stream")))))]
+pub async fn completions(State(app): State<Arc<App>>, body: Body) -> Result<Response, Failure> {
+    let order = CompletionRequest::read(&body)?;
+    work::run(app, move |app, caller| answer(app, caller, &order)).await
+}
+
+fn answer(app: &App, caller: &Caller, order: &Order) -> Result<Usage, Failure> {
+    let Generator::Local(local) = &app.reviser.generator else {
+        return Err(revise::needs_local_engine("this route").into());
+    };
+    let (completer, engine) = (Completer::new(&local.model, &order.request)?, local.engine(&app.reviser.options)?);
+    let mut whole = Answer::new(order, &local.model.name);
+    if !order.streams {
+        let (completions, usage) = completer.run(engine, &caller.interrupt, None)?;
+        whole.choices = completions.iter().enumerate().map(|(index, one)| Choice::rest(order, index, one)).collect();
+        whole.usage = Some(Counts::new(usage, &completions));
+        caller.answer(json!(whole));
+        return Ok(usage);
+    }
+
+    let send = |choices: Vec<Choice>, usage| {
+        let mut chunk = whole.clone();
+        (chunk.choices, chunk.usage) = (choices, usage);
+        caller.send(event(&chunk));
+    };
+    let offsets: Vec<_> =
+        (0..order.request.choices * order.request.prompts.len()).map(|_| AtomicUsize::new(0)).collect();
+    (0..offsets.len()).for_each(|index| send(vec![Choice::opening(order, index)], None));
+    let stream = |index: usize, tokens: &[Token]| {
+        let offset = offsets[index].fetch_add(response::text(tokens).chars().count(), Ordering::Relaxed);
+        send(vec![Choice::part(order, index, tokens, offset)], None);
+    };
+    let (completions, usage) = completer.run(engine, &caller.interrupt, Some(&stream))?;
+    completions.iter().enumerate().for_each(|(index, one)| send(vec![Choice::rest(order, index, one)], None));
+    if order.streams_usage {
+        send(Vec::new(), Some(Counts::new(usage, &completions)));
+    }
+    caller.send(Event::default().data("[DONE]"));
+    Ok(usage)
+}
+
+#[derive(Serialize, ToSchema)]
+pub struct Models {
+    object: &'static str,
+    data: Vec<Model>,
+}
+
+#[derive(Serialize, ToSchema)]
+pub struct Model {
+    id: String,
+    object: &'static str,
+    created: u64,
+    owned_by: &'static str,
+}
+
+/// Name the one model
+#[utoipa::path(get, path = "/v1/models", tag = "OpenAI", responses((status = 200, description = "The list", body = Models)))]
+pub async fn models(state: State<Arc<App>>) -> Json<Models> {
+    Json(Models { object: "list", data: vec![model(state).await.0] })
+}
+
+/// Any name stands for it, as in the other routes.
+pub async fn model(State(app): State<Arc<App>>) -> Json<Model> {
+    Json(Model { id: app.reviser.generator.model_name().into(), object: "model", created: 0, owned_by: "calibrev" })
+}
+
+fn now() -> u64 {
+    UNIX_EPOCH.elapsed().map_or(0, |time| time.as_secs())
+}

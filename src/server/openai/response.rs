@@ -1,0 +1,190 @@
+//! OpenAI's answers. One shape serves both routes, whole or in chunks, with the fields that do not apply left out.
+
+use std::collections::BTreeMap;
+
+use serde::Serialize;
+use serde_json::{Map, Value};
+use utoipa::ToSchema;
+
+use super::request::Order;
+use crate::complete::{Completion, Token};
+use crate::decode::Usage;
+use crate::score::Scores;
+
+#[derive(Clone, Serialize, ToSchema)]
+pub struct Answer {
+    id: String,
+    object: &'static str,
+    created: u64,
+    model: String,
+    pub choices: Vec<Choice>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub usage: Option<Counts>,
+}
+
+#[derive(Clone, Default, Serialize, ToSchema)]
+pub struct Choice {
+    index: usize,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    message: Option<Said>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    delta: Option<Said>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    text: Option<String>,
+    logprobs: Option<Logprobs>,
+    finish_reason: Option<&'static str>,
+    /// Raw scores over all of the choice's tokens, in its last chunk. They are no confidences.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(value_type = Option<BTreeMap<String, f64>>)]
+    scores: Option<Scores>,
+}
+
+#[derive(Clone, Serialize, ToSchema)]
+struct Said {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    role: Option<&'static str>,
+    content: String,
+}
+
+#[derive(Clone, Serialize, ToSchema)]
+#[serde(untagged)]
+enum Logprobs {
+    Chat {
+        content: Vec<Listed>,
+    },
+    Completion {
+        tokens: Vec<String>,
+        token_logprobs: Vec<f64>,
+        #[schema(value_type = Vec<BTreeMap<String, f64>>)]
+        top_logprobs: Vec<Map<String, Value>>,
+        /// In characters of the choice's text.
+        text_offset: Vec<usize>,
+    },
+}
+
+#[derive(Clone, Serialize, ToSchema)]
+struct Listed {
+    #[serde(flatten)]
+    own: Spelled,
+    top_logprobs: Vec<Spelled>,
+}
+
+#[derive(Clone, Serialize, ToSchema)]
+struct Spelled {
+    token: String,
+    logprob: f64,
+    #[schema(value_type = Vec<u32>)]
+    bytes: Vec<u8>,
+}
+
+#[derive(Clone, Serialize, ToSchema)]
+pub struct Counts {
+    prompt_tokens: usize,
+    completion_tokens: usize,
+    total_tokens: usize,
+    /// `cached_tokens`
+    prompt_tokens_details: BTreeMap<&'static str, usize>,
+    /// `accepted_prediction_tokens` and `rejected_prediction_tokens`, which count drafts from the prompt too.
+    completion_tokens_details: BTreeMap<&'static str, usize>,
+}
+
+impl Answer {
+    pub fn new(order: &Order, model: &str) -> Self {
+        let (prefix, object) = match (order.is_chat, order.streams) {
+            (true, false) => ("chatcmpl", "chat.completion"),
+            (true, true) => ("chatcmpl", "chat.completion.chunk"),
+            (false, _) => ("cmpl", "text_completion"),
+        };
+        let id = format!("{prefix}-{}", uuid::Uuid::new_v4().simple());
+        Self { id, object, created: super::now(), model: model.into(), choices: Vec::new(), usage: None }
+    }
+}
+
+impl Choice {
+    /// What starts a choice's stream.
+    pub fn opening(order: &Order, index: usize) -> Self {
+        let mut choice = Self { logprobs: None, ..Self::part(order, index, &[], 0) };
+        choice.delta.iter_mut().for_each(|delta| delta.role = Some("assistant"));
+        choice
+    }
+
+    /// The tokens that follow the first `offset` characters.
+    pub fn part(order: &Order, index: usize, tokens: &[Token], offset: usize) -> Self {
+        let (content, logprobs) = (text(tokens), order.logprobs.then(|| Logprobs::new(order, tokens, offset)));
+        let choice = Self { index, logprobs, ..Self::default() };
+        match (order.is_chat, order.streams) {
+            (true, false) => Self { message: Some(Said { role: Some("assistant"), content }), ..choice },
+            (true, true) => Self { delta: Some(Said { role: None, content }), ..choice },
+            (false, _) => Self { text: Some(content), ..choice },
+        }
+    }
+
+    /// All that was not streamed, and how the choice ended.
+    pub fn rest(order: &Order, index: usize, completion: &Completion) -> Self {
+        let (sent, rest) = completion.tokens.split_at(completion.streamed);
+        Self {
+            finish_reason: Some(if completion.truncated { "length" } else { "stop" }),
+            scores: Some(completion.scores.clone()),
+            ..Self::part(order, index, rest, text(sent).chars().count())
+        }
+    }
+}
+
+pub fn text(tokens: &[Token]) -> String {
+    String::from_utf8_lossy(&tokens.iter().flat_map(|token| &token.bytes).copied().collect::<Vec<_>>()).into()
+}
+
+impl Logprobs {
+    fn new(order: &Order, tokens: &[Token], offset: usize) -> Self {
+        if order.is_chat {
+            let spelled = |bytes: &[u8], logprob| Spelled { token: name(bytes), logprob, bytes: bytes.into() };
+            let listed = |token: &Token| Listed {
+                own: spelled(&token.bytes, token.logprob),
+                top_logprobs: token.alternatives.iter().map(|(bytes, logprob)| spelled(bytes, *logprob)).collect(),
+            };
+            return Self::Chat { content: tokens.iter().map(listed).collect() };
+        }
+        let likeliest = |token: &Token| {
+            let all = token
+                .alternatives
+                .iter()
+                .map(|(bytes, logprob)| (bytes, *logprob))
+                .chain([(&token.bytes, token.logprob)]);
+            all.map(|(bytes, logprob)| (name(bytes), logprob.into())).collect()
+        };
+        let starts = tokens.iter().scan(offset, |end, token| {
+            let characters = token.bytes.iter().filter(|&&byte| byte & 0xc0 != 0x80).count();
+            Some(std::mem::replace(end, *end + characters))
+        });
+        Self::Completion {
+            tokens: tokens.iter().map(|token| name(&token.bytes)).collect(),
+            token_logprobs: tokens.iter().map(|token| token.logprob).collect(),
+            top_logprobs: tokens.iter().map(likeliest).collect(),
+            text_offset: starts.collect(),
+        }
+    }
+}
+
+/// Part of a character is spelled as OpenAI does, so that two such tokens differ.
+fn name(bytes: &[u8]) -> String {
+    let escaped = |_| bytes.iter().fold("bytes:".to_owned(), |name, byte| format!("{name}\\x{byte:02x}"));
+    String::from_utf8(bytes.into()).unwrap_or_else(escaped)
+}
+
+impl Counts {
+    pub fn new(usage: Usage, completions: &[Completion]) -> Self {
+        let completion_tokens = completions.iter().map(|completion| completion.tokens.len()).sum();
+        let rejected = usage.drafted_tokens - usage.accepted_tokens;
+        Self {
+            prompt_tokens: usage.prompt_tokens,
+            completion_tokens,
+            total_tokens: usage.prompt_tokens + completion_tokens,
+            prompt_tokens_details: [("cached_tokens", usage.cached_tokens)].into(),
+            completion_tokens_details: [
+                ("accepted_prediction_tokens", usage.accepted_tokens),
+                ("rejected_prediction_tokens", rejected),
+            ]
+            .into(),
+        }
+    }
+}

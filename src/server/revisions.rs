@@ -1,0 +1,126 @@
+//! `/v1/revise` and `/v1/score`.
+
+use std::sync::Arc;
+
+use axum::extract::State;
+use axum::response::Response;
+use serde::Deserialize;
+use utoipa::ToSchema;
+
+use super::body::Body;
+use super::failure::Failure;
+use super::work::{self, Caller, event};
+use super::{App, feedback};
+use crate::decode::Usage;
+use crate::files;
+use crate::revise::{Candidate, Case, Context, Outcome};
+use crate::score::Score;
+
+const CASE_FIELDS: &[&str] = &[
+    "code",
+    "instruction",
+    "task",
+    "language",
+    "lines",
+    "revision",
+    "id",
+    "group",
+    "candidates",
+    "reference",
+    "tests",
+    "hidden_tests",
+    "function",
+    "fault_lines",
+];
+const SETTINGS: &[&str] = &["stream", "tokens", "allow_unchanged", "calibrator"];
+/// A caller who sends one of these expects another answer than we would give.
+const UNSUPPORTED: [&str; 11] =
+    ["temperature", "top_p", "top_k", "seed", "n", "stop", "max_tokens", "model", "logit_bias", "check", "test"];
+
+#[derive(ToSchema)]
+pub struct RevisionRequest {
+    #[serde(flatten)]
+    case: Case,
+    #[serde(flatten)]
+    settings: Settings,
+}
+
+#[derive(Deserialize, ToSchema)]
+struct Settings {
+    /// Send each candidate as a `revision` event when it is found, and then the whole answer as a `result` event.
+    stream: Option<bool>,
+    /// Add `prompt_ids`, and each revision's `tokens`.
+    tokens: Option<bool>,
+    /// Give the plain greedy answer, even where it changes nothing.
+    allow_unchanged: Option<bool>,
+    /// A name from `/v1/calibrators`. By default, the first there that fits.
+    calibrator: Option<String>,
+}
+
+/// Propose revisions, each with a confidence
+///
+/// Tests in the case are never run.
+#[utoipa::path(post, path = "/v1/revise", tag = "Revisions",
+    request_body(content = RevisionRequest, example = json!({"code": "def double(x):\n    return x + 2\n", "language": "python"})),
+    responses((status = 200, description = "The revisions, best first", content((Outcome = "application/json"), (String = "text/event-stream")))))]
+pub async fn revise(State(app): State<Arc<App>>, body: Body) -> Result<Response, Failure> {
+    let (request, warnings) = read(&body)?;
+    work::run(app, move |app, caller| answer(app, caller, &request, warnings)).await
+}
+
+/// Judge the edit in `revision`
+#[utoipa::path(post, path = "/v1/score", tag = "Revisions",
+    request_body(content = RevisionRequest, example = json!({"code": "n = 1\n", "revision": "n = 2\n"})),
+    responses((status = 200, description = "The one revision", content((Outcome = "application/json"), (String = "text/event-stream")))))]
+pub async fn score(state: State<Arc<App>>, body: Body) -> Result<Response, Failure> {
+    if body.fields.get("revision").is_none_or(|revision| revision.is_null()) {
+        return Err(Failure::parameter("revision", "is missing: it is the whole file after the edit"));
+    }
+    revise(state, body).await
+}
+
+fn read(body: &Body) -> Result<(RevisionRequest, Vec<String>), Failure> {
+    let mut warnings = Vec::new();
+    for (name, _) in body.others(&[CASE_FIELDS, SETTINGS]) {
+        if UNSUPPORTED.contains(&name) {
+            return Err(Failure::parameter(name, "is not supported on this route"));
+        }
+        warnings.push(format!("the field `{name}` is unknown, and was ignored"));
+    }
+    let mut request = RevisionRequest { case: body.parse()?, settings: body.parse()? };
+    let case = &mut request.case;
+    case.validate()?;
+    // All that is asked about one piece of code must fall on one side of a split.
+    case.group = case.group.take().or(case.id.clone()).or_else(|| Some(files::digest([&case.code])));
+    Ok((request, warnings))
+}
+
+fn answer(app: &App, caller: &Caller, request: &RevisionRequest, warnings: Vec<String>) -> Result<Usage, Failure> {
+    let RevisionRequest { case, settings } = request;
+    let (streams, with_tokens) = (settings.stream == Some(true), settings.tokens == Some(true));
+    let heading = app.reviser.trace_heading(case);
+    let calibrator = app
+        .shelf
+        .choose(settings.calibrator.as_deref(), |one, _| one.score() != Score::Given && one.check(&heading).is_ok())?;
+    let found = |Candidate { revision, trace, warnings }: &mut Candidate| {
+        revision.trace_id = feedback::keep(app, trace, revision.calibrator.as_ref().zip(revision.confidence), warnings);
+        if streams {
+            caller.send(event(&revision.to_json(with_tokens)).event("revision"));
+        }
+    };
+    let context = Context {
+        interrupt: caller.interrupt.clone(),
+        calibrator: calibrator.as_deref(),
+        allow_unchanged: settings.allow_unchanged,
+        found: Some(&found),
+    };
+    let (mut outcome, _) = app.reviser.revise_traced(case, context)?;
+    outcome.warnings.extend(warnings);
+    let json = outcome.to_json(with_tokens);
+    if streams {
+        caller.send(event(&json).event("result"))
+    } else {
+        caller.answer(json)
+    }
+    Ok(outcome.usage)
+}

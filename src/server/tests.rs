@@ -1,0 +1,195 @@
+//! The server on a real socket, with a model whose passes a test can hold, count and break.
+
+use std::io::Write;
+use std::net::TcpStream;
+use std::sync::{Mutex, mpsc};
+use std::thread;
+
+use reqwest::blocking::{Client, Response};
+use serde_json::{Value, json};
+
+use super::*;
+use crate::decode::scripted::Scripted;
+use crate::decode::{Forward, Pass, Passed};
+use crate::testing::{reviser_with, script};
+
+const FIXED: &str = "n = 2\n";
+
+/// Announces each batch, and then waits for a word: true to go on, false to die. Without a sender it runs freely.
+struct Gated {
+    model: Scripted,
+    arrived: mpsc::Sender<()>,
+    orders: Mutex<mpsc::Receiver<bool>>,
+}
+
+impl Forward for Gated {
+    fn forward(&self, passes: Vec<Pass>) -> Result<Vec<Passed>> {
+        self.arrived.send(()).ok();
+        assert!(self.orders.lock().unwrap().recv().unwrap_or(true), "the test broke the model");
+        self.model.forward(passes)
+    }
+}
+
+struct Running {
+    address: SocketAddr,
+    app: Arc<App>,
+    arrivals: Mutex<mpsc::Receiver<()>>,
+}
+
+fn start(replies: &[(&str, f32)], options: ServerOptions) -> (Running, mpsc::Sender<bool>) {
+    let ((arrived, arrivals), (gate, orders)) = (mpsc::channel(), mpsc::channel());
+    let reviser = reviser_with(Gated { model: script(replies), arrived, orders: orders.into() });
+    let server = Server::bind(reviser, ServerOptions { port: 0, ..options }).unwrap();
+    let running = Running { address: server.address(), app: server.app.clone(), arrivals: arrivals.into() };
+    thread::spawn(move || server.run());
+    (running, gate)
+}
+
+impl Running {
+    fn post(&self, route: &str, body: Value) -> Response {
+        Client::new().post(format!("http://{}{route}", self.address)).json(&body).send().unwrap()
+    }
+
+    fn get(&self, route: &str) -> Response {
+        reqwest::blocking::get(format!("http://{}{route}", self.address)).unwrap()
+    }
+
+    fn revise(&self) -> Response {
+        self.post("/v1/revise", json!({ "code": "n = 1\n" }))
+    }
+
+    fn await_pass(&self) {
+        self.arrivals.lock().unwrap().recv().unwrap();
+    }
+
+    fn await_load(&self, load: [usize; 2]) {
+        while self.app.queue.load() != load {
+            thread::yield_now();
+        }
+    }
+
+    /// The data of each event.
+    fn stream(&self, route: &str, mut body: Value) -> Vec<Value> {
+        body["stream"] = true.into();
+        let text = self.post(route, body).text().unwrap();
+        text.lines().filter_map(|line| serde_json::from_str(line.strip_prefix("data: ")?).ok()).collect()
+    }
+}
+
+#[test]
+fn ten_requests_at_a_queue_of_two_give_eight_refusals_at_once_and_calibration_goes_on() {
+    let (server, gate) = start(&[(FIXED, 0.0)], ServerOptions { queue: 2, parallel: 1, ..Default::default() });
+    thread::scope(|scope| {
+        let admitted = [(); 2].map(|()| scope.spawn(|| server.revise().status()));
+        server.await_load([1, 1]);
+        // Tokenizing this would find it too long.
+        for _ in 0..8 {
+            let refused = server.post("/v1/revise", json!({ "code": "a\n".repeat(99_999) }));
+            assert_eq!((refused.status().as_u16(), refused.headers()["retry-after"].to_str().unwrap()), (429, "1"));
+        }
+        assert_eq!(server.post("/v1/calibrate", json!({ "logprobs": [-0.5] })).status(), 200);
+        drop(gate);
+        assert_eq!(admitted.map(|thread| thread.join().unwrap()), [200; 2]);
+    });
+    assert_eq!(server.revise().status(), 200);
+}
+
+#[test]
+fn a_caller_who_hangs_up_during_the_prompt_costs_no_further_chunk() {
+    for stream in [false, true] {
+        let (server, gate) = start(&[(FIXED, 0.0)], ServerOptions::default());
+        let body = json!({ "prompt": "a".repeat(900), "stream": stream }).to_string();
+        let mut socket = TcpStream::connect(server.address).unwrap();
+        let head = "POST /v1/completions HTTP/1.1\r\nHost: localhost\r\nContent-Type: application/json";
+        write!(socket, "{head}\r\nContent-Length: {}\r\n\r\n{body}", body.len()).unwrap();
+        server.await_pass();
+        socket.shutdown(std::net::Shutdown::Write).unwrap();
+        // The server has noticed once it closes its own side.
+        std::io::copy(&mut socket, &mut std::io::sink()).ok();
+        thread::sleep(Duration::from_millis(200));
+        drop(gate);
+        server.await_load([0, 0]);
+        assert_eq!(server.arrivals.lock().unwrap().try_iter().count(), 0);
+        assert!(server.get("/metrics").text().unwrap().contains("calibrev_jobs_total{outcome=\"cancelled\"} 1"));
+        assert_eq!(server.revise().json::<Value>().unwrap()["revisions"][0]["text"], FIXED);
+    }
+}
+
+#[test]
+fn when_the_model_thread_dies_waiting_callers_get_errors_and_the_probes_fail() {
+    let (server, gate) = start(&[(FIXED, 0.0)], ServerOptions { parallel: 2, ..Default::default() });
+    assert_eq!(server.get("/health").status(), 200);
+    thread::scope(|scope| {
+        let callers = [(); 3].map(|()| scope.spawn(|| server.revise().json::<Value>().unwrap()));
+        server.await_load([1, 2]);
+        gate.send(false).unwrap();
+        for caller in callers {
+            assert!(caller.join().unwrap()["error"]["message"].as_str().unwrap().contains("thread has died"));
+        }
+    });
+    while server.app.health().is_ok() {
+        thread::yield_now();
+    }
+    assert_eq!(
+        [server.get("/health"), server.get("/ready"), server.revise()].map(|response| response.status()),
+        [503; 3]
+    );
+}
+
+#[test]
+fn a_request_that_runs_out_of_time_is_told_not_to_retry() {
+    let timeout = Duration::from_millis(300);
+    let (server, gate) = start(&[(FIXED, 0.0)], ServerOptions { timeout, parallel: 1, ..Default::default() });
+    thread::scope(|scope| {
+        let running = scope.spawn(|| server.revise());
+        server.await_pass();
+        let waiting = server.revise();
+        drop(gate);
+        for response in [waiting, running.join().unwrap()] {
+            assert_eq!(
+                (response.status().as_u16(), response.headers()["x-should-retry"].to_str().unwrap()),
+                (504, "false")
+            );
+        }
+    });
+}
+
+#[test]
+fn candidates_are_streamed_as_they_are_found_and_then_the_same_result() {
+    let (server, _) = start(&[(FIXED, 0.0), ("n = 3\n", 1.0)], ServerOptions::default());
+    let request = json!({ "code": "n = 1\n", "candidates": 2 });
+    let (events, whole) =
+        (server.stream("/v1/revise", request.clone()), server.post("/v1/revise", request).json::<Value>().unwrap());
+    assert_eq!((json!(events[..2]), &events[2]["revisions"]), (whole["revisions"].clone(), &whole["revisions"]));
+}
+
+#[test]
+fn a_stream_splits_no_character_and_sends_no_part_of_a_stop_string() {
+    let (server, _) = start(&[("s = \"😊\" # en END more", 0.0)], ServerOptions::default());
+    let messages = json!([{ "role": "user", "content": "s = \"😊\" # en END more" }]);
+    for (stop, max_tokens, expected, reason) in [
+        (json!([" END", "ex"]), 99, "s = \"😊\" # en", "stop"),
+        (json!("😊\" #"), 99, "s = \"", "stop"),
+        (json!(" END"), 18, "s = \"😊\" # en EN", "length"),
+        (json!(null), 7, "s = \"\u{fffd}", "length"),
+    ] {
+        let request =
+            json!({ "messages": messages, "stop": stop, "max_tokens": max_tokens, "logprobs": true, "temperature": 0 });
+        let whole = server.post("/v1/chat/completions", request.clone()).json::<Value>().unwrap()["choices"][0].take();
+        assert_eq!([&whole["message"]["content"], &whole["finish_reason"]], [expected, reason]);
+        let chunks: Vec<Value> =
+            server.stream("/v1/chat/completions", request).iter().map(|chunk| chunk["choices"][0].clone()).collect();
+        assert_eq!(chunks.iter().filter_map(|chunk| chunk["delta"]["content"].as_str()).collect::<String>(), expected);
+        let tokens: Vec<&Value> =
+            chunks.iter().filter_map(|chunk| chunk["logprobs"]["content"].as_array()).flatten().collect();
+        assert_eq!(
+            (json!(tokens), &chunks.last().unwrap()["scores"]),
+            (whole["logprobs"]["content"].clone(), &whole["scores"])
+        );
+        let bytes: Vec<u8> = tokens
+            .iter()
+            .flat_map(|token| serde_json::from_value::<Vec<u8>>(token["bytes"].clone()).unwrap())
+            .collect();
+        assert_eq!(String::from_utf8_lossy(&bytes), expected);
+    }
+}
