@@ -28,7 +28,7 @@ spec:
           image: calibrev
           imagePullPolicy: IfNotPresent
           # Probes and Prometheus come to the pod's address. The key guards the rest.
-          args: [serve, --host=0.0.0.0, --threads=4, --request-timeout=120, --store=/data/store.db, --calibrators=/data]
+          args: [serve, --host=0.0.0.0, --threads=4, --parallel=2, --request-timeout=120, --store=/data/store.db, --calibrators=/data]
           env:
             - name: CALIBREV_API_KEY
               valueFrom:
@@ -46,9 +46,10 @@ spec:
           livenessProbe:
             httpGet: {path: /health, port: 8765}
             timeoutSeconds: 5
+          # Enough for two revisions of the longest files, beside the weights and the cached prompts.
           resources:
-            requests: {cpu: "4", memory: 12Gi}
-            limits: {memory: 12Gi}
+            requests: {cpu: "4", memory: 14Gi}
+            limits: {memory: 14Gi}
           securityContext:
             runAsNonRoot: true
             readOnlyRootFilesystem: true

@@ -1,11 +1,11 @@
 //! A client for another engine's OpenAI-compatible chat route.
 
+use std::fmt;
+use std::net::IpAddr;
 use std::time::Duration;
-use std::{fmt, thread};
 
-use reqwest::blocking::{Client as Http, Response};
 use reqwest::header::RETRY_AFTER;
-use reqwest::{StatusCode, Url};
+use reqwest::{Client as Http, Response, StatusCode, Url};
 use serde_json::{Value, json};
 
 use crate::decode::{Interrupt, Sampling};
@@ -16,6 +16,7 @@ use crate::model::Message;
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 const FIRST_PAUSE: Duration = Duration::from_millis(500);
 const LONGEST_PAUSE: Duration = Duration::from_secs(30);
+const INTERRUPT_POLL: Duration = Duration::from_millis(50);
 const QUOTED_CHARACTERS: usize = 300;
 
 /// A vLLM, llama.cpp or other OpenAI-compatible server that writes the revisions.
@@ -76,7 +77,11 @@ impl Client {
         let path = base.path().trim_end_matches('/').trim_end_matches("/chat/completions").to_owned();
         base.set_path(if path.is_empty() { "/v1" } else { &path });
         // A redirect could carry users' code to a host that they did not name.
-        let http = Http::builder().connect_timeout(CONNECT_TIMEOUT).redirect(reqwest::redirect::Policy::none()).build();
+        let http = Http::builder().connect_timeout(CONNECT_TIMEOUT).redirect(reqwest::redirect::Policy::none());
+        let host = base.host_str().unwrap_or_default().trim_matches(['[', ']']);
+        let is_here = host == "localhost" || host.parse().is_ok_and(|address: IpAddr| address.is_loopback());
+        // Each call has a runtime of its own, which no connection outlives.
+        let http = if is_here { http.no_proxy() } else { http }.pool_max_idle_per_host(0).build();
         let http = http.map_err(|error| Error::Engine(error.to_string()))?;
         let mut client = Self { model: settings.model.clone().unwrap_or_default(), settings, base, http };
         if client.model.is_empty() {
@@ -104,9 +109,19 @@ impl Client {
         });
         let body = self.call("chat/completions", Some(&request), interrupt)?;
         let completions = reply::read(&body).and_then(|reply| reply.completions);
+        let completion =
+            completions.map_err(|reason| self.error(format!("its reply is unusable: {reason}")))?.remove(0);
+        // The code is read from the tokens. Servers spell a split character in several ways, so only ASCII is compared.
+        let ascii = |bytes: &[u8]| {
+            bytes.iter().filter(|byte| byte.is_ascii_graphic()).map(|&byte| char::from(byte)).collect::<String>()
+        };
+        let spelled: String = completion.tokens.iter().map(|token| ascii(&token.bytes)).collect();
+        if !spelled.contains(&ascii(body["choices"][0]["message"]["content"].as_str().unwrap_or_default().as_bytes())) {
+            return Err(self.error("the tokens in its log-probabilities do not add up to its text".into()));
+        }
         let count = |value: &Value| value.as_u64().unwrap_or(0) as usize;
         Ok(Answer {
-            completion: completions.map_err(|reason| self.error(format!("its reply is unusable: {reason}")))?.remove(0),
+            completion,
             prompt_tokens: count(&body["usage"]["prompt_tokens"]),
             cached_tokens: count(&body["usage"]["prompt_tokens_details"]["cached_tokens"]),
         })
@@ -129,20 +144,32 @@ impl Client {
         }
     }
 
+    /// An interrupt closes the connection, which tells the server to stop too.
     fn call(&self, route: &str, body: Option<&Value>, interrupt: &Interrupt) -> Result<Value> {
+        let interrupted = async {
+            while interrupt.check().is_ok() {
+                tokio::time::sleep(INTERRUPT_POLL).await;
+            }
+            Err(Error::Interrupted)
+        };
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
+        runtime.map_err(|error| Error::Engine(error.to_string()))?.block_on(async {
+            tokio::select! { biased; error = interrupted => error, answer = self.keep_trying(route, body) => answer }
+        })
+    }
+
+    async fn keep_trying(&self, route: &str, body: Option<&Value>) -> Result<Value> {
         let mut tries = 0;
         loop {
-            interrupt.check()?;
-            let timeout = interrupt.time_left().map_or(self.settings.timeout, |left| left.min(self.settings.timeout));
-            let failure = match self.try_once(route, body, timeout) {
+            let failure = match self.try_once(route, body).await {
                 Ok(value) => return Ok(value),
-                Err(failure) => interrupt.check().map(|()| failure)?,
+                Err(failure) => failure,
             };
             tries += 1;
             match failure {
                 Failure::Passing(_, asked) if tries <= self.settings.retries => {
                     let pause = asked.unwrap_or(FIRST_PAUSE * (1 << (tries - 1).min(8))).min(LONGEST_PAUSE);
-                    thread::sleep(interrupt.time_left().map_or(pause, |left| left.min(pause)));
+                    tokio::time::sleep(pause).await;
                 }
                 Failure::Passing(reason, _) => return Err(self.error(format!("{reason} (tries: {tries})"))),
                 Failure::Lasting(reason) => return Err(self.error(reason)),
@@ -151,8 +178,8 @@ impl Client {
         }
     }
 
-    fn try_once(&self, route: &str, body: Option<&Value>, timeout: Duration) -> Result<Value, Failure> {
-        let mut url = self.base.clone();
+    async fn try_once(&self, route: &str, body: Option<&Value>) -> Result<Value, Failure> {
+        let (mut url, timeout) = (self.base.clone(), self.settings.timeout);
         url.set_path(&format!("{}/{route}", self.base.path()));
         let mut request =
             body.map_or_else(|| self.http.get(url.clone()), |body| self.http.post(url.clone()).json(body));
@@ -165,16 +192,19 @@ impl Client {
                 Some(cause) if !error.is_timeout() => format!("the connection failed: {cause}"),
                 _ => format!("it gave no answer within {} s; see --upstream-timeout", timeout.as_secs_f64()),
             };
+            tracing::warn!(reason, "upstream failed");
             Failure::Passing(reason, None)
         };
-        let response = request.timeout(timeout).send().map_err(unreachable)?;
+        let response = request.timeout(timeout).send().await.map_err(unreachable)?;
         let (status, pause) = (response.status(), asked_pause(&response));
-        let text = response.text().map_err(unreachable)?;
+        let text = response.text().await.map_err(unreachable)?;
         let value: Option<Value> = serde_json::from_str(&text).ok();
         if status.is_success() {
             return value
                 .ok_or_else(|| Failure::Lasting(format!("/{route} did not answer with JSON: {}", quoted(&text))));
         }
+        // Its message may quote the code.
+        tracing::warn!(status = status.as_u16(), "upstream failed");
         let stated = value.as_ref().and_then(|value| value["error"]["message"].as_str().or(value["message"].as_str()));
         let reason = format!("/{route} answered {status}: {}", quoted(stated.unwrap_or(&text)));
         Err(match status {

@@ -162,6 +162,10 @@ impl Calibrator {
         &SHIPPED
     }
 
+    pub(crate) fn digest(&self) -> String {
+        files::digest([files::json_line(&self.0)])
+    }
+
     pub(crate) fn scope(&self) -> &Scope {
         &self.0.valid_for
     }

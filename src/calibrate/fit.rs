@@ -28,7 +28,7 @@ pub struct FitOptions {
     pub method: Method,
     /// By default `min`, or the rows' own `score` where they have one.
     pub score: Option<Score>,
-    /// By default the first that the rows have of `correct`, `checks_passed` and `exact_match`.
+    /// By default the first that the rows have of `correct`, `checks_passed` and `exact_match`, or the commonest in a store.
     pub label: Option<Label>,
     /// Follow the paper: no standardising, and no shrinking of clusters' curves. `Auto` then means `Global`.
     pub paper: bool,
@@ -46,7 +46,13 @@ impl FitOptions {
 
     pub(super) fn label_for(&self, traces: &Traces) -> Label {
         let mut usual = [Label::Correct, Label::ChecksPassed, Label::ExactMatch].into_iter();
-        let label = self.label.or(usual.find(|&label| any(traces, |trace| trace.label(label).is_some())));
+        // In a store, a few stray rows must not displace the label that most have.
+        let in_store = |label: &Label| {
+            traces.rows.iter().filter(|row| row.may_lack_label && row.trace.label(*label).is_some()).count()
+        };
+        let commonest = [Label::EditProgress].into_iter().chain(usual.clone().rev()).max_by_key(in_store);
+        let first = usual.find(|&label| any(traces, |trace| trace.label(label).is_some()));
+        let label = self.label.or(commonest.filter(|label| in_store(label) > 0)).or(first);
         label.unwrap_or(if any(traces, |trace| trace.job.is_some()) { Label::ChecksPassed } else { Label::Correct })
     }
 

@@ -71,7 +71,7 @@ impl<'a> Samples<'a> {
                 continue;
             }
             if row.may_lack_label && trace.label(label).is_none() {
-                *left_out.entry("unlabelled".into()).or_default() += 1;
+                *left_out.entry("otherwise labelled".into()).or_default() += 1;
                 continue;
             }
             let evidence = Evidence::new(trace, score).map_err(|reason| row.error(reason))?;

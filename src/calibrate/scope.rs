@@ -27,7 +27,7 @@ impl Scope {
                 scope.difference(&row.trace).or(unnamed.then(|| "only some name their model".into()))
             {
                 return Err(row.error(format!(
-                    "this row and earlier ones cannot share a calibrator: {difference}. Choose among them with --where"
+                    "this row and earlier ones cannot share a calibrator: {difference}. Choose among them with --where, such as task=repair, origin=generated, or model= for rows that name none"
                 )));
             }
         }

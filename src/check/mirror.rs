@@ -2,10 +2,12 @@
 
 use std::collections::BTreeMap;
 use std::fs::{self, File, Metadata};
-use std::io::{self, ErrorKind};
+use std::io::{self, ErrorKind, Read};
+use std::os::unix::fs::PermissionsExt;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use super::{check_error, scratch};
 use crate::error::{Error, Result};
@@ -21,6 +23,8 @@ const JANITOR: &str = r#"read -r _; rm -rf "$1"; sleep 1; rm -rf "$1""#;
 enum Entry {
     Folder,
     File,
+    /// A program or library. It may be a tool that the tests need, so it is copied, but as older than any source.
+    Binary,
     Link(PathBuf),
 }
 
@@ -84,13 +88,14 @@ impl Mirror {
             let is_optional = !needed.starts_with(&path);
             let entry = match () {
                 () if metadata.is_symlink() => Entry::Link(self.link_target(&whole)),
-                () if is_optional && holds_dependencies(&whole) => Entry::Link(whole),
+                () if is_optional && metadata.is_dir() && is_dependency(&whole) => Entry::Link(whole),
                 () if is_optional && (is_derived(&whole) || whole == self.scratch.path()) => continue,
                 () if metadata.is_dir() => Entry::Folder,
+                () if metadata.is_file() && is_binary(&whole, &metadata) => Entry::Binary,
                 () if metadata.is_file() => Entry::File,
                 () => continue,
             };
-            self.bytes += if entry == Entry::File { metadata.len() } else { 0 };
+            self.bytes += if metadata.is_file() { metadata.len() } else { 0 };
             if self.bytes > MOST_BYTES || self.entries.len() == MOST_FILES {
                 let limit = format!("{} GiB or {MOST_FILES} files", MOST_BYTES >> 30);
                 let reason = format!(
@@ -119,8 +124,8 @@ impl Mirror {
             let (path, whole, metadata) = (folder.join(child.file_name()), child.path(), child.metadata()?);
             match self.entries.get(&path) {
                 Some(Entry::Folder) if metadata.is_dir() => self.prune(&path)?,
-                Some(Entry::File)
-                    if fs::metadata(self.original.join(&path)).is_ok_and(|own| is_same(&own, &metadata)) => {}
+                Some(entry @ (Entry::File | Entry::Binary))
+                    if fs::metadata(self.original.join(&path)).is_ok_and(|own| entry.is_intact(&own, &metadata)) => {}
                 // Cargo knows what its output was built from, and a cold build for each candidate would take minutes.
                 None if path.ends_with("target") && is_cache(&whole) => {}
                 _ if metadata.is_dir() => fs::remove_dir_all(whole)?,
@@ -136,27 +141,53 @@ impl Mirror {
             _ if to.symlink_metadata().is_ok() => Ok(()),
             Entry::Folder => fs::create_dir(to),
             Entry::Link(target) => std::os::unix::fs::symlink(target, to),
-            Entry::File => match File::open(&from) {
+            Entry::File | Entry::Binary => match File::open(&from) {
                 Err(error) if [ErrorKind::NotFound, ErrorKind::PermissionDenied].contains(&error.kind()) => Ok(()),
                 // Build tools compare times, so the file under test must be the only new one.
-                file => fs::copy(&from, &to).and_then(|_| File::open(&to)?.set_modified(file?.metadata()?.modified()?)),
+                file => {
+                    fs::copy(&from, &to).and_then(|_| File::open(&to)?.set_modified(entry.time(&file?.metadata()?)?))
+                }
             },
         }
     }
 }
 
-fn is_same(a: &Metadata, b: &Metadata) -> bool {
-    b.is_file() && a.len() == b.len() && a.permissions() == b.permissions() && a.modified().ok() == b.modified().ok()
+impl Entry {
+    fn time(&self, original: &Metadata) -> io::Result<SystemTime> {
+        if *self == Self::Binary { Ok(UNIX_EPOCH + Duration::from_secs(1)) } else { original.modified() }
+    }
+
+    fn is_intact(&self, original: &Metadata, copy: &Metadata) -> bool {
+        let is_alike = copy.is_file() && original.len() == copy.len() && original.permissions() == copy.permissions();
+        is_alike && self.time(original).ok() == copy.modified().ok()
+    }
 }
 
-/// Large, and not under test: linked rather than copied.
-fn holds_dependencies(path: &Path) -> bool {
-    path.ends_with("node_modules") || ["pyvenv.cfg", "conda-meta"].iter().any(|marker| path.join(marker).exists())
+/// Large, and not under test: linked rather than copied. `node_modules` is linked package by package, since `npm ci`
+/// would empty the original through one link.
+fn is_dependency(folder: &Path) -> bool {
+    let starts =
+        |path: &Path, marks: &[char]| path.file_name().is_some_and(|name| name.to_string_lossy().starts_with(marks));
+    let holder = folder.ancestors().skip(1).find(|above| !starts(above, &['@']));
+    let is_package = holder.is_some_and(|holder| holder.ends_with("node_modules")) && !starts(folder, &['@']);
+    let is_own = [".bin", ".cache"].iter().any(|name| folder.ends_with(name));
+    (is_package && !is_own) || ["pyvenv.cfg", "conda-meta"].iter().any(|marker| folder.join(marker).exists())
+}
+
+fn is_binary(file: &Path, metadata: &Metadata) -> bool {
+    let mut magic = [0; 4];
+    let may_be =
+        metadata.permissions().mode() & 0o111 != 0 || file.extension().is_some_and(|own| own == "a" || own == "so");
+    may_be
+        && File::open(file).and_then(|mut file| file.read_exact(&mut magic)).is_ok()
+        && [b"\x7fELF", b"!<ar", b"\xcf\xfa\xed\xfe"].contains(&&magic)
 }
 
 fn is_derived(path: &Path) -> bool {
     let is_compiled = path.is_file() && path.extension().is_some_and(|own| COMPILED.iter().any(|other| own == *other));
-    is_compiled || is_cache(path) || [".git", ".hg", "__pycache__"].iter().any(|name| path.ends_with(name))
+    is_compiled
+        || is_cache(path)
+        || [".git", ".hg", "__pycache__", "node_modules/.cache"].iter().any(|name| path.ends_with(name))
 }
 
 fn is_cache(path: &Path) -> bool {

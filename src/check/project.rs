@@ -40,6 +40,9 @@ impl Project {
         let says = |words: &str| checked.output.contains(words);
         let reason = match checked.verdict {
             Verdict::Failed(Some(126 | 127)) => "the test command was not found or is not executable",
+            Verdict::Failed(Some(2)) if says(": can't open file '") || says("No rule to make target") => {
+                "the test command names a script or target that does not exist"
+            }
             Verdict::Failed(Some(1)) if says(": No module named pytest") => "pytest is not installed for that Python",
             Verdict::Failed(Some(4)) if says("ERROR: file or directory not found") || says("ERROR: usage") => {
                 "pytest does not understand the test command"
@@ -72,8 +75,7 @@ impl Project {
             variables: &[self.variables(), extra].concat(),
         };
         let checked = process::run(job, self.limits)?;
-        let [copy, original] = [&self.mirror.copy, &self.mirror.original].map(|path| path.to_string_lossy());
-        Ok(Checked { output: checked.output.replace(&*copy, &original), ..checked })
+        Ok(Checked { output: checked.output.replace(&format!("{}/", self.mirror.copy.display()), ""), ..checked })
     }
 
     /// Search paths that lead into the project must lead into the copy.
@@ -103,10 +105,14 @@ impl Project {
 
     /// `text`, with each absolute path into the project leading into the copy.
     fn redirected(&self, text: &str) -> String {
-        let original = regex::escape(&self.mirror.original.to_string_lossy());
-        let path = Regex::new(&format!(r#"(^|[\s"'=:]){original}($|[\s"'/:;&|)])"#)).expect("the path is escaped");
-        let moved = |found: &Captures| format!("{}{}{}", &found[1], self.mirror.copy.display(), &found[2]);
-        path.replace_all(text, moved).into()
+        // In a command, a space may be quoted or escaped.
+        [" ", "\\ "].into_iter().fold(text.into(), |text: String, space| {
+            let [original, copy] =
+                [&self.mirror.original, &self.mirror.copy].map(|path| path.to_string_lossy().replace(' ', space));
+            let path = Regex::new(&format!(r#"(^|[\s"'=:]){}($|[\s"'/:;&|)])"#, regex::escape(&original)));
+            let moved = |found: &Captures| format!("{}{copy}{}", &found[1], &found[2]);
+            path.expect("the path is escaped").replace_all(&text, moved).into()
+        })
     }
 }
 

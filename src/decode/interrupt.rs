@@ -22,12 +22,9 @@ impl Interrupt {
         self.cancelled.store(true, Ordering::Relaxed);
     }
 
-    pub fn time_left(&self) -> Option<Duration> {
-        self.deadline.map(|deadline| deadline.saturating_duration_since(Instant::now()))
-    }
-
     pub fn check(&self) -> Result<()> {
-        let is_over = self.cancelled.load(Ordering::Relaxed) || self.time_left().is_some_and(|left| left.is_zero());
+        let is_over =
+            self.cancelled.load(Ordering::Relaxed) || self.deadline.is_some_and(|deadline| deadline <= Instant::now());
         if is_over { Err(Error::Interrupted) } else { Ok(()) }
     }
 }

@@ -6,28 +6,31 @@ use regex::Regex;
 
 use crate::check::{Checked, Verdict};
 
-const MOST_LINES: usize = 4;
+const MOST_LINES: usize = 5;
 const LONGEST_LINE: usize = 160;
 
 /// Where a failure's account starts, the most telling first.
-static OPENINGS: LazyLock<[Regex; 4]> = LazyLock::new(|| {
+static OPENINGS: LazyLock<[Regex; 5]> = LazyLock::new(|| {
     [
-        r"panicked at |\berror(\[\w+\])?: |\w(Error|Exception)\b.*:|[Aa]ssertion.*[Ff]ailed",
+        r"^thread .* panicked at |^error(\[\w+\])?: |: (fatal )?error: |Assertion .* failed",
+        r#"^\s*(error: \|-|(Exception in thread ".*" |Uncaught )?[\w.]*(Error|Exception)( \[\w+\])?(:|$))"#,
         r"(?i)\b(expected|want|got)\b",
         r"(?i)^\W*(fail|not ok)",
         r"(?i)assert|error|fail",
     ]
     .map(pattern)
 });
-/// Stack frames, pointers under a line, and the advice of test runners.
+/// Pointers under a line, lone brackets, runtimes' own stack frames, and the advice of test runners.
 static NOISE: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(
-        r"^(at |note: |Use -v|Full diff|\+\s+(where|and) |\+ actual|Node\.js v|\.\.\.|error: test failed|[\^~=\-_ |]*$)",
-    )
+    pattern(concat!(
+        r"^(at .*(node:|java\.base|org\.junit)|note: |Use -v|Full diff|\+\s+(where|and) |\+ actual|Node\.js v|\.\.\.",
+        r"|error: (test failed|\|-)|[\^~=\-_ |{}\[\]]*$)"
+    ))
 });
-/// These differ from run to run, and would make the prompt differ too.
-static VOLATILE: LazyLock<Regex> =
-    LazyLock::new(|| pattern(r" at 0x[0-9a-f]+| \(\d+(\.\d+)? ?m?s\)| \(\d{3,}\)|(?:/[\w.@+-]+){2,}/"));
+/// Addresses, times, threads' numbers and our scratch folder differ from run to run, and would make the prompt differ too.
+static VOLATILE: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(r" at 0x[0-9a-f]+| \(\d+(?:\.\d+)? ?m?s\)$| \(\d+\)( panicked)|(?:/[\w.-]+)*/calibrev-\w{6}/")
+});
 
 fn pattern(text: &str) -> Regex {
     Regex::new(text).expect("the pattern is valid")
@@ -43,7 +46,7 @@ pub fn summary(checked: &Checked) -> String {
     let lines: Vec<&str> = output.lines().collect();
     let account = of_pytest(&lines).or_else(|| of_traceback(&lines)).unwrap_or_else(|| of_anything(&lines));
     let telling = account.into_iter().map(str::trim).filter(|line| !NOISE.is_match(line)).take(MOST_LINES);
-    let told: Vec<String> = telling.map(|line| shortened(&VOLATILE.replace_all(line, ""))).collect();
+    let told: Vec<String> = telling.map(|line| shortened(&VOLATILE.replace_all(line, "$1"))).collect();
     if told.is_empty() {
         format!("The tests fail: {}.", checked.verdict)
     } else {
@@ -54,16 +57,22 @@ pub fn summary(checked: &Checked) -> String {
 /// The first failure: the test's statement, marked `>`, and what came of it, marked `E`.
 fn of_pytest<'a>(lines: &[&'a str]) -> Option<Vec<&'a str>> {
     let first = lines.iter().position(|line| line.starts_with("E  "))?;
-    let statements: Vec<&str> = lines[..first].iter().filter_map(|line| line.strip_prefix(">  ")).collect();
+    let mut statements: Vec<&str> = lines[..first].iter().filter_map(|line| line.strip_prefix(">  ")).collect();
+    // With `--tb=short` nothing is marked, and the statement stands right above.
+    statements.extend(lines[..first].last().filter(|above| statements.is_empty() && above.starts_with("    ")));
     let raised = lines[first..].iter().map_while(|line| line.strip_prefix("E ")).take(2);
     // The second is where the code under test raised, if it did.
     let ends = statements.first().into_iter().chain(statements.last().filter(|_| statements.len() > 1));
     Some(ends.copied().chain(raised).collect())
 }
 
-/// The first of Python's tracebacks: its outermost and innermost statements, and the exception.
+/// The outermost and innermost statements of a Python traceback, and the exception.
 fn of_traceback<'a>(lines: &[&'a str]) -> Option<Vec<&'a str>> {
-    let rest = &lines[1 + lines.iter().position(|line| line.starts_with("Traceback (most recent call last)"))?..];
+    // Others may have been handled and logged: the one that counts follows unittest's first heading, or else comes last.
+    let heading = lines.windows(2).position(|pair| pair[0].starts_with("=====") && pair[1].starts_with(['F', 'E']));
+    let mut starts =
+        (heading.unwrap_or(0)..lines.len()).filter(|&line| lines[line].starts_with("Traceback (most recent"));
+    let rest = &lines[1 + if heading.is_some() { starts.next() } else { starts.next_back() }?..];
     let end = rest.iter().position(|line| !line.starts_with(' '))?;
     let mut statements: Vec<&str> =
         rest[..end].iter().copied().filter(|line| line.starts_with("    ") && !NOISE.is_match(line.trim())).collect();
@@ -72,7 +81,8 @@ fn of_traceback<'a>(lines: &[&'a str]) -> Option<Vec<&'a str>> {
 }
 
 fn of_anything<'a>(lines: &[&'a str]) -> Vec<&'a str> {
-    let lines: Vec<&str> = lines.iter().copied().filter(|line| !NOISE.is_match(line.trim())).collect();
+    let is_kept = |line: &&str| line.trim() == "error: |-" || !NOISE.is_match(line.trim());
+    let lines: Vec<&str> = lines.iter().copied().filter(is_kept).collect();
     let opening = OPENINGS.iter().find_map(|opening| lines.iter().position(|line| opening.is_match(line)));
     lines[opening.unwrap_or(lines.len().saturating_sub(MOST_LINES))..].into()
 }

@@ -1,6 +1,7 @@
 //! `repair`: revise and test until the tests pass.
 
 pub(crate) mod bug;
+mod evasion;
 pub(crate) mod failure;
 mod outcome;
 pub(crate) mod search;
@@ -91,6 +92,7 @@ impl Reviser {
             warnings: Vec::new(),
         };
         if original.verdict == Verdict::Passed {
+            repair.warnings.extend(doubt_about_tests(&project, &original)?);
             return Ok(repair);
         }
 
@@ -103,7 +105,7 @@ impl Reviser {
         // Without confidences there is nothing to sort by, so each candidate is tested as it comes.
         let round = if reporter.calibrator.is_some() { options.strategy.round } else { 1 };
         let tries = Loop { replies, reporter, budget, round, finishes_round: false }.run(|candidate| {
-            let (attempt, tested) = test_twice(&project, candidate)?;
+            let (attempt, tested) = test_twice(&project, &case.code, candidate)?;
             observe(&attempt);
             repair.attempts.push(attempt);
             Ok(tested)
@@ -135,20 +137,29 @@ fn request(case: &Case, failure: &str, project: &Project, options: &RepairOption
 }
 
 /// A pass counts only if it can be repeated.
-fn test_twice(project: &Project, Candidate { revision, .. }: &Candidate) -> Result<(Attempt, Tested)> {
+fn test_twice(project: &Project, code: &str, Candidate { revision, .. }: &Candidate) -> Result<(Attempt, Tested)> {
+    let attempt = |result| Attempt { diff: revision.diff.clone(), confidence: revision.confidence, result };
+    if evasion::removes_tests(code, &revision.text) {
+        return Ok((attempt("removes tests".into()), Tested { passed: false, time: Duration::ZERO }));
+    }
     let first = project.test(&revision.text)?;
     let second = (first.verdict == Verdict::Passed).then(|| project.test(&revision.text)).transpose()?;
     let passed = second.as_ref().is_some_and(|second| second.verdict == Verdict::Passed);
     let result = if second.is_some() && !passed { PASSED_ONCE.into() } else { first.verdict.to_string() };
     let time = first.time + second.map_or(Duration::ZERO, |second| second.time);
-    Ok((Attempt { diff: revision.diff.clone(), confidence: revision.confidence, result }, Tested { passed, time }))
+    Ok((attempt(result), Tested { passed, time }))
 }
 
 impl Repair {
     fn conclude(&mut self, tries: Vec<Try>, case: &Case, project: &Project, original: &Checked) -> Result<()> {
         self.discarded = tries.iter().filter(|one| one.worth != Worth::Fresh).count();
         let passing = tries.into_iter().find(|one| one.tested.is_some_and(|tested| tested.passed));
-        if let Some(Candidate { revision, warnings, .. }) = passing.and_then(|one| one.candidate) {
+        // The first run may have failed by chance, or for want of a warm cache. Then any candidate would look like a fix.
+        if passing.is_some() && project.test(&case.code)?.verdict == Verdict::Passed {
+            self.status = RepairStatus::Flaky;
+            self.warnings.push("the original code failed the tests at first, and now passes them".into());
+        } else if let Some(Candidate { revision, mut warnings, .. }) = passing.and_then(|one| one.candidate) {
+            warnings.extend(evasion::doubt(&case.code, &revision.text));
             if case.language().name() == "python" {
                 let unexecuted = project.trace(&revision.text)?.unexecuted;
                 let changed = changed_lines(&case.code, &revision.text).into_iter();
@@ -172,7 +183,7 @@ fn changed_lines(old: &str, new: &str) -> Vec<usize> {
     inserted.filter_map(|change| Some(change.new_index()? + 1)).collect()
 }
 
-/// A reason why no text at all could have passed.
+/// A reason why the verdict may not depend on the text at all.
 fn doubt_about_tests(project: &Project, original: &Checked) -> Result<Option<String>> {
     if original.verdict == Verdict::TimedOut {
         return Ok(Some("the tests ran out of time; if they are only slow, raise --timeout".into()));
@@ -180,9 +191,10 @@ fn doubt_about_tests(project: &Project, original: &Checked) -> Result<Option<Str
     // Digits hold times and addresses.
     let gist =
         |checked: &Checked| (checked.verdict, checked.output.replace(|letter: char| letter.is_ascii_digit(), ""));
-    let is_deaf = !original.output.trim().is_empty() && gist(&project.test(WRECKED)?) == gist(original);
+    let is_telling = original.verdict == Verdict::Passed || !original.output.trim().is_empty();
+    let is_deaf = is_telling && gist(&project.test(WRECKED)?) == gist(original);
     Ok(is_deaf.then(|| {
-        "the tests print the same with this file wrecked, so they may not use it. They run in a copy of the project: \
+        "the tests end the same with this file wrecked, so they may not use it. They run in a copy of the project: \
          check that they read it by a relative path, and build it first"
             .into()
     }))

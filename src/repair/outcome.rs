@@ -15,7 +15,7 @@ pub enum RepairStatus {
     Fixed,
     /// The tests pass as the code stands, so the model was not asked.
     AlreadyPassing,
-    /// A candidate passed once and then failed, and none did better.
+    /// A candidate passed once and then failed, and none did better; or the original failed once and then passed.
     Flaky,
     NotFixed,
 }
@@ -46,7 +46,7 @@ pub struct Repair {
 pub struct Attempt {
     pub diff: String,
     pub confidence: Option<Confidence>,
-    /// `passed`, `passed only once`, or how the tests ended.
+    /// `passed`, `passed only once`, `removes tests`, or how the tests ended.
     pub result: String,
 }
 

@@ -1,6 +1,6 @@
 //! The loop that every strategy shares: write a round of distinct candidates, then test them, most confident first.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use crate::decode::Interrupt;
 use crate::error::{Error, Result};
@@ -78,15 +78,25 @@ impl Loop<'_, '_> {
             self.replies
                 .writer
                 .set_interrupt(Interrupt::after(self.budget.time.map(|time| time.saturating_sub(spent))));
+            let (start, tokens_before) = (Instant::now(), self.replies.writer.usage().output_tokens);
             let (reply, worth) = match self.replies.next() {
                 Ok(Some(next)) => next,
-                Ok(None) | Err(Error::Interrupted) => break,
+                Ok(None) => break,
+                Err(Error::Interrupted) => {
+                    let tokens = self.replies.writer.usage().output_tokens - tokens_before;
+                    tries.push(Try {
+                        worth: Worth::Interrupted,
+                        candidate: None,
+                        tokens,
+                        time: start.elapsed(),
+                        tested: None,
+                    });
+                    break;
+                }
                 Err(error) => return Err(error),
             };
             let proposal = reply.proposal.filter(|_| [Worth::Fresh, Worth::Unparsable].contains(&worth));
-            let report =
-                |proposal| self.reporter.report(proposal, fresh(tries) + 1, self.replies.writer.usage().prompt_tokens);
-            let candidate = proposal.map(report).transpose()?;
+            let candidate = proposal.map(|proposal| self.reporter.report(proposal, fresh(tries) + 1)).transpose()?;
             tries.push(Try { worth, candidate, tokens: reply.tokens, time: reply.time, tested: None });
         }
         Ok(())

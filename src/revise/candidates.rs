@@ -10,8 +10,6 @@ use crate::error::{Error, Result};
 use crate::files;
 use crate::trace::Status;
 
-/// Bounds the time spent on a model that will not change the code: so many replies in a row may be of no use.
-const PATIENCE: usize = 12;
 /// A reply that runs to the token limit costs several of the others.
 const PATIENCE_PER_TRUNCATION: usize = 4;
 
@@ -35,6 +33,8 @@ pub enum Worth {
     Unparsable,
     /// Truncated, elided or empty.
     Incomplete,
+    /// The time ran out while it was written.
+    Interrupted,
 }
 
 pub struct Replies<'a, 'w> {
@@ -44,7 +44,7 @@ pub struct Replies<'a, 'w> {
     seen: HashSet<String>,
     last_was_fresh: bool,
     /// Patience spent since the last fresh reply.
-    pub wasted: usize,
+    wasted: usize,
 }
 
 impl<'a, 'w> Replies<'a, 'w> {
@@ -53,7 +53,7 @@ impl<'a, 'w> Replies<'a, 'w> {
     }
 
     pub fn is_hopeless(&self) -> bool {
-        self.wasted > PATIENCE
+        self.wasted > self.writer.patience()
     }
 
     /// `None` once the writer has no more.
@@ -95,7 +95,7 @@ impl<'a, 'w> Replies<'a, 'w> {
         mut self,
         count: usize,
         keep_first: bool,
-        mut found: impl FnMut(Proposal, &dyn Writer) -> Result<()>,
+        mut found: impl FnMut(Proposal) -> Result<()>,
     ) -> Result<()> {
         let (first, worth) = self.next()?.expect("there is always a first reply");
         let first = first.proposal.ok_or(Error::EmptyReply)?;
@@ -104,7 +104,7 @@ impl<'a, 'w> Replies<'a, 'w> {
         while let Some((proposal, worth)) = next {
             match proposal {
                 Some(proposal) if worth == Worth::Fresh => {
-                    found(proposal, self.writer)?;
+                    found(proposal)?;
                     left -= 1;
                 }
                 Some(proposal) if worth == Worth::Unparsable => unparsable.push(proposal),
@@ -114,6 +114,6 @@ impl<'a, 'w> Replies<'a, 'w> {
             next = if goes_on { self.next()?.map(|(reply, worth)| (reply.proposal, worth)) } else { None };
         }
         let last_resort = (left == count && unparsable.is_empty()).then_some(first);
-        unparsable.into_iter().take(left).chain(last_resort).try_for_each(|proposal| found(proposal, self.writer))
+        unparsable.into_iter().take(left).chain(last_resort).try_for_each(found)
     }
 }

@@ -62,7 +62,7 @@ impl<'a> Plan<'a> {
             decoded.picks.iter().zip(&decoded.attention).map(|(pick, &mass)| self.token(pick, mass)).collect();
         number_lines(&mut tokens, self.first_line);
         let proposal = Proposal::new(self.subject, text, decoded.truncated, tokens, [&self.input_tokens, &ids]);
-        Some(Proposal { embedding: Some(decoded.embedding.clone()), ..proposal })
+        Some(Proposal { prompt_tokens: self.prompt.ids.len(), embedding: Some(decoded.embedding.clone()), ..proposal })
     }
 
     fn token(&self, pick: &Pick, attention: f32) -> Token {
@@ -174,6 +174,10 @@ impl Writer for LocalWriter<'_> {
         self.last_branch = branch.map(|_| (decoded, fork));
         let proposal = reply.proposal.filter(|_| branch.is_some()).map(|proposal| Proposal { branch, ..proposal });
         Ok(Some(Reply { proposal, time: start.elapsed(), ..reply }))
+    }
+
+    fn patience(&self) -> usize {
+        12
     }
 
     fn set_interrupt(&mut self, interrupt: Interrupt) {

@@ -30,7 +30,7 @@ pub(crate) use subject::{Ask, Subject};
 
 use crate::calibrate::Calibrator;
 use crate::decode::Interrupt;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::trace::{Origin, Trace};
 
 /// A model, ready to revise code and to score revisions. Keep one for many requests.
@@ -39,13 +39,16 @@ pub struct Reviser {
     pub(crate) generator: Generator,
 }
 
-/// What a server adds to a request.
+/// What a caller within the crate adds to a request.
 #[derive(Default)]
 pub(crate) struct Context<'a> {
     pub interrupt: Interrupt,
     /// In place of the reviser's own, as is the next.
     pub calibrator: Option<&'a Calibrator>,
     pub allow_unchanged: Option<bool>,
+    pub how_to_calibrate: Option<&'a str>,
+    /// Return the candidates that were found before the time ran out or an upstream failed. A job must not.
+    pub settles_for_fewer: bool,
     /// Sees each candidate as it is found.
     pub found: Option<&'a dyn Fn(&mut Candidate)>,
 }
@@ -61,7 +64,7 @@ impl Reviser {
 
     /// Proposes [`Case::candidates`] revisions of the case's code, or judges [`Case::revision`] if that is set.
     pub fn revise(&mut self, case: &Case) -> Result<Outcome> {
-        Ok(self.revise_traced(case, Context::default())?.0)
+        Ok(self.revise_traced(case, Context { settles_for_fewer: true, ..Context::default() })?.0)
     }
 
     /// Judges an edit that someone else wrote.
@@ -74,26 +77,30 @@ impl Reviser {
     /// The traces are in the order found.
     pub(crate) fn revise_traced(&self, case: &Case, context: Context) -> Result<(Outcome, Vec<Trace>)> {
         let subject = Subject::new(case, Ask::Revise)?;
-        let reporter = self.reporter(&subject, context.calibrator)?;
+        let reporter =
+            Reporter { how_to_calibrate: context.how_to_calibrate, ..self.reporter(&subject, context.calibrator)? };
         let mut writer = self.generator.writer(&subject, &self.options, context.interrupt)?;
         let (count, mut candidates) = (case.candidates.unwrap_or(1), Vec::new());
         let keep_first = context.allow_unchanged.unwrap_or(self.options.allow_unchanged) || case.revision.is_some();
-        Replies::new(&mut *writer, Search::Branch(Breadth::default())).select(
-            count,
-            keep_first,
-            |proposal, writer| {
-                let mut candidate = reporter.report(proposal, candidates.len() + 1, writer.usage().prompt_tokens)?;
-                context.found.inspect(|found| found(&mut candidate));
-                candidates.push(candidate);
-                Ok(())
-            },
-        )?;
+        let replies = Replies::new(&mut *writer, Search::Branch(Breadth::default()));
+        let search = replies.select(count, keep_first, |proposal| {
+            let mut candidate = reporter.report(proposal, candidates.len() + 1)?;
+            context.found.inspect(|found| found(&mut candidate));
+            candidates.push(candidate);
+            Ok(())
+        });
+        let settles = context.settles_for_fewer && !candidates.is_empty();
+        let cut_short = match search {
+            Err(error @ (Error::Upstream { .. } | Error::Interrupted)) if settles => format!(": {error}"),
+            search => search.map(|()| String::new())?,
+        };
 
         let traces = candidates.iter().map(|candidate| candidate.trace.clone()).collect();
         candidates.sort_by(Candidate::order);
         let mut warnings = distinct(candidates.iter().flat_map(|candidate| &candidate.warnings));
         if candidates.len() < count {
-            warnings.push(format!("the model gave only {} of {count} distinct candidates", candidates.len()));
+            warnings
+                .push(format!("the model gave only {} of {count} distinct candidates{cut_short}", candidates.len()));
         }
         let outcome = Outcome {
             id: case.id.clone(),
@@ -118,7 +125,7 @@ impl Reviser {
             Some(calibrator) => calibrator.check(&heading).map(|()| Some(calibrator))?,
             None => Calibrator::shipped().iter().find(|calibrator| calibrator.check(&heading).is_ok()),
         };
-        Ok(Reporter { options: &self.options, case: subject.case, heading, calibrator })
+        Ok(Reporter { options: &self.options, case: subject.case, heading, calibrator, how_to_calibrate: None })
     }
 
     /// The part of a case's trace that is known before the model runs.

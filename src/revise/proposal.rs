@@ -22,6 +22,9 @@ pub trait Writer {
     /// The next most promising reply, until none is left. `follow` tells whether the last one is worth branching from too.
     fn branch(&mut self, breadth: Breadth, follow: bool) -> Result<Option<Reply>>;
 
+    /// How many useless replies in a row are worth waiting out, at what they cost here.
+    fn patience(&self) -> usize;
+
     fn set_interrupt(&mut self, interrupt: Interrupt);
 
     fn usage(&self) -> Usage;
@@ -66,6 +69,7 @@ pub struct Proposal {
     pub identity: String,
     pub tokens: Vec<Token>,
     pub edit: Edit,
+    pub prompt_tokens: usize,
     pub embedding: Option<Vec<f32>>,
     pub branch: Option<Branch>,
     pub temperature: Option<f64>,
@@ -92,7 +96,17 @@ impl Proposal {
             parses,
             input_parses: subject.parses(),
         };
-        Self { text, status, identity, tokens, edit, embedding: None, branch: None, temperature: None }
+        Self {
+            text,
+            status,
+            identity,
+            tokens,
+            edit,
+            prompt_tokens: 0,
+            embedding: None,
+            branch: None,
+            temperature: None,
+        }
     }
 }
 

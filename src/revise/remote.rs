@@ -53,8 +53,8 @@ impl<'a> RemoteWriter<'a> {
         let messages = [Message { role: "system", content: &wording.system }, Message { role: "user", content: &user }];
         let answer = self.client.chat(&messages, sampling, self.limit, &self.interrupt)?;
         let tokens = &answer.completion.tokens;
-        self.usage.prompt_tokens = answer.prompt_tokens;
-        self.usage.cached_tokens = answer.cached_tokens;
+        self.usage.prompt_tokens += answer.prompt_tokens;
+        self.usage.cached_tokens += answer.cached_tokens;
         self.usage.output_tokens += tokens.len();
         if tokens.len() > 8 && tokens[1..].iter().all(|token| token.logprob == 0.0) {
             let reason = "every log-probability after the first is 0; turn off its speculative decoding";
@@ -62,7 +62,8 @@ impl<'a> RemoteWriter<'a> {
         }
         let temperature = sampling.map(|sampling| sampling.temperature);
         let proposal = self.proposal(&code::extract(tokens), answer.completion.truncated);
-        let proposal = proposal.map(|proposal| Proposal { temperature, ..proposal });
+        let proposal =
+            proposal.map(|proposal| Proposal { temperature, prompt_tokens: answer.prompt_tokens, ..proposal });
         Ok(Reply { proposal, time: start.elapsed(), tokens: tokens.len() })
     }
 
@@ -105,6 +106,10 @@ impl Writer for RemoteWriter<'_> {
     fn branch(&mut self, _: Breadth, _: bool) -> Result<Option<Reply>> {
         self.branches += 1;
         self.sample(Sampling { temperature: BRANCH_TEMPERATURE, top_p: BRANCH_TOP_P, seed: self.branches }).map(Some)
+    }
+
+    fn patience(&self) -> usize {
+        3
     }
 
     fn set_interrupt(&mut self, interrupt: Interrupt) {

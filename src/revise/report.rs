@@ -13,6 +13,8 @@ pub struct Reporter<'a> {
     pub case: &'a Case,
     pub heading: Trace,
     pub calibrator: Option<&'a Calibrator>,
+    /// In place of the command line's advice.
+    pub how_to_calibrate: Option<&'a str>,
 }
 
 #[derive(Clone)]
@@ -34,11 +36,11 @@ impl Candidate {
 }
 
 impl Reporter<'_> {
-    pub fn report(&self, proposal: Proposal, rank: usize, prompt_tokens: usize) -> Result<Candidate> {
+    pub fn report(&self, proposal: Proposal, rank: usize) -> Result<Candidate> {
         // A line end in the name would forge lines of the diff.
         let name = self.case.id.as_deref().unwrap_or("code").replace(char::is_control, "?");
         let diff = source::unified_diff(&name, &self.case.code, &proposal.text);
-        let trace = self.trace(&proposal, diff.clone(), rank, prompt_tokens);
+        let trace = self.trace(&proposal, diff.clone(), rank);
         let judgement = match self.calibrator {
             Some(calibrator) => calibrator.judge(&trace, self.options.cutoffs)?,
             None => Judgement::uncalibrated(&trace),
@@ -63,7 +65,7 @@ impl Reporter<'_> {
         Ok(Candidate { revision, trace, warnings })
     }
 
-    fn trace(&self, proposal: &Proposal, diff: String, rank: usize, prompt_tokens: usize) -> Trace {
+    fn trace(&self, proposal: &Proposal, diff: String, rank: usize) -> Trace {
         let tokens = || proposal.tokens.iter();
         let known = |value: f64| value.is_finite().then_some(value);
         Trace {
@@ -72,7 +74,7 @@ impl Reporter<'_> {
             branch: proposal.branch,
             temperature: proposal.temperature,
             edit: Some(proposal.edit.clone()),
-            prompt_tokens: Some(prompt_tokens),
+            prompt_tokens: Some(proposal.prompt_tokens),
             logprobs: Some(tokens().map(|token| token.logprob).collect()),
             rival_logprobs: tokens().map(|token| Some(known(token.rival_logprob)? as f32)).collect(),
             attention: tokens().map(|token| known(token.attention)).collect(),
@@ -92,11 +94,14 @@ impl Reporter<'_> {
             Some(_) => "--upstream URL".into(),
             None => format!("--model {}", shlex::try_quote(&self.options.model).unwrap_or_default()),
         };
+        let advice = format!(
+            "To fit one on {cases}: `calibrev run CASES -o traces.jsonl {model}`, then \
+             `calibrev fit traces.jsonl -o calibrator.json`, then pass `--calibrator calibrator.json`"
+        );
         format!(
-            "no calibrator fits {revisions} revisions for the task `{}` with this model, so there is no confidence. \
-             To fit one on {cases}: `calibrev run CASES -o traces.jsonl {model}`, then \
-             `calibrev fit traces.jsonl -o calibrator.json`, then pass `--calibrator calibrator.json`",
+            "no calibrator fits {revisions} revisions for the task `{}` with this model, so there is no confidence. {}",
             self.case.task(),
+            self.how_to_calibrate.unwrap_or(&advice),
         )
     }
 

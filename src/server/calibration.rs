@@ -12,7 +12,7 @@ use super::body::Body;
 use super::failure::Failure;
 use super::shelf::Slot;
 use super::{App, feedback, work};
-use crate::calibrate::{Calibrator, Judgement};
+use crate::calibrate::Judgement;
 use crate::trace::{self, Label, Trace};
 
 /// A trace as `run` writes it, or a row of your own with `logprobs` or a `score`.
@@ -46,10 +46,9 @@ pub async fn calibrate(State(app): State<Arc<App>>, body: Body) -> Result<Json<C
     work::aside(app, move |app| {
         let trace = trace::parse_row(&body.text).map_err(Failure::invalid)?;
         let name = body.parse::<CalibrationRequest>()?.calibrator;
-        // A shipped calibrator is no guess at rows from some other engine.
-        let fits = |one: &Calibrator, is_file| (is_file || trace.provenance.is_some()) && one.can_judge(&trace);
-        let mut judgement = match app.shelf.choose(name.as_deref(), fits)? {
-            Some(calibrator) => calibrator.judge(&trace, app.reviser.options.cutoffs)?,
+        let chosen = app.shelf.choose(name.as_deref(), &trace, |one| one.can_judge(&trace))?;
+        let mut judgement = match &chosen {
+            Some(held) => held.calibrator.judge(&trace, app.reviser.options.cutoffs)?,
             None => {
                 let advice = "no calibrator fits this row, so there is no confidence; name one in `calibrator`, \
                               or put what `calibrev fit` makes of such rows in the folder of --calibrators";
@@ -57,7 +56,7 @@ pub async fn calibrate(State(app): State<Arc<App>>, body: Body) -> Result<Json<C
             }
         };
         let kept = Trace { group: trace.group.clone().or(trace.id.clone()), ..trace };
-        let told = judgement.calibrator.as_ref().zip(judgement.confidence);
+        let told = chosen.as_deref().zip(judgement.confidence);
         let trace_id = feedback::keep(app, &kept, told, &mut judgement.warnings);
         Ok(Json(Calibrated { judgement, trace_id }))
     })
@@ -67,14 +66,16 @@ pub async fn calibrate(State(app): State<Arc<App>>, body: Body) -> Result<Json<C
 #[derive(Serialize, ToSchema)]
 pub struct Calibrators {
     /// In order of preference.
-    data: Vec<Listed>,
+    data: Vec<Entry>,
     /// Files that do not load as they stand. What each held before is still in `data`.
     broken: Vec<Broken>,
 }
 
 #[derive(Serialize, ToSchema)]
-struct Listed {
+struct Entry {
     name: String,
+    /// A digest of its content. It serves as a name too.
+    version: String,
     /// Null for one that is shipped.
     file: Option<String>,
     label: Label,
@@ -101,10 +102,12 @@ struct Broken {
     responses((status = 200, description = "The list", body = Calibrators)))]
 pub async fn list(State(app): State<Arc<App>>) -> Result<Json<Calibrators>, Failure> {
     let slots = work::aside(app, |app| Ok(app.shelf.slots())).await?;
-    let listed = |Slot { calibrator, file, .. }: &Slot| {
-        let (one, figures) = calibrator.as_ref().map(|one| (one, one.cross_validation()))?;
-        Some(Listed {
+    let listed = |Slot { held, file, .. }: &Slot| {
+        let (one, version) = held.as_ref().map(|held| (&held.calibrator, held.version.clone()))?;
+        let figures = one.cross_validation();
+        Some(Entry {
             name: one.name().into(),
+            version,
             file: file.clone(),
             label: figures.label,
             score: one.score().to_string(),

@@ -61,7 +61,7 @@ impl From<Error> for Failure {
             Error::TooLong { needed, limit } => {
                 let message = format!(
                     "this needs at least {needed} tokens for the prompt and the reply, and the limit is {limit}; \
-                     send less, lower `max_tokens`, or revise a part of the code with `lines`"
+                     pick a part of the code with `lines`, or on OpenAI's routes send less or lower `max_tokens`"
                 );
                 return Self::new(StatusCode::BAD_REQUEST, "context_length_exceeded", message);
             }

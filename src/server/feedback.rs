@@ -10,8 +10,9 @@ use utoipa::ToSchema;
 
 use super::body::Body;
 use super::failure::Failure;
+use super::shelf::InService;
 use super::{App, work};
-use crate::calibrate::{CalibratorUsed, Confidence};
+use crate::calibrate::Confidence;
 use crate::trace::Trace;
 use crate::trace::store::{Feedback, Forecast};
 
@@ -30,16 +31,17 @@ pub struct Labelled {
 pub fn keep(
     app: &App,
     trace: &Trace,
-    told: Option<(&CalibratorUsed, Confidence)>,
+    told: Option<(&InService, Confidence)>,
     warnings: &mut Vec<String>,
 ) -> Option<String> {
     let (store, mut trace) = (app.store.as_ref()?, trace.clone());
     if !app.options.store_text {
         trace.strip_text();
     }
-    let forecast = told.map(|(used, confidence)| Forecast {
-        calibrator: &used.name,
-        label: used.label,
+    let forecast = told.map(|(InService { calibrator, version }, confidence)| Forecast {
+        calibrator: calibrator.name(),
+        version,
+        label: calibrator.cross_validation().label,
         confidence: confidence.probability(),
     });
     let id =

@@ -20,7 +20,8 @@ const HEADER_TIMEOUT: Duration = Duration::from_secs(75);
 /// After a drain, how long callers get to read their answers.
 const FAREWELL: Duration = Duration::from_secs(10);
 
-pub async fn serve(listener: std::net::TcpListener, app: Arc<App>) -> io::Result<()> {
+/// Whether the drain was finished.
+pub async fn serve(listener: std::net::TcpListener, app: Arc<App>) -> io::Result<bool> {
     listener.set_nonblocking(true)?;
     let (mut listener, router) = (TcpListener::from_std(listener)?, routes::router(app.clone()));
     let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
@@ -53,5 +54,5 @@ pub async fn serve(listener: std::net::TcpListener, app: Arc<App>) -> io::Result
         tokio::time::timeout(FAREWELL, connections.shutdown()).await.ok();
     }
     tracing::info!(is_clean, "stopped");
-    Ok(())
+    Ok(is_clean)
 }

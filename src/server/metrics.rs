@@ -5,7 +5,7 @@ use std::sync::atomic::AtomicU64;
 use std::time::{Duration, Instant};
 
 use axum::extract::{MatchedPath, Request, State};
-use axum::http::{HeaderValue, Method, header};
+use axum::http::{HeaderValue, header};
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
 use prometheus_client::encoding::text;
@@ -14,7 +14,7 @@ use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::gauge::Gauge;
 use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
 use prometheus_client::registry::Registry;
-use tracing::Instrument;
+use tracing::{Instrument, Span};
 
 use super::failure::{Code, Failure};
 use super::{App, work};
@@ -23,6 +23,8 @@ use crate::decode::Usage;
 
 /// The live figures are over this many of each calibrator's latest labelled revisions.
 const WINDOW: usize = 1000;
+/// nginx's status for a caller who left before the response.
+const HUNG_UP: u16 = 499;
 
 type Labels = Vec<(&'static str, String)>;
 
@@ -58,21 +60,37 @@ impl Metrics {
     }
 }
 
-pub async fn observe(State(app): State<Arc<App>>, request: Request, next: Next) -> Response {
-    // The route's pattern and a known method, since a caller chooses the rest.
-    let route = request.extensions().get::<MatchedPath>().map_or("other", MatchedPath::as_str).to_owned();
-    let method = [Method::GET, Method::POST].contains(request.method()).then(|| request.method().to_string());
-    let (id, start) = (uuid::Uuid::new_v4().simple().to_string(), Instant::now());
-    let span = tracing::info_span!("request", id, route);
-    let mut response = next.run(request).instrument(span.clone()).await;
+/// A request, which is counted and logged when this is dropped, so that one whose caller hung up is too.
+struct Exchange<'a> {
+    metrics: &'a Metrics,
+    span: Span,
+    route: String,
+    start: Instant,
+    status: u16,
+    error: Option<&'static str>,
+}
 
-    let (status, time) = (response.status().as_u16(), start.elapsed());
-    app.metrics.requests.get_or_create(&vec![("route", route.clone()), ("status", status.to_string())]).inc();
-    app.metrics.seconds.get_or_create(&vec![("route", route.clone())]).observe(time.as_secs_f64());
-    if status != 200 || !["/health", "/ready", "/metrics"].contains(&route.as_str()) {
-        let error = response.extensions().get::<Code>().map(|code| code.0);
-        span.in_scope(|| tracing::info!(method, status, error, ms = time.as_millis() as u64, "response"));
+impl Drop for Exchange<'_> {
+    fn drop(&mut self) {
+        let (Self { status, error, .. }, time, route) = (&*self, self.start.elapsed(), ("route", self.route.clone()));
+        self.metrics.requests.get_or_create(&vec![route.clone(), ("status", status.to_string())]).inc();
+        self.metrics.seconds.get_or_create(&vec![route]).observe(time.as_secs_f64());
+        if *status != 200 || !["/health", "/ready", "/metrics"].contains(&self.route.as_str()) {
+            self.span.in_scope(|| tracing::info!(status, error, ms = time.as_millis() as u64, "response"));
+        }
     }
+}
+
+pub async fn observe(State(app): State<Arc<App>>, request: Request, next: Next) -> Response {
+    // The route's pattern, since a caller chooses the rest of the address.
+    let route = request.extensions().get::<MatchedPath>().map_or("other", MatchedPath::as_str).to_owned();
+    let id = uuid::Uuid::new_v4().simple().to_string();
+    let span = tracing::info_span!("request", id, route);
+    let mut exchange =
+        Exchange { metrics: &app.metrics, span, route, start: Instant::now(), status: HUNG_UP, error: None };
+    let mut response = next.run(request).instrument(exchange.span.clone()).await;
+    exchange.status = response.status().as_u16();
+    exchange.error = response.extensions().get::<Code>().map(|code| code.0);
     response.headers_mut().insert("x-request-id", HeaderValue::from_str(&id).expect("an id is ASCII"));
     response.headers_mut().insert(header::X_CONTENT_TYPE_OPTIONS, HeaderValue::from_static("nosniff"));
     response
@@ -106,21 +124,25 @@ fn registry(app: &App) -> Result<Registry, Failure> {
 
     let [waiting, running] = app.queue.load().map(|count| count as f64);
     gauge("queue", "Jobs", &[state("waiting", waiting), state("running", running)]);
-    let broken = app.shelf.slots().iter().filter(|slot| slot.fault.is_some()).count();
+    let slots = app.shelf.slots();
+    let broken = slots.iter().filter(|slot| slot.fault.is_some()).count();
     gauge("broken_calibrators", "Calibrator files that do not load", &alone(broken as f64));
     let Some(store) = &app.store else { return Ok(registry) };
     let [unlabelled, labelled, bytes] = store.size()?;
     gauge("store_rows", "Traces in the store", &[state("unlabelled", unlabelled), state("labelled", labelled)]);
     gauge("store_bytes", "Bytes in use in the store", &alone(bytes));
 
-    // The encoder does not escape a label's value.
-    let plain = |name: String| name.replace(|letter: char| letter.is_control() || "\"\\".contains(letter), "_");
-    let drifts: Vec<_> =
-        store.outcomes(WINDOW)?.into_iter().map(|(name, pairs)| (plain(name), Drift::of(&pairs))).collect();
+    let mut drifts = Vec::new();
+    for held in slots.iter().filter_map(|slot| slot.held.as_ref()) {
+        // The encoder does not escape a label's value.
+        let name = held.calibrator.name().replace(|letter: char| letter.is_control() || "\"\\".contains(letter), "_");
+        let pairs = Some(store.outcomes(&held.version, WINDOW)?).filter(|pairs| !pairs.is_empty());
+        drifts.extend(
+            pairs.map(|pairs| (vec![("calibrator", name), ("version", held.version.clone())], Drift::of(&pairs))),
+        );
+    }
     let mut live = |name: &str, help: &str, figure: fn(&Drift) -> f64| {
-        let values: Vec<_> =
-            drifts.iter().map(|(name, drift)| (vec![("calibrator", name.clone())], figure(drift))).collect();
-        gauge(name, help, &values);
+        gauge(name, help, &drifts.iter().map(|(labels, drift)| (labels.clone(), figure(drift))).collect::<Vec<_>>());
     };
     live("calibration_rows", "Labelled revisions behind the figures below", |drift| drift.rows as f64);
     live("calibration_error", "Expected calibration error of the confidences that were served", |drift| drift.ece);

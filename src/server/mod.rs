@@ -155,6 +155,8 @@ impl Server {
     }
 
     /// Serves until SIGTERM or SIGINT, then finishes the requests that it has taken on. It starts its own async runtime.
+    ///
+    /// A second signal drops them, and gives [`Error::Interrupted`].
     pub fn run(self) -> Result<()> {
         let failed = |error: std::io::Error| Error::Engine(error.to_string());
         // The cores belong to the model.
@@ -162,7 +164,7 @@ impl Server {
             tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_all().build().map_err(failed)?;
         let served = runtime.block_on(listen::serve(self.listener, self.app.clone()));
         runtime.shutdown_background();
-        served.map_err(failed)
+        if served.map_err(failed)? { Ok(()) } else { Err(Error::Interrupted) }
     }
 }
 

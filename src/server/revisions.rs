@@ -9,8 +9,9 @@ use utoipa::ToSchema;
 
 use super::body::Body;
 use super::failure::Failure;
-use super::work::{self, Caller, event};
+use super::work::{self, Caller, SentEvent, event};
 use super::{App, feedback};
+use crate::calibrate::Calibrator;
 use crate::decode::Usage;
 use crate::files;
 use crate::revise::{Candidate, Case, Context, Outcome};
@@ -37,6 +38,9 @@ const SETTINGS: &[&str] = &["stream", "tokens", "allow_unchanged", "calibrator"]
 const UNSUPPORTED: [&str; 11] =
     ["temperature", "top_p", "top_k", "seed", "n", "stop", "max_tokens", "model", "logit_bias", "check", "test"];
 
+const HOW_TO_CALIBRATE: &str =
+    "Serve with --store and --calibrators, send feedback, and run `calibrev fit` on the store";
+
 #[derive(ToSchema)]
 pub struct RevisionRequest {
     #[serde(flatten)]
@@ -62,7 +66,7 @@ struct Settings {
 /// Tests in the case are never run.
 #[utoipa::path(post, path = "/v1/revise", tag = "Revisions",
     request_body(content = RevisionRequest, example = json!({"code": "def double(x):\n    return x + 2\n", "language": "python"})),
-    responses((status = 200, description = "The revisions, best first", content((Outcome = "application/json"), (String = "text/event-stream")))))]
+    responses((status = 200, description = "The revisions, best first", content((Outcome = "application/json"), (SentEvent = "text/event-stream")))))]
 pub async fn revise(State(app): State<Arc<App>>, body: Body) -> Result<Response, Failure> {
     let (request, warnings) = read(&body)?;
     work::run(app, move |app, caller| answer(app, caller, &request, warnings)).await
@@ -71,7 +75,7 @@ pub async fn revise(State(app): State<Arc<App>>, body: Body) -> Result<Response,
 /// Judge the edit in `revision`
 #[utoipa::path(post, path = "/v1/score", tag = "Revisions",
     request_body(content = RevisionRequest, example = json!({"code": "n = 1\n", "revision": "n = 2\n"})),
-    responses((status = 200, description = "The one revision", content((Outcome = "application/json"), (String = "text/event-stream")))))]
+    responses((status = 200, description = "The one revision", content((Outcome = "application/json"), (SentEvent = "text/event-stream")))))]
 pub async fn score(state: State<Arc<App>>, body: Body) -> Result<Response, Failure> {
     if body.fields.get("revision").is_none_or(|revision| revision.is_null()) {
         return Err(Failure::parameter("revision", "is missing: it is the whole file after the edit"));
@@ -99,18 +103,19 @@ fn answer(app: &App, caller: &Caller, request: &RevisionRequest, warnings: Vec<S
     let RevisionRequest { case, settings } = request;
     let (streams, with_tokens) = (settings.stream == Some(true), settings.tokens == Some(true));
     let heading = app.reviser.trace_heading(case);
-    let calibrator = app
-        .shelf
-        .choose(settings.calibrator.as_deref(), |one, _| one.score() != Score::Given && one.check(&heading).is_ok())?;
+    let fits = |one: &Calibrator| one.score() != Score::Given && one.check(&heading).is_ok();
+    let chosen = app.shelf.choose(settings.calibrator.as_deref(), &heading, fits)?;
     let found = |Candidate { revision, trace, warnings }: &mut Candidate| {
-        revision.trace_id = feedback::keep(app, trace, revision.calibrator.as_ref().zip(revision.confidence), warnings);
+        revision.trace_id = feedback::keep(app, trace, chosen.as_deref().zip(revision.confidence), warnings);
         if streams {
             caller.send(event(&revision.to_json(with_tokens)).event("revision"));
         }
     };
     let context = Context {
         interrupt: caller.interrupt.clone(),
-        calibrator: calibrator.as_deref(),
+        calibrator: chosen.as_ref().map(|held| &held.calibrator),
+        how_to_calibrate: Some(HOW_TO_CALIBRATE),
+        settles_for_fewer: true,
         allow_unchanged: settings.allow_unchanged,
         found: Some(&found),
     };

@@ -9,18 +9,33 @@ use std::{fs, iter};
 
 use crate::calibrate::Calibrator;
 use crate::error::{Error, Result};
+use crate::trace::Trace;
 
 /// Changes whenever a file is rewritten or replaced.
 type Stamp = (SystemTime, u64, u64);
 
-#[derive(Clone)]
+pub struct InService {
+    pub calibrator: Calibrator,
+    /// A digest of its content. A refit keeps the name, and must not inherit the old one's live figures.
+    pub version: String,
+}
+
+impl InService {
+    fn new(calibrator: Calibrator) -> Option<Arc<Self>> {
+        Some(Arc::new(Self { version: calibrator.digest(), calibrator }))
+    }
+}
+
+#[derive(Clone, Default)]
 pub struct Slot {
     /// `None` for one that is compiled in or was handed over.
     pub file: Option<String>,
     /// The last one that the file held.
-    pub calibrator: Option<Arc<Calibrator>>,
+    pub held: Option<Arc<InService>>,
     /// Why the file does not load as it stands.
     pub fault: Option<String>,
+    /// The operator chose this very one, rather than its folder.
+    is_chosen: bool,
     stamp: Option<Stamp>,
 }
 
@@ -36,54 +51,67 @@ impl Shelf {
     pub fn new(places: &[PathBuf], own: Option<&Calibrator>, offline: bool) -> Result<Self> {
         places.iter().try_for_each(|place| place.metadata().map(drop).map_err(|error| Error::file(place, error)))?;
         let slot =
-            |one: &Calibrator| Slot { file: None, calibrator: Some(one.clone().into()), fault: None, stamp: None };
-        let fixed = own.into_iter().chain(Calibrator::shipped()).map(slot).collect();
+            |one: &Calibrator, is_chosen| Slot { held: InService::new(one.clone()), is_chosen, ..Slot::default() };
+        let shipped = Calibrator::shipped().iter().map(|one| slot(one, false));
+        let fixed = own.map(|one| slot(one, true)).into_iter().chain(shipped).collect();
         let shelf = Self { places: places.into(), watched: Mutex::default(), fixed, offline };
         shelf.slots();
         Ok(shelf)
     }
 
-    /// In order of preference: files that name their model and task, the newest first; other files; the rest.
+    /// In order of preference: files that name their task, then other files, the newest first in each; the rest.
     pub fn slots(&self) -> Vec<Slot> {
         let mut watched = self.watched.lock().unwrap_or_else(|poisoned| poisoned.into_inner());
         let present: BTreeMap<PathBuf, Stamp> = self.places.iter().flat_map(|place| files_at(place)).collect();
         watched.retain(|path, _| present.contains_key(path));
         for (path, stamp) in present {
             let file = path.file_name().map(|name| name.to_string_lossy().into());
-            let slot = watched.entry(path.clone()).or_insert(Slot { file, calibrator: None, fault: None, stamp: None });
+            let is_chosen = self.places.contains(&path);
+            let slot = watched.entry(path.clone()).or_insert(Slot { file, is_chosen, ..Slot::default() });
             if slot.stamp.replace(stamp) != Some(stamp) {
                 self.load(&path, slot);
             }
         }
         let mut slots: Vec<Slot> = watched.values().cloned().collect();
-        let precedence = |slot: &Slot| {
-            let scope = slot.calibrator.as_ref().map(|calibrator| calibrator.scope());
-            (scope.map(|scope| (scope.provenance.is_some(), scope.task.is_some())), slot.stamp)
-        };
-        slots.sort_by_key(|slot| std::cmp::Reverse(precedence(slot)));
-        [slots, self.fixed.clone()].concat()
+        let names_task = |slot: &Slot| slot.held.as_ref().is_some_and(|held| held.calibrator.scope().task.is_some());
+        slots.sort_by_key(|slot| std::cmp::Reverse((names_task(slot), slot.stamp)));
+        // A chosen file stands in for the copy of it that was handed over at the start.
+        let is_replaced = slots.iter().any(|slot| slot.is_chosen);
+        slots.extend(self.fixed.iter().filter(|slot| !(slot.is_chosen && is_replaced)).cloned());
+        slots
     }
 
-    /// The one with this `name`, or without a name the first that `fits`. It is told whether it comes from a file.
+    /// The one with this name or version, or else the first that `fits` the trace.
+    ///
+    /// Where only one of a calibrator and a trace names its model, nothing says that they belong together. That takes a choice.
     pub fn choose(
         &self,
         name: Option<&str>,
-        fits: impl Fn(&Calibrator, bool) -> bool,
-    ) -> Result<Option<Arc<Calibrator>>> {
-        let mut all = self.slots().into_iter().filter_map(|slot| Some((slot.calibrator?, slot.file.is_some())));
-        let Some(name) = name else { return Ok(all.find(|(one, is_file)| fits(one, *is_file)).map(|(one, _)| one)) };
-        let unknown = || Error::Input("no calibrator has that name; GET /v1/calibrators lists them".into());
-        all.map(|(one, _)| one).find(|one| one.name() == name).map(Some).ok_or_else(unknown)
+        trace: &Trace,
+        fits: impl Fn(&Calibrator) -> bool,
+    ) -> Result<Option<Arc<InService>>> {
+        let is_wanted = |(held, is_chosen): &(Arc<InService>, bool)| match name {
+            Some(name) => [held.calibrator.name(), &held.version].contains(&name),
+            None => {
+                let is_alike = held.calibrator.scope().provenance.is_some() == trace.provenance.is_some();
+                (is_alike || *is_chosen) && fits(&held.calibrator)
+            }
+        };
+        let found = self.slots().into_iter().filter_map(|slot| Some((slot.held?, slot.is_chosen))).find(is_wanted);
+        if found.is_none() && name.is_some() {
+            return Err(Error::Input("no calibrator has that name; GET /v1/calibrators lists them".into()));
+        }
+        Ok(found.map(|(held, _)| held))
     }
 
     fn load(&self, path: &Path, slot: &mut Slot) {
         match Calibrator::load(path).and_then(|calibrator| calibrator.prepare(self.offline).map(|()| calibrator)) {
             Ok(calibrator) => {
                 tracing::info!(file = slot.file, name = calibrator.name(), "calibrator loaded");
-                (slot.calibrator, slot.fault) = (Some(calibrator.into()), None);
+                (slot.held, slot.fault) = (InService::new(calibrator), None);
             }
             Err(error) => {
-                tracing::warn!(%error, keeps_the_old_one = slot.calibrator.is_some(), "calibrator not loaded");
+                tracing::warn!(%error, keeps_the_old_one = slot.held.is_some(), "calibrator not loaded");
                 slot.fault = Some(if let Error::File { reason, .. } = error { reason } else { error.to_string() });
             }
         }

@@ -1,6 +1,6 @@
 //! The server on a real socket, with a model whose passes a test can hold, count and break.
 
-use std::io::Write;
+use std::io::{BufRead, BufReader, Write};
 use std::net::TcpStream;
 use std::sync::{Mutex, mpsc};
 use std::thread;
@@ -45,6 +45,15 @@ fn start(replies: &[(&str, f32)], options: ServerOptions) -> (Running, mpsc::Sen
     (running, gate)
 }
 
+#[track_caller]
+fn eventually(holds: impl Fn() -> bool) {
+    let after_a_pause = |_| {
+        thread::sleep(Duration::from_millis(5));
+        holds()
+    };
+    assert!((0..6000).any(after_a_pause));
+}
+
 impl Running {
     fn post(&self, route: &str, body: Value) -> Response {
         Client::new().post(format!("http://{}{route}", self.address)).json(&body).send().unwrap()
@@ -63,9 +72,7 @@ impl Running {
     }
 
     fn await_load(&self, load: [usize; 2]) {
-        while self.app.queue.load() != load {
-            thread::yield_now();
-        }
+        eventually(|| self.app.queue.load() == load);
     }
 
     /// The data of each event.
@@ -127,9 +134,7 @@ fn when_the_model_thread_dies_waiting_callers_get_errors_and_the_probes_fail() {
             assert!(caller.join().unwrap()["error"]["message"].as_str().unwrap().contains("thread has died"));
         }
     });
-    while server.app.health().is_ok() {
-        thread::yield_now();
-    }
+    eventually(|| server.app.health().is_err());
     assert_eq!(
         [server.get("/health"), server.get("/ready"), server.revise()].map(|response| response.status()),
         [503; 3]
@@ -161,6 +166,18 @@ fn candidates_are_streamed_as_they_are_found_and_then_the_same_result() {
     let (events, whole) =
         (server.stream("/v1/revise", request.clone()), server.post("/v1/revise", request).json::<Value>().unwrap());
     assert_eq!((json!(events[..2]), &events[2]["revisions"]), (whole["revisions"].clone(), &whole["revisions"]));
+}
+
+#[test]
+fn the_first_candidate_arrives_while_the_model_is_held_before_the_second() {
+    let replies = [(FIXED, 0.0), ("n = 3\n", 1.0)];
+    let (free, _) = start(&replies, ServerOptions::default());
+    let passes = free.revise().json::<Value>().unwrap()["usage"]["passes"].take();
+    let (server, gate) = start(&replies, ServerOptions::default());
+    (0..passes.as_u64().unwrap()).for_each(|_| gate.send(true).unwrap());
+    let response = server.post("/v1/revise", json!({ "code": "n = 1\n", "candidates": 2, "stream": true }));
+    assert!(BufReader::new(response).lines().next().unwrap().unwrap().contains(r#""text":"n = 2\n""#));
+    assert_eq!(server.app.queue.load(), [0, 1]);
 }
 
 #[test]

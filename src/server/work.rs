@@ -78,6 +78,15 @@ impl Caller {
     }
 }
 
+/// One event of a stream. A fault after the first is an `error` event, in the shape of any other error.
+#[derive(utoipa::ToSchema)]
+#[allow(dead_code, reason = "for the schema")]
+pub struct SentEvent {
+    event: Option<String>,
+    /// JSON, or `[DONE]` at the end of OpenAI's streams.
+    data: String,
+}
+
 pub fn event(data: &impl Serialize) -> Event {
     Event::default().json_data(data).expect("what we send is plain data")
 }
@@ -105,8 +114,9 @@ pub async fn run(
     let ((updates, mut received), span) = (mpsc::unbounded_channel(), tracing::Span::current());
     tokio::task::spawn_blocking(move || {
         let (caller, waited) = (Caller { interrupt, updates }, start.elapsed());
+        let _within = span.enter();
         let result = job(&app, &caller);
-        span.in_scope(|| app.metrics.record_job(&result, caller.updates.is_closed(), waited, start.elapsed()));
+        app.metrics.record_job(&result, caller.updates.is_closed(), waited, start.elapsed());
         // A caller that has its answer may send the next request at once.
         drop((turn, place));
         caller.updates.send(result.map_or_else(Update::Failed, |_| Update::Finished)).ok();

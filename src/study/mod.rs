@@ -29,7 +29,7 @@ use crate::revise::{self, Reviser};
 use figures::Entrant;
 use program::Program;
 use record::{FORMAT, Record, Reply, Stage};
-use trial::Trial;
+use trial::{Trial, Turn};
 
 const JOURNAL: &str = "attempts.jsonl";
 
@@ -112,8 +112,8 @@ impl Reviser {
                 records.extend(made.into_iter().map(|record| ((record.id.clone(), record.arm.clone()), record)));
             }
             progress.done += 1;
-            progress.failing +=
-                usize::from(recorded(&records, program, &arms[0], arms).is_some_and(|own| own.stage.fails_visibly()));
+            let takes_part = |arm| recorded(&records, program, arm, arms).is_some_and(|own| own.stage.fails_visibly());
+            progress.failing += usize::from(arms.iter().all(takes_part));
             observe(progress);
         }
         programs.truncate(progress.done);
@@ -154,14 +154,12 @@ impl Reviser {
         if missing.is_empty() {
             return Ok(Vec::new());
         }
-        let (stage, replies, error) = match Trial::run(self, program, options, &missing) {
-            Ok((stage, replies)) => (stage, replies, None),
-            Err(error) if error.concerns_one_case() => {
-                (Stage::Unusable, vec![Vec::new(); missing.len()], Some(error.to_string()))
-            }
-            Err(error) => return Err(label::naming(entry, error)),
+        let (stage, turns) = match Trial::run(self, program, options, &missing) {
+            Err(error) if error.concerns_one_case() => (Stage::Unusable, vec![Err(error.to_string()); missing.len()]),
+            trial => trial.map_err(|error| label::naming(entry, error))?,
         };
-        let record = |(arm, replies): (&Strategy, Vec<Reply>)| {
+        let record = |(arm, turn): (&Strategy, Turn)| {
+            let (stage, error) = (if turn.is_ok() { stage } else { Stage::Unusable }, turn.as_ref().err().cloned());
             let [id, group, dataset, job] = [&entry.id, &program.group, &program.dataset, &job].map(String::clone);
             Record {
                 format: FORMAT,
@@ -171,11 +169,11 @@ impl Reviser {
                 dataset,
                 job,
                 stage,
-                error: error.clone(),
-                replies,
+                error,
+                replies: turn.unwrap_or_default(),
             }
         };
-        Ok(missing.iter().zip(replies).map(record).collect())
+        Ok(missing.iter().zip(turns).map(record).collect())
     }
 
     fn summarise(&self, programs: &[Program], records: &Records, options: &StudyOptions) -> Result<Study> {

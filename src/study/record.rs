@@ -12,7 +12,7 @@ pub const FORMAT: u32 = 1;
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Stage {
-    /// It is too long, or its function cannot be found. The record's `error` says which.
+    /// It is too long for this arm, or its function cannot be found. The record's `error` says which.
     Unusable,
     /// It passes all its tests, hidden ones too.
     NotBroken,

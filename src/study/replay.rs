@@ -37,15 +37,22 @@ impl Course {
     }
 }
 
-/// Writes `round` candidates at a time, and tests each round by falling `confidence`. What ends after `seconds` does not count.
+/// Writes `round` candidates at a time, and tests each round by falling `confidence`. As in `repair`,
+/// the writing stops at `seconds`, and what is written by then is still tested.
 pub fn replay(replies: &[Reply], round: usize, seconds: Option<f64>, confidence: impl Fn(&Reply) -> f64) -> Course {
     let (mut course, mut written) = (Course::default(), Vec::new());
-    let is_late = |cost: &Cost| seconds.is_some_and(|limit| cost.seconds > limit);
+    let limit = seconds.unwrap_or(f64::INFINITY);
     for (index, reply) in replies.iter().enumerate() {
-        course.cost.tokens += reply.tokens;
-        course.cost.seconds += reply.seconds;
-        course.worths.push(reply.worth);
-        written.extend(reply.test.map(|test| (confidence(reply), test)));
+        // Of a reply that the limit cuts off, only a part is paid for.
+        let paid = reply.seconds.min(limit - course.cost.seconds).max(0.0);
+        let is_late = paid < reply.seconds;
+        course.cost.seconds += paid;
+        course.cost.tokens +=
+            if is_late { (reply.tokens as f64 * paid / reply.seconds) as usize } else { reply.tokens };
+        if !is_late && reply.worth != Worth::Interrupted {
+            course.worths.push(reply.worth);
+            written.extend(reply.test.map(|test| (confidence(reply), test)));
+        }
         if written.len() < round && index + 1 < replies.len() {
             continue;
         }
@@ -53,9 +60,8 @@ pub fn replay(replies: &[Reply], round: usize, seconds: Option<f64>, confidence:
         for (_, test) in written.drain(..) {
             course.cost.attempts += 1;
             course.cost.seconds += test.seconds;
-            if test.passed || is_late(&course.cost) {
-                course.correct = test.correct.filter(|_| !is_late(&course.cost));
-                return course;
+            if test.passed {
+                return Course { correct: test.correct, ..course };
             }
         }
     }

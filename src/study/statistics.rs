@@ -25,7 +25,8 @@ pub fn holm(p_values: &[f64]) -> Vec<f64> {
     adjusted
 }
 
-/// The 95% interval of the ratio of two sums, from resampling the programs. `None` where it has no upper end.
+/// The 95% interval of the ratio of two sums, from resampling the programs. `None` where it has no upper end,
+/// or no width, which would claim a certainty.
 pub fn ratio_interval(programs: &[(bool, bool)]) -> Option<[f64; 2]> {
     let mut random = ChaCha8Rng::seed_from_u64(SEED);
     let resample = |_| {
@@ -36,5 +37,6 @@ pub fn ratio_interval(programs: &[(bool, bool)]) -> Option<[f64; 2]> {
     };
     let mut ratios: Vec<f64> = (0..RESAMPLES).map(resample).collect();
     ratios.sort_by(f64::total_cmp);
-    Some([ratios[RESAMPLES / 40], ratios[RESAMPLES - 1 - RESAMPLES / 40]]).filter(|[_, high]| high.is_finite())
+    Some([ratios[RESAMPLES / 40], ratios[RESAMPLES - 1 - RESAMPLES / 40]])
+        .filter(|[low, high]| high.is_finite() && low < high)
 }

@@ -44,7 +44,8 @@ fn an_arm_stops_at_the_first_visible_pass_and_pays_for_its_whole_round() {
         (Cost { attempts: 2, tokens: 13, seconds: 8.0 }, Some(false))
     );
     assert_eq!((run(4, None).cost, run(4, None).correct), (Cost { attempts: 1, tokens: 16, seconds: 9.0 }, Some(true)));
-    assert_eq!((run(4, Some(9.0)).correct, run(4, Some(8.9)).correct), (Some(true), None));
+    assert_eq!([8.0, 7.9, 5.9].map(|limit| run(4, Some(limit)).correct), [Some(true), Some(false), None]);
+    assert_eq!(run(1, Some(1.0)).cost, Cost { attempts: 0, tokens: 5, seconds: 1.0 });
 }
 
 #[test]
@@ -139,4 +140,48 @@ fn each_fifth_group_is_for_tuning_and_the_others_are_reported() {
     };
     assert_eq!(ids(Split::Tuning), [0, 1, 10, 11].into());
     assert_eq!(ids(Split::Report), &ids(Split::All) - &ids(Split::Tuning));
+}
+
+fn arms(names: &str) -> Vec<Strategy> {
+    names.split(',').map(|name| name.parse().unwrap()).collect()
+}
+
+#[test]
+fn an_arm_that_cannot_take_a_program_and_a_short_limit_leave_the_others_as_they_were() {
+    let folder = tempfile::tempdir().unwrap();
+    let [cases, output] = ["cases", "out"].map(|name| folder.path().join(name));
+    fs::write(&cases, case("two", "def g():\n    pass\ndef f(a):\n    return 0\n", "f(2) == 3", "f(0) == 1")).unwrap();
+    let study = |names| {
+        let options =
+            StudyOptions { arms: arms(names), time_limit: Some(Duration::from_nanos(1)), ..StudyOptions::default() };
+        json!(
+            scripted_reviser(&[("def f(a):\n    return a\n", 0.0)])
+                .study(&[&cases], &output, &options, |_| {})
+                .unwrap()
+        )
+    };
+    assert_eq!(study("blind,resample,branch")["funnel"]["cases"], json!({ "unusable": 1 }));
+    assert_eq!(study("resample,branch")["funnel"]["cases"], json!({ "localizable": 1 }));
+    let (_, records) = open(&output).unwrap();
+    let firsts: Vec<_> = records.values().filter_map(|record| record.replies.first()).collect();
+    assert!(firsts.len() == 2 && firsts[0] == firsts[1] && firsts[0].worth == Worth::Fresh, "{firsts:?}");
+}
+
+#[test]
+fn the_models_own_solution_takes_the_place_of_the_code_and_is_no_attempt() {
+    let folder = tempfile::tempdir().unwrap();
+    let [cases, output] = ["cases", "out"].map(|name| folder.path().join(name));
+    fs::write(&cases, case("sound", "def f(a):\n    return a + 1\n", "f(2) == 3", "f(0) == 1")).unwrap();
+    let options = StudyOptions { arms: arms("blind:temperature=1"), own_solutions: true, ..StudyOptions::default() };
+    let mut reviser = scripted_reviser(&[("return a\n", 0.0), ("return 1 + a\n", 0.001)]);
+    let study = json!(reviser.study(&[&cases], &output, &options, |_| {}).unwrap());
+    assert_eq!(study["funnel"], json!({ "cases-own": { "no_usable_span": 1 } }));
+    assert_eq!(study["populations"][0]["arms"][0]["fixes_by_attempts"], json!([1.0]));
+}
+
+#[test]
+fn a_journal_of_format_1_opens_whole() {
+    let stored = fs::read_to_string(crate::testing::fixture("formats/study-1.jsonl")).unwrap();
+    let rewritten = stored.lines().map(|line| files::json_line(&files::parse_json::<Record>(line).unwrap()));
+    assert_eq!(rewritten.collect::<String>(), stored);
 }

@@ -40,6 +40,9 @@ impl Suite<'_> {
     }
 }
 
+/// An arm's replies, or why it cannot take this program.
+pub type Turn = Result<Vec<Reply>, String>;
+
 pub struct Trial<'a> {
     reviser: &'a Reviser,
     options: &'a StudyOptions,
@@ -57,7 +60,7 @@ impl<'a> Trial<'a> {
         program: &'a Program,
         options: &'a StudyOptions,
         arms: &[Strategy],
-    ) -> Result<(Stage, Vec<Vec<Reply>>)> {
+    ) -> Result<(Stage, Vec<Turn>)> {
         let case = &program.entry.case;
         let suite = |tests| Suite { language: case.language(), tests, limits: options.limits, known: HashMap::new() };
         let (visible, hidden) = (case.visible_tests(), case.labelling_tests());
@@ -72,7 +75,7 @@ impl<'a> Trial<'a> {
         let checked = trial.visible.as_mut().map(|visible| visible.check(&code)).transpose()?;
         let Some(failure) = checked.filter(|checked| checked.verdict != Verdict::Passed).map(failure::summary) else {
             let stage = if trial.is_correct(&code)? { Stage::NotBroken } else { Stage::NoVisibleFailure };
-            return Ok((stage, vec![Vec::new(); arms.len()]));
+            return Ok((stage, vec![Ok(Vec::new()); arms.len()]));
         };
         let spans = trial.spans()?;
         let stage = if spans.is_some() { Stage::Localizable } else { Stage::NoUsableSpan };
@@ -84,14 +87,20 @@ impl<'a> Trial<'a> {
             (Kind::Localized | Kind::Placebo, None) => Ok(None),
             _ => trial.bug.revision(&failure, None).map(Some),
         };
-        let requests: Vec<Option<(Case, Ask)>> = arms.iter().map(request).collect::<Result<_>>()?;
-        let mut replies = vec![Vec::new(); arms.len()];
+        let requests: Vec<_> = arms.iter().map(|arm| request(arm).map_err(|error| error.to_string())).collect();
+        let mut turns: Vec<Turn> = requests.iter().map(|request| request.clone().map(|_| Vec::new())).collect();
         for (index, request) in requests.iter().enumerate().filter(|(index, own)| !requests[..*index].contains(own)) {
-            let Some((case, ask)) = request else { continue };
-            let sharing = (index..).zip(&mut replies[index..]).filter(|(other, _)| requests[*other] == *request);
-            trial.take_turns(&Subject::new(case, *ask)?, sharing.map(|(other, replies)| (arms[other], replies)))?;
+            let Ok(Some((case, ask))) = request else { continue };
+            let sharing: Vec<usize> = (index..arms.len()).filter(|&other| requests[other] == *request).collect();
+            match trial.take_turns(case, *ask, sharing.iter().map(|&other| arms[other])) {
+                Ok(replies) => sharing.into_iter().zip(replies).for_each(|(other, own)| turns[other] = Ok(own)),
+                Err(error) if error.concerns_one_case() => {
+                    sharing.into_iter().for_each(|other| turns[other] = Err(error.to_string()))
+                }
+                Err(error) => return Err(error),
+            }
         }
-        Ok((stage, replies))
+        Ok((stage, turns))
     }
 
     fn own_solution(&self) -> Result<String> {
@@ -111,30 +120,29 @@ impl<'a> Trial<'a> {
     }
 
     /// Arms with one prompt also share their first, greedy reply. It is written once, and each is charged its time.
-    fn take_turns<'r>(
-        &mut self,
-        subject: &Subject,
-        arms: impl Iterator<Item = (Strategy, &'r mut Vec<Reply>)>,
-    ) -> Result<()> {
+    fn take_turns(&mut self, case: &Case, ask: Ask, arms: impl Iterator<Item = Strategy>) -> Result<Vec<Vec<Reply>>> {
+        let subject = &Subject::new(case, ask)?;
         // The calibrator of `calibrated` is fitted afterwards, without this program's group.
         let reporter = &crate::revise::Reporter { calibrator: None, ..self.reviser.reporter(subject, None)? };
         // The failing program was this prompt's greedy reply, so that one is not an attempt and costs nothing.
         let repeats_itself = self.options.own_solutions && subject.ask == Ask::Afresh;
         self.reviser.generator.forget_prompts();
         let mut writer = self.reviser.generator.writer(subject, &self.reviser.options, Interrupt::default())?;
-        let refund = if repeats_itself { writer.first()?.time } else { Duration::ZERO };
+        // Whole, whatever the limit: if it were cut off, the next arm would find the prompt read for nothing.
+        let first = writer.first()?;
+        let refund = if repeats_itself { first.time } else { Duration::ZERO };
         let budget =
             Budget { attempts: self.options.attempts, time: self.options.time_limit.map(|time| time + refund) };
-        for (arm, replies) in arms {
+        let take_turn = |arm: Strategy| {
             let search = Replies::new(&mut *writer, arm.search(self.seed("samples")));
             let visible = self.visible.as_mut().expect("the program fails its visible tests");
             let tries = Loop { replies: search, reporter, budget, round: arm.round, finishes_round: true }
                 .run(|candidate| visible.test(&candidate.revision.text))?;
             let judged =
                 tries.into_iter().skip(repeats_itself.into()).map(|one| self.judge(one, arm.kind == Kind::Calibrated));
-            *replies = judged.collect::<Result<_>>()?;
-        }
-        Ok(())
+            judged.collect()
+        };
+        arms.map(take_turn).collect()
     }
 
     /// The hidden tests come in only here, once the arm is done.

@@ -1,8 +1,8 @@
 //! The server's store: traces under ids, and the feedback on them, in one SQLite file of bounded size.
 
-use std::collections::BTreeMap;
 use std::fs::File;
 use std::io::Read;
+use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
@@ -24,13 +24,14 @@ const SCHEMA: &str = "
         created INTEGER NOT NULL DEFAULT (unixepoch()),
         bytes INTEGER NOT NULL,
         calibrator TEXT,
+        version TEXT,
         label TEXT,
         confidence REAL,
         feedback TEXT,
         trace TEXT NOT NULL
     ) STRICT;
     CREATE INDEX unlabelled ON traces (number, bytes, feedback) WHERE feedback IS NULL;
-    CREATE INDEX labelled ON traces (number, bytes, calibrator, label, confidence, feedback) WHERE feedback IS NOT NULL;";
+    CREATE INDEX labelled ON traces (number, bytes, version, label, confidence, feedback) WHERE feedback IS NOT NULL;";
 /// Labelled rows are dropped only beyond this share of the store. The rest lets new rows live until their feedback comes.
 const LABELLED_SHARE: f64 = 0.75;
 /// No one row may push out more than this share.
@@ -61,6 +62,8 @@ impl Feedback {
 /// What the caller was told.
 pub struct Forecast<'a> {
     pub calibrator: &'a str,
+    /// Of the calibrator.
+    pub version: &'a str,
     pub label: Label,
     pub confidence: f64,
 }
@@ -74,6 +77,8 @@ pub struct Store {
 impl Store {
     pub fn open(path: &Path, most_bytes: u64) -> Result<Self> {
         files::require_named(path)?;
+        // It may come to hold code. Any fault here shows again below.
+        File::options().write(true).create_new(true).mode(0o600).open(path).ok();
         let connection = Mutex::new(connect(path, OpenFlags::SQLITE_OPEN_CREATE)?);
         let store = Self { path: path.into(), connection, most_bytes: most_bytes as f64 };
         // A forgotten flag must not cost rows.
@@ -96,11 +101,12 @@ impl Store {
         self.using(|connection| {
             let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
             transaction.execute(
-                "INSERT INTO traces (id, bytes, calibrator, label, confidence, trace) VALUES (?, ?, ?, ?, ?, ?)",
+                "INSERT INTO traces (id, bytes, calibrator, version, label, confidence, trace) VALUES (?, ?, ?, ?, ?, ?, ?)",
                 params![
                     id,
                     line.len() as i64,
                     forecast.map(|told| told.calibrator),
+ forecast.map(|told| told.version),
                     forecast.map(|told| told.label.to_string()),
                     forecast.map(|told| told.confidence),
                     line
@@ -125,22 +131,13 @@ impl Store {
         merged.map(|text| files::parse_json(&text).map_err(|reason| Error::file(&self.path, reason))).transpose()
     }
 
-    /// For each calibrator, the confidences of its latest `count` labelled rows, with how they turned out.
-    pub fn outcomes(&self, count: usize) -> Result<BTreeMap<String, Vec<(f64, bool)>>> {
+    /// The confidences of the latest `count` labelled rows that one version of a calibrator judged, with how they turned out.
+    pub fn outcomes(&self, version: &str, count: usize) -> Result<Vec<(f64, bool)>> {
         let query = "
-            SELECT calibrator, confidence, outcome FROM (
-                SELECT calibrator, confidence, coalesce(feedback ->> label, feedback ->> 'correct') AS outcome,
-                       row_number() OVER (PARTITION BY calibrator ORDER BY number DESC) AS age
-                FROM traces INDEXED BY labelled
-                WHERE feedback IS NOT NULL AND confidence IS NOT NULL AND outcome IS NOT NULL
-            ) WHERE age <= ?";
+            SELECT confidence, coalesce(feedback ->> label, feedback ->> 'correct') AS outcome FROM traces INDEXED BY labelled
+            WHERE feedback IS NOT NULL AND version = ? AND outcome IS NOT NULL ORDER BY number DESC LIMIT ?";
         self.using(|connection| {
-            let (mut outcomes, mut statement) = (BTreeMap::<_, Vec<_>>::new(), connection.prepare(query)?);
-            let mut rows = statement.query([count as i64])?;
-            while let Some(row) = rows.next()? {
-                outcomes.entry(row.get(0)?).or_default().push((row.get(1)?, row.get(2)?));
-            }
-            Ok(outcomes)
+            connection.prepare(query)?.query_map(params![version, count as i64], |row| row.try_into())?.collect()
         })
     }
 

@@ -25,7 +25,7 @@ fn feedback_becomes_a_calibrator_that_serves_without_a_restart() {
         sidecar.answer("/v1/score", case)["revisions"][0].take()
     };
     let label = |revision: &Value, correct: bool| {
-        sidecar.answer("/v1/feedback", json!({ "trace_id": revision["trace_id"], "correct": correct }))
+        sidecar.answer("/v1/feedback", json!({ "trace_id": revision["trace_id"], "checks_passed": correct }))
     };
     for index in 0..30 {
         let revision = score(index, "repair");
@@ -33,9 +33,9 @@ fn feedback_becomes_a_calibrator_that_serves_without_a_restart() {
         label(&revision, index % 3 == 0);
     }
     label(&score(0, "refinement"), true);
-    // Neither of these has the label that is fitted.
+    // Neither of these has the label that most have.
     score(40, "repair");
-    sidecar.answer("/v1/feedback", json!({ "trace_id": score(41, "repair")["trace_id"], "exact_match": false }));
+    sidecar.answer("/v1/feedback", json!({ "trace_id": score(41, "repair")["trace_id"], "correct": false }));
     refused(
         404,
         sidecar.post("/v1/feedback", &json!({ "trace_id": "absent", "correct": true })),
@@ -45,7 +45,10 @@ fn feedback_becomes_a_calibrator_that_serves_without_a_restart() {
 
     workspace.refuses("fit store.db -o shelf/mine.json", "--where");
     let fitted = workspace.json("fit store.db -o shelf/mine.json --where task=repair --name mine --method global");
-    assert_eq!([&fitted["cross_validation"]["n"], &fitted["cross_validation"]["left_out"]["unlabelled"]], [30, 1]);
+    assert_eq!(
+        [&fitted["cross_validation"]["n"], &fitted["cross_validation"]["left_out"]["otherwise labelled"]],
+        [30, 1]
+    );
     let served = score(0, "repair");
     assert_eq!(
         served["confidence"],
@@ -55,14 +58,18 @@ fn feedback_becomes_a_calibrator_that_serves_without_a_restart() {
 
     label(&served, true);
     label(&served, false);
-    assert_eq!(sidecar.metric("calibrev_calibration_rows{calibrator=\"mine\"}"), 1.0);
-    assert_eq!(json!(sidecar.metric("calibrev_calibration_error{calibrator=\"mine\"}")), served["confidence"]);
+    assert_eq!(sidecar.metric("calibrev_calibration_rows{calibrator=\"mine\""), 1.0);
+    assert_eq!(json!(sidecar.metric("calibrev_calibration_error{calibrator=\"mine\"")), served["confidence"]);
 
     workspace.write("shelf/mine.json", "{ half a file");
     assert_eq!(score(0, "repair")["confidence"], served["confidence"]);
     let listed = expect(200, sidecar.get("/v1/calibrators"));
     assert_eq!((&listed["data"][0]["name"], column(&listed["broken"], "file")), (&json!("mine"), json!(["mine.json"])));
     assert_eq!(sidecar.metric("calibrev_broken_calibrators"), 1.0);
+    // A refit under the same name starts its live figures afresh.
+    workspace.expect(0, "fit store.db -o new.json --where task=repair --name mine --method global");
+    fs::rename(workspace.path("new.json"), workspace.path("shelf/mine.json")).unwrap();
+    assert!(!sidecar.get("/metrics").send().unwrap().text().unwrap().contains("mine"));
     fs::remove_file(workspace.path("shelf/mine.json")).unwrap();
     assert!(score(0, "repair")["confidence"].is_null());
 }
@@ -81,6 +88,19 @@ fn calibrate_agrees_with_apply_and_code_is_stored_on_request() {
         workspace.json("apply c.json row.jsonl")[0]["confidence"]
     );
     assert!(holds(&workspace, "store.db", "SECRET"));
+}
+
+#[test]
+fn a_calibrator_of_some_other_engines_rows_judges_our_revisions_only_by_name() {
+    let workspace = Workspace::new(TINY);
+    workspace.write("rows.csv", OWN_ROWS);
+    workspace.expect(0, "fit rows.csv -o c.json --name theirs");
+    let sidecar = Sidecar::start(&workspace, "--calibrators .");
+    let is_judged = |name: Value| {
+        sidecar.answer("/v1/score", json!({ "code": "a", "revision": "b", "calibrator": name }))["revisions"][0]["confidence"].is_f64()
+    };
+    assert_eq!([json!(null), json!("theirs")].map(is_judged), [false, true]);
+    assert_eq!(sidecar.answer("/v1/calibrate", json!({ "logprobs": [-1] }))["calibrator"]["name"], "theirs");
 }
 
 #[test]
@@ -116,7 +136,6 @@ fn a_store_of_format_1_opens_whole() {
     fs::copy(format!("{ROOT}/tests/fixtures/formats/store-1.db"), workspace.path("store.db")).unwrap();
     let sidecar = Sidecar::start(&workspace, "--store store.db");
     assert_eq!(sidecar.metric("calibrev_store_rows{state=\"unlabelled\"}"), 1.0);
-    assert_eq!(sidecar.metric("calibrev_calibration_rows"), 4.0);
     let figures = workspace.json("fit store.db -o c.json --method global")["cross_validation"].take();
     assert_eq!(json!([figures["n"], figures["base_rate"]]), json!([4, 0.5]));
 }

@@ -56,6 +56,8 @@ fn faults_that_may_pass_are_retried_and_the_others_name_their_cause() {
     let recovering = StandIn::start(vec![error(503, "loading"), error(429, "busy"), reply("a = 6\n")]);
     assert_eq!(workspace(&recovering).json("revise a.py")["revisions"][0]["text"], "a = 6\r\n");
 
+    let mut with_other_text = reply("a = 6\n");
+    with_other_text.1["choices"][0]["message"] = json!({ "content": "a = 6 + 1" });
     for (answer, flags, cause, tries) in [
         (error(500, "out of memory"), "", "out of memory (tries: 3)", 3),
         (error(401, "who?"), "", "--upstream-key", 1),
@@ -66,6 +68,7 @@ fn faults_that_may_pass_are_retried_and_the_others_name_their_cause() {
             "ask the engine for log-probabilities",
             1,
         ),
+        (with_other_text, "", "do not add up", 1),
         ((STALL, json!(null)), "--upstream-timeout 0.3 --upstream-retries 1", "no answer within 0.3 s", 2),
     ] {
         let server = StandIn::start(vec![answer]);
@@ -91,4 +94,32 @@ fn its_traces_fit_a_calibrator_that_serves_for_that_upstream_model_alone() {
     assert!(sidecar.answer("/v1/revise", json!({ "code": CODE }))["revisions"][0]["confidence"].is_f64());
     refused(502, sidecar.post("/v1/revise", &json!({ "code": CODE })), "500");
     refused(400, sidecar.post("/v1/completions", &json!({ "prompt": "a" })), "needs the local engine");
+}
+
+#[test]
+fn a_later_fault_keeps_the_candidates_found_except_in_a_job() {
+    let failing = || workspace(&StandIn::start(vec![reply("a = 6\n"), (500, json!({}))]));
+    let result = failing().json("revise a.py --candidates 3");
+    assert!(result["revisions"][0]["text"] == "a = 6\r\n" && result["warnings"].to_string().contains("only 1 of 3"));
+    let job = failing();
+    job.write("cases.jsonl", r#"{"code": "a = 1"}"#);
+    job.refuses("run cases.jsonl -o out.jsonl --candidates 3", "500");
+}
+
+#[test]
+fn code_for_this_machine_passes_no_proxy_and_a_caller_who_leaves_frees_the_queue() {
+    let (server, proxy) =
+        (StandIn::start(vec![(STALL, json!(null)), reply("a = 6\n")]), StandIn::start(vec![(500, json!({}))]));
+    let mut workspace = workspace(&server);
+    for (name, value) in [("HTTP_PROXY", &*proxy.url), ("http_proxy", &proxy.url), ("NO_PROXY", ""), ("no_proxy", "")] {
+        workspace.set(name, value);
+    }
+    let sidecar = Sidecar::start(&workspace, "--queue 1 --upstream-timeout 9999");
+    let request = || sidecar.post("/v1/revise", &json!({ "code": CODE }));
+    assert!(request().timeout(std::time::Duration::from_secs(2)).send().is_err());
+    let is_served = |_| {
+        std::thread::sleep(std::time::Duration::from_millis(50));
+        request().send().unwrap().status() == 200
+    };
+    assert!((0..600).any(is_served) && proxy.requests.try_recv().is_err());
 }

@@ -44,7 +44,7 @@ fn render(repair: &Repair) -> String {
         }
         (None, RepairStatus::AlreadyPassing) => return "The tests already pass, so there is nothing to repair.".into(),
         (None, RepairStatus::Flaky) => {
-            "Not fixed: a candidate passed once and then failed, so the tests are flaky.".into()
+            "Not fixed: the tests are flaky. They both passed and failed on the same code.".into()
         }
         (None, _) if repair.attempts.is_empty() => "Not fixed: the model wrote nothing that was worth a test.".into(),
         (None, _) => "Not fixed. Describe the bug with -i, narrow it with --function, or allow more --attempts.".into(),

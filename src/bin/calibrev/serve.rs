@@ -18,6 +18,8 @@ pub fn serve(arguments: ServeArguments) -> Result<Goal> {
         .with(ours)
         .init();
     let reviser = arguments.model.reviser(arguments.cutoffs.cutoffs()?)?;
-    Server::bind(reviser, arguments.options())?.run()?;
-    Ok(Goal::Reached)
+    match Server::bind(reviser, arguments.options())?.run() {
+        Err(calibrev::Error::Interrupted) => Ok(Goal::Missed),
+        served => Ok(served.map(|()| Goal::Reached)?),
+    }
 }

@@ -217,3 +217,41 @@ fn tests_that_the_model_appends_are_no_part_of_the_fix() {
     let reply = format!("{FIXED}\n# Test it\nassert f(2) == 3\n");
     assert_eq!(folder.repair("m.py", &folder.options(PYTEST), &[&reply]).unwrap().fix.unwrap().text, FIXED);
 }
+
+#[test]
+fn an_original_that_fails_only_once_makes_no_candidate_a_fix() {
+    let (folder, outside) = (Folder::python(BUGGY), Folder::with(&[]));
+    let repair = folder
+        .repair("m.py", &folder.options(&format!("! mkdir {}", outside.path("once").display())), &[WRONG])
+        .unwrap();
+    assert_eq!((repair.status, repair.fix), (RepairStatus::Flaky, None));
+}
+
+#[test]
+fn getting_rid_of_the_tests_is_no_fix_and_evading_them_gets_a_warning() {
+    let own_test = "def test_f():\n    assert f(2) == 3\n";
+    let folder = Folder::with(&[("m.py", &format!("{BUGGY}{own_test}"))]);
+    let evading = format!("{BUGGY}{}", own_test.replace('3', "1"));
+    let repair = folder.repair("m.py", &folder.options(&format!("{PYTEST} m.py")), &[WRONG, &evading]).unwrap();
+    assert_eq!(results(&repair), ["removes tests", "passed"]);
+    assert!(repair.warnings.iter().any(|warning| warning.contains("changes an assertion")));
+}
+
+#[test]
+fn a_stale_program_is_older_than_its_sources() {
+    let header = |value: &str| format!("int f() {{ return {value}; }}\n");
+    let folder = Folder::with(&[("f.h", &header("1")), ("main.cpp", "#include \"f.h\"\nint main() { return f(); }\n")]);
+    fs::copy("/bin/true", folder.path("main")).unwrap();
+    // As a Makefile that forgets the header would have it.
+    let test = "{ [ main -nt main.cpp ] || g++ main.cpp -o main; } && ./main";
+    assert_eq!(results(&folder.repair("f.h", &folder.options(test), &[&header("0")]).unwrap()), ["passed"]);
+}
+
+#[test]
+fn node_modules_can_be_emptied_without_harm_and_a_workspace_leads_into_the_copy() {
+    let folder = Folder::with(&[("packages/own/m.py", BUGGY), ("node_modules/@scope/other/file", "kept")]);
+    symlink("../packages/own", folder.path("node_modules/own")).unwrap();
+    let test = "cat node_modules/@scope/other/file && grep -q + node_modules/own/m.py && rm -r node_modules/*";
+    assert_eq!(results(&folder.repair("packages/own/m.py", &folder.options(test), &[FIXED]).unwrap()), ["passed"]);
+    assert!(folder.path("node_modules/@scope/other/file").exists());
+}

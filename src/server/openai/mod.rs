@@ -18,7 +18,7 @@ use utoipa::ToSchema;
 use super::App;
 use super::body::Body;
 use super::failure::Failure;
-use super::work::{self, Caller, event};
+use super::work::{self, Caller, SentEvent, event};
 use crate::complete::{Completer, Token};
 use crate::decode::Usage;
 use crate::revise::{self, Generator};
@@ -28,7 +28,7 @@ use response::{Answer, Choice, Counts};
 /// Continue a conversation
 #[utoipa::path(post, path = "/v1/chat/completions", tag = "OpenAI",
     request_body(content = ChatRequest, example = json!({"messages": [{"role": "user", "content": "Hello"}], "max_tokens": 8})),
-    responses((status = 200, description = "The choices", content((Answer = "application/json"), (String = "text/event-stream")))))]
+    responses((status = 200, description = "The choices", content((Answer = "application/json"), (SentEvent = "text/event-stream")))))]
 pub async fn chat(State(app): State<Arc<App>>, body: Body) -> Result<Response, Failure> {
     let order = ChatRequest::read(&body)?;
     work::run(app, move |app, caller| answer(app, caller, &order)).await
@@ -37,7 +37,7 @@ pub async fn chat(State(app): State<Arc<App>>, body: Body) -> Result<Response, F
 /// Continue a raw prompt
 #[utoipa::path(post, path = "/v1/completions", tag = "OpenAI",
     request_body(content = CompletionRequest, example = json!({"prompt": "def double(x):"})),
-    responses((status = 200, description = "The choices", content((Answer = "application/json"), (String = "text/event-stream")))))]
+    responses((status = 200, description = "The choices", content((Answer = "application/json"), (SentEvent = "text/event-stream")))))]
 pub async fn completions(State(app): State<Arc<App>>, body: Body) -> Result<Response, Failure> {
     let order = CompletionRequest::read(&body)?;
     work::run(app, move |app, caller| answer(app, caller, &order)).await
@@ -52,7 +52,7 @@ fn answer(app: &App, caller: &Caller, order: &Order) -> Result<Usage, Failure> {
     if !order.streams {
         let (completions, usage) = completer.run(engine, &caller.interrupt, None)?;
         whole.choices = completions.iter().enumerate().map(|(index, one)| Choice::rest(order, index, one)).collect();
-        whole.usage = Some(Counts::new(usage, &completions));
+        whole.usage = Some(Counts::new(order, usage, &completions));
         caller.answer(json!(whole));
         return Ok(usage);
     }
@@ -72,7 +72,7 @@ fn answer(app: &App, caller: &Caller, order: &Order) -> Result<Usage, Failure> {
     let (completions, usage) = completer.run(engine, &caller.interrupt, Some(&stream))?;
     completions.iter().enumerate().for_each(|(index, one)| send(vec![Choice::rest(order, index, one)], None));
     if order.streams_usage {
-        send(Vec::new(), Some(Counts::new(usage, &completions)));
+        send(Vec::new(), Some(Counts::new(order, usage, &completions)));
     }
     caller.send(Event::default().data("[DONE]"));
     Ok(usage)

@@ -84,7 +84,7 @@ pub struct Counts {
     total_tokens: usize,
     /// `cached_tokens`
     prompt_tokens_details: BTreeMap<&'static str, usize>,
-    /// `accepted_prediction_tokens` and `rejected_prediction_tokens`, which count drafts from the prompt too.
+    /// `accepted_prediction_tokens` and `rejected_prediction_tokens`. With a prediction, they count all drafts.
     completion_tokens_details: BTreeMap<&'static str, usize>,
 }
 
@@ -172,16 +172,17 @@ fn name(bytes: &[u8]) -> String {
 }
 
 impl Counts {
-    pub fn new(usage: Usage, completions: &[Completion]) -> Self {
+    pub fn new(order: &Order, usage: Usage, completions: &[Completion]) -> Self {
         let completion_tokens = completions.iter().map(|completion| completion.tokens.len()).sum();
-        let rejected = usage.drafted_tokens - usage.accepted_tokens;
+        let drafts = if order.request.prediction.is_empty() { Usage::default() } else { usage };
+        let rejected = drafts.drafted_tokens - drafts.accepted_tokens;
         Self {
             prompt_tokens: usage.prompt_tokens,
             completion_tokens,
             total_tokens: usage.prompt_tokens + completion_tokens,
             prompt_tokens_details: [("cached_tokens", usage.cached_tokens)].into(),
             completion_tokens_details: [
-                ("accepted_prediction_tokens", usage.accepted_tokens),
+                ("accepted_prediction_tokens", drafts.accepted_tokens),
                 ("rejected_prediction_tokens", rejected),
             ]
             .into(),

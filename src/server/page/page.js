@@ -76,6 +76,11 @@ function card(revision) {
   part("diff").append(...diffLines(revision.diff));
   part("diff").hidden = !revision.diff;
   part("tokens").append(...shadedTokens(revision.tokens));
+  const logprobs = revision.tokens.map((token) => token.logprob);
+  const weakest = part("tokens").children[logprobs.indexOf(Math.min(...logprobs))];
+  const explain = (token, lead) => (part("token").textContent = `${lead} ${JSON.stringify(token.textContent)}: ${token.title}`);
+  if (weakest) explain(weakest, "Least sure of");
+  part("tokens").onclick = ({ target }) => void (target.title && explain(target, "Token"));
   part("use").onclick = () => (field("code").value = revision.text);
   for (const button of article.querySelectorAll(".verdict")) {
     button.hidden = !revision.trace_id;
@@ -123,6 +128,10 @@ document.forms[0].onsubmit = async (event) => {
   }
   field("revise").disabled = false;
   field("stop").disabled = true;
+};
+// The sample's instruction would mislead the model about any other code.
+field("code").onpaste = () => {
+  if (field("instruction").value === field("instruction").defaultValue) field("instruction").value = "";
 };
 field("stop").onclick = () => running.abort();
 field("model").textContent = `Model: ${(await (await call("v1/models")).json()).data[0].id}.`;

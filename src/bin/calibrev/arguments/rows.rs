@@ -64,7 +64,7 @@ pub struct CompareArguments {
 
 #[derive(Args)]
 pub struct RecipeArguments {
-    /// What counts as correct [default: the first of correct, checks_passed and exact_match that the rows have]
+    /// What counts as correct [default: the first of correct, checks_passed and exact_match that the rows have; in a store, the commonest]
     #[arg(long, env = "CALIBREV_LABEL")]
     label: Option<Label>,
     /// Follow the paper's recipe: no standardising, and no shrinking of clusters' curves
