@@ -10,7 +10,7 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
-use calibrev::{Options, Reviser};
+use calibrev::{Case, Options, Reviser};
 use clap::{Parser, ValueEnum};
 use reqwest::blocking::{Client, RequestBuilder};
 use serde_json::{Value, json};
@@ -89,33 +89,51 @@ fn chat(topic: &str, max_tokens: usize) -> Value {
     json!({ "messages": [{ "role": "user", "content": format!("Write an essay on {topic}.") }], "max_tokens": max_tokens, "seed": 1 })
 }
 
-/// The library and the server take turns on each case, and each caches only the request before.
-fn overhead(workload: &Workload) -> Result<()> {
-    let (sidecar, mut options) = (Sidecar::start(&workload.model, &["--cache-tokens", "0"])?, Options::default());
-    options.model = workload.model.clone();
-    let (mut reviser, cases) = (Reviser::new(options)?, workload.read()?);
-    let mut ratios = Vec::new();
-    // The first round warms both up.
-    for round in 0..=ROUNDS {
-        let mut seconds = [0.0; 2];
-        for (index, case) in cases.iter().enumerate().skip(if round == 0 { cases.len() - 1 } else { 0 }) {
-            let mut scores = [Value::Null, Value::Null];
+/// Seconds for each request by the library and over HTTP, and its passes.
+///
+/// The two take turns, and each caches only the request before. A case counts with its best round.
+fn race(model: &str, cases: &[Case], max_tokens: Option<usize>) -> Result<([f64; 2], u64)> {
+    let limit = max_tokens.map(|most| format!("--max-tokens={most}"));
+    let flags: Vec<&str> = ["--cache-tokens=0"].into_iter().chain(limit.as_deref()).collect();
+    let (sidecar, mut options) = (Sidecar::start(model, &flags)?, Options::default());
+    (options.model, options.max_tokens) = (model.into(), max_tokens);
+    let (mut reviser, mut best, mut passes) = (Reviser::new(options)?, vec![[f64::MAX; 2]; cases.len()], 0);
+    for round in 0..ROUNDS {
+        for (index, case) in cases.iter().enumerate() {
+            let mut answers = [Value::Null, Value::Null];
             for side in [(round + index) % 2, (round + index + 1) % 2] {
                 let direct = || Ok(reviser.revise(case)?.to_json(false));
                 let (answer, time) =
                     if side == 0 { timed(direct)? } else { timed(|| sidecar.answer("/v1/revise", &json!(case)))? };
-                scores[side] = answer["revisions"][0]["scores"].clone();
-                seconds[side] += time;
+                (answers[side], best[index][side]) = (answer, time.min(best[index][side]));
             }
-            ensure!(scores[0] == scores[1], "the two answers differ");
-        }
-        if round > 0 {
-            println!("library {:.2} s, HTTP {:.2} s", seconds[0], seconds[1]);
-            ratios.push(seconds[1] / seconds[0]);
+            ensure!(
+                answers[0]["revisions"][0]["scores"] == answers[1]["revisions"][0]["scores"],
+                "the two answers differ"
+            );
+            passes += answers[1]["usage"]["passes"].as_u64().context("no usage")?;
         }
     }
-    ratios.sort_by(f64::total_cmp);
-    println!("{} cases: HTTP adds {:.1}% in the median round", cases.len(), 100.0 * (ratios[ROUNDS / 2] - 1.0));
+    let mean = |side: usize| best.iter().map(|times| times[side]).sum::<f64>() / cases.len() as f64;
+    Ok(([mean(0), mean(1)], passes / (ROUNDS * cases.len()) as u64))
+}
+
+/// A real model's speed drifts by more than HTTP costs. So the same path is also timed with one that takes next to no time.
+fn overhead(workload: &Workload) -> Result<()> {
+    let mut cases = workload.read()?;
+    let ([library, http], passes) = race(&workload.model, &cases, None)?;
+    let added = 100.0 * (http / library - 1.0);
+    println!(
+        "{} cases, {passes} passes each: {library:.3} s by the library, {http:.3} s over HTTP, {added:+.1}%",
+        cases.len()
+    );
+    // Each byte is a token to it, and its context is short.
+    cases.retain(|case| case.code.len() + case.instruction.as_ref().map_or(0, String::len) < 500);
+    let ([bare, served], passes) = race("tests/fixtures/tiny", &cases, Some(16))?;
+    let (milliseconds, share) = (1000.0 * (served - bare), 100.0 * (served - bare) / library);
+    println!(
+        "with the tiny checkpoint, {passes} passes each: HTTP adds {milliseconds:.1} ms, {share:.2}% of the above"
+    );
     Ok(())
 }
 

@@ -10,6 +10,8 @@ use crate::Goal;
 use crate::arguments::ServeArguments;
 
 pub fn serve(arguments: ServeArguments) -> Result<Goal> {
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    limit_arenas();
     let lines = tracing_subscriber::fmt::layer().json().flatten_event(true).with_span_list(false).with_target(false);
     // Only our own events: another crate's might quote a request.
     let ours = Targets::new().with_target("calibrev", Level::INFO);
@@ -21,5 +23,17 @@ pub fn serve(arguments: ServeArguments) -> Result<Goal> {
     match Server::bind(reviser, arguments.options())?.run() {
         Err(calibrev::Error::Interrupted) => Ok(Goal::Missed),
         served => Ok(served.map(|()| Goal::Reached)?),
+    }
+}
+
+/// glibc keeps up to eight arenas for each core, and each holds on to the most that it ever needed. As requests move
+/// between threads, memory would creep up for thousands of them.
+#[cfg(all(target_os = "linux", target_env = "gnu"))]
+fn limit_arenas() {
+    let cores = std::thread::available_parallelism().map_or(1, usize::from);
+    // SAFETY: no other thread exists yet.
+    #[allow(unsafe_code)]
+    unsafe {
+        libc::mallopt(libc::M_ARENA_MAX, cores.div_ceil(2) as i32);
     }
 }
