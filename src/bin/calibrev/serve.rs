@@ -27,13 +27,14 @@ pub fn serve(arguments: ServeArguments) -> Result<Goal> {
 }
 
 /// glibc keeps up to eight arenas for each core, and each holds on to the most that it ever needed. As requests move
-/// between threads, memory would creep up for thousands of them.
+/// between threads, memory would creep up for thousands of them. With fewer than one for each core, the model's threads
+/// wait for each other.
 #[cfg(all(target_os = "linux", target_env = "gnu"))]
 fn limit_arenas() {
     let cores = std::thread::available_parallelism().map_or(1, usize::from);
     // SAFETY: no other thread exists yet.
     #[allow(unsafe_code)]
     unsafe {
-        libc::mallopt(libc::M_ARENA_MAX, cores.div_ceil(2) as i32);
+        libc::mallopt(libc::M_ARENA_MAX, cores as i32 + 1);
     }
 }
