@@ -22,7 +22,10 @@ use crate::trace::{Label, Row, Trace, Traces};
 pub(super) const FORMAT: u64 = 1;
 
 static SHIPPED: LazyLock<Vec<Calibrator>> = LazyLock::new(|| {
-    let texts = [include_str!("../../calibrators/smollm2-1.7b-instruct-repair.json")];
+    let texts = [
+        include_str!("../../calibrators/smollm2-1.7b-instruct-repair.json"),
+        include_str!("../../calibrators/smollm2-360m-instruct-repair.json"),
+    ];
     texts.map(|text| Calibrator::parse(text).expect("compiled-in calibrators are valid")).into()
 });
 

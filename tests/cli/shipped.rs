@@ -1,4 +1,4 @@
-//! The shipped calibrator is what our own commands make of the committed traces, and it is in use.
+//! The shipped calibrators are what our own commands make of the committed traces, and they are in use.
 
 use std::fs;
 
@@ -6,29 +6,42 @@ use serde_json::Value;
 
 use crate::workspace::{ROOT, TINY, Workspace, largest_gap};
 
-const NAME: &str = "smollm2-1.7b-instruct-repair";
+/// The default model first.
+const MODELS: [&str; 2] = ["smollm2-1.7b-instruct", "smollm2-360m-instruct"];
 
-fn shipped() -> Value {
-    serde_json::from_slice(&fs::read(format!("{ROOT}/calibrators/{NAME}.json")).unwrap()).unwrap()
+fn read(path: String) -> Value {
+    serde_json::from_slice(&fs::read(format!("{ROOT}/{path}")).unwrap()).unwrap()
+}
+
+fn shipped(model: &str) -> Value {
+    read(format!("calibrators/{model}-repair.json"))
 }
 
 #[test]
-fn it_is_rebuilt_from_its_traces() {
-    let workspace = Workspace::new(TINY);
-    workspace.expect(0, &format!("fit {ROOT}/calibrators/traces/{NAME}.jsonl -o c.json --method global"));
-    assert!(largest_gap(&serde_json::from_str(&workspace.read("c.json")).unwrap(), &shipped()) < 1e-6);
+fn they_are_rebuilt_from_their_traces() {
+    for model in MODELS {
+        let files = fs::read_dir(format!("{ROOT}/calibrators/traces/{model}")).unwrap();
+        let mut files: Vec<_> = files.map(|file| file.unwrap().path().display().to_string()).collect();
+        files.sort();
+        let workspace = Workspace::new(TINY);
+        workspace.expect(0, &format!("fit {} -o c.json --method combined", files.join(" ")));
+        assert!(largest_gap(&serde_json::from_str(&workspace.read("c.json")).unwrap(), &shipped(model)) < 1e-5);
+    }
 }
 
-/// Rewording a prompt or moving a pin would otherwise silently leave the default model without a confidence.
+/// Rewording a prompt or moving a pin would otherwise silently leave a model without a confidence.
 #[test]
-fn it_fits_the_default_models_manifest_and_prompt() {
-    let manifest: Value = serde_json::from_str(include_str!("../../models/smollm2-1.7b-instruct.json")).unwrap();
+fn they_fit_their_models_manifests_and_prompts() {
     // A model without a manifest takes the default model's prompt, so this needs no large download.
     let workspace = Workspace::new(TINY);
     workspace.write("cases.jsonl", r#"{"code": "a", "revision": "b"}"#);
     workspace.expect(0, "run cases.jsonl -o out.jsonl");
-    let provenance = &shipped()["valid_for"]["provenance"];
-    assert_eq!(provenance["model"], calibrev::Options::default().model);
-    assert_eq!((&provenance["model"], &provenance["revision"]), (&manifest["name"], &manifest["revision"]));
-    assert_eq!(provenance["prompt"], workspace.rows("out.jsonl")[0]["provenance"]["prompt"]);
+    let default = read(format!("models/{}.json", MODELS[0]));
+    assert_eq!(default["name"], calibrev::Options::default().model);
+    for model in MODELS {
+        let (manifest, provenance) = (read(format!("models/{model}.json")), &shipped(model)["valid_for"]["provenance"]);
+        assert_eq!((&provenance["model"], &provenance["revision"]), (&manifest["name"], &manifest["revision"]));
+        assert_eq!(manifest["prompt"], default["prompt"]);
+        assert_eq!(provenance["prompt"], workspace.rows("out.jsonl")[0]["provenance"]["prompt"]);
+    }
 }

@@ -26,12 +26,7 @@ def test_the_ray_job_loses_a_worker_and_still_gives_the_traces_of_a_single_run(t
         "--",
         *flags,
     ]
-    environment = {
-        **os.environ,
-        "RAY_ADDRESS": "local",
-        "RAY_USAGE_STATS_ENABLED": "0",
-        "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
-    }
+    environment = {**os.environ, "RAY_ADDRESS": "local", "RAY_USAGE_STATS_ENABLED": "0"}
     job = psutil.Popen(command, cwd=tmp_path, env=environment)
 
     def midway():

@@ -107,7 +107,10 @@ def upstream(tmp_path_factory):
 
 def calibrev(folder, upstream, *arguments):
     run = subprocess.run(
-        ["calibrev", *arguments, "--upstream", upstream, "--max-tokens", "64", "--json"], cwd=folder, capture_output=True, text=True
+        ["calibrev", *arguments, "--upstream", upstream, "--max-tokens", "64", "--json"],
+        cwd=folder,
+        capture_output=True,
+        text=True,
     )
     assert run.returncode == 0, run.stdout + run.stderr
     return json.loads(run.stdout)

@@ -220,7 +220,7 @@ proptest! {
 #[test]
 fn the_shipped_calibrator_serves_its_own_kind_of_trace_alone() {
     let mut trace =
-        Traces::read(["calibrators/traces/smollm2-1.7b-instruct-repair.jsonl"]).unwrap().rows.remove(0).trace;
+        Traces::read(["calibrators/traces/smollm2-1.7b-instruct/plain.jsonl"]).unwrap().rows.remove(0).trace;
     assert!(Calibrator::shipped().iter().any(|one| one.check(&trace).is_ok()));
     trace.task = Some("refinement".into());
     assert!(Calibrator::shipped().iter().all(|one| one.check(&trace).is_err()));
