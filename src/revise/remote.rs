@@ -61,7 +61,10 @@ impl<'a> RemoteWriter<'a> {
             return Err(self.client.error(reason.into()));
         }
         let temperature = sampling.map(|sampling| sampling.temperature);
-        let proposal = self.proposal(&code::extract(tokens), answer.completion.truncated);
+        let code = code::extract(tokens);
+        // The limit does no harm where it only cuts off the talk after the closing fence.
+        let runs_to_the_end = code.tokens.last().zip(tokens.last()).is_none_or(|(own, last)| std::ptr::eq(*own, last));
+        let proposal = self.proposal(&code, answer.completion.truncated && runs_to_the_end);
         let proposal =
             proposal.map(|proposal| Proposal { temperature, prompt_tokens: answer.prompt_tokens, ..proposal });
         Ok(Reply { proposal, time: start.elapsed(), tokens: tokens.len() })

@@ -123,3 +123,13 @@ fn code_for_this_machine_passes_no_proxy_and_a_caller_who_leaves_frees_the_queue
     };
     assert!((0..600).any(is_served) && proxy.requests.try_recv().is_err());
 }
+
+#[test]
+fn a_reply_is_truncated_only_if_the_limit_cuts_its_code() {
+    for (kept_tokens, status) in [(7, "changed"), (4, "truncated")] {
+        let mut cut = reply("a = 6\n");
+        cut.1["choices"][0]["finish_reason"] = "length".into();
+        cut.1["choices"][0]["logprobs"]["content"].as_array_mut().unwrap().truncate(kept_tokens);
+        assert_eq!(workspace(&StandIn::start(vec![cut])).json("revise a.py")["revisions"][0]["status"], status);
+    }
+}

@@ -43,5 +43,7 @@ def url(tmp_path_factory):
     folder = tmp_path_factory.mktemp("server")
     (folder / "rows.csv").write_text("logprobs,correct\n-0.1,1\n-0.2,1\n-0.5,0\n-0.7,1\n-2,0\n-9,0\n")
     subprocess.run(["calibrev", "fit", "rows.csv", "-o", "mine.json"], cwd=folder, check=True, capture_output=True)
-    with serving(folder, "--model", SMALL, "--api-key", "sesame", "--store", "store.db", "--calibrators", ".") as url:
+    with serving(
+        folder, "--model", SMALL, "--api-key", "sesame", "--store", "store.db", "--calibrator", "mine.json"
+    ) as url:
         yield url

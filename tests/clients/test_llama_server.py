@@ -118,7 +118,11 @@ def calibrev(folder, upstream, *arguments):
 
 def test_revise_run_and_repair(tmp_path, upstream):
     (tmp_path / "m.py").write_text(CODE)
-    result = calibrev(tmp_path, upstream, "revise", "m.py", "-i", INSTRUCTION, "--candidates", "2", "--tokens")
+    # An open request, so that samples differ.
+    (tmp_path / "n.py").write_text('names = ["Ann"]\n')
+    result = calibrev(
+        tmp_path, upstream, "revise", "n.py", "-i", "Add three more names.", "--candidates", "2", "--tokens"
+    )
     assert result["model"] == "small" and len({revision["text"] for revision in result["revisions"]}) == 2
     for revision in result["revisions"]:
         assert "".join(token["text"] for token in revision["tokens"]).strip() == revision["text"].strip()
