@@ -15,8 +15,9 @@ import pytest
 from conftest import ROOT, SMALL, program
 from huggingface_hub import snapshot_download
 
-CODE = "def add(a, b):\n    return a - b\n"
-INSTRUCTION = "`add` must return a + b."
+# An open request, so that samples differ.
+CODE = 'names = ["Ann"]\n'
+INSTRUCTION = "Add three more names."
 
 
 def tensors(path):
@@ -117,12 +118,8 @@ def calibrev(folder, upstream, *arguments):
 
 
 def test_revise_run_and_repair(tmp_path, upstream):
-    (tmp_path / "m.py").write_text(CODE)
-    # An open request, so that samples differ.
-    (tmp_path / "n.py").write_text('names = ["Ann"]\n')
-    result = calibrev(
-        tmp_path, upstream, "revise", "n.py", "-i", "Add three more names.", "--candidates", "2", "--tokens"
-    )
+    (tmp_path / "n.py").write_text(CODE)
+    result = calibrev(tmp_path, upstream, "revise", "n.py", "-i", INSTRUCTION, "--candidates", "2", "--tokens")
     assert result["model"] == "small" and len({revision["text"] for revision in result["revisions"]}) == 2
     for revision in result["revisions"]:
         assert "".join(token["text"] for token in revision["tokens"]).strip() == revision["text"].strip()
@@ -135,9 +132,9 @@ def test_revise_run_and_repair(tmp_path, upstream):
     )
     assert progress["checks_passed"] + progress["checks_failed"] == 1
 
-    test = "! grep -q 'a - b' m.py"
-    repair = calibrev(tmp_path, upstream, "repair", "m.py", "-i", INSTRUCTION, "--test", test, "--write")
-    assert (tmp_path / "m.py").read_text() == repair["fix"]["text"] != CODE
+    flags = ["-i", INSTRUCTION, "--test", "grep -q , n.py", "--time-limit", "120", "--write"]
+    repair = calibrev(tmp_path, upstream, "repair", "n.py", *flags)
+    assert (tmp_path / "n.py").read_text() == repair["fix"]["text"] != CODE
 
 
 def test_its_probabilities_are_ours_whatever_the_temperature(upstream, url):
