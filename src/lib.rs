@@ -47,6 +47,10 @@ mod complete;
 
 mod job;
 
+mod attempt;
+
+mod localize;
+
 mod repair;
 
 mod study;
@@ -65,6 +69,10 @@ pub use decode::Usage;
 pub use error::Error;
 pub use import::{ImportOptions, Imported};
 pub use job::{RunOptions, RunProgress, Shard};
+pub use localize::{
+    ConstraintReport, ConstraintStatus, Constraints, Localization, LocalizeOptions, Localizer, Patch, PatchStatus,
+    Ranking, Suspect, Violation,
+};
 pub use model::Device;
 pub use repair::{Attempt, Repair, RepairOptions, RepairStatus, Strategy};
 pub use revise::{Case, Options, Outcome, Reviser, Revision, Token};

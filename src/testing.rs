@@ -81,3 +81,21 @@ pub fn reviser_with(model: impl Forward + 'static) -> Reviser {
 pub fn scripted_reviser(replies: &[(&str, f32)]) -> Reviser {
     reviser_with(script(replies))
 }
+
+/// A scratch project.
+pub struct Folder(tempfile::TempDir);
+
+impl Folder {
+    pub fn with(files: &[(&str, &str)]) -> Self {
+        let folder = Self(tempfile::tempdir().unwrap());
+        for (name, text) in files {
+            std::fs::create_dir_all(folder.path(name).parent().unwrap()).unwrap();
+            std::fs::write(folder.path(name), text).unwrap();
+        }
+        folder
+    }
+
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.0.path().join(name)
+    }
+}

@@ -8,7 +8,7 @@ use reqwest::header::RETRY_AFTER;
 use reqwest::{Client as Http, Response, StatusCode, Url};
 use serde_json::{Value, json};
 
-use crate::decode::{Interrupt, Sampling};
+use crate::decode::{Interrupt, Sampling, Usage};
 use crate::error::{Error, Result};
 use crate::import::reply::{self, Completion};
 use crate::model::Message;
@@ -99,7 +99,6 @@ impl Client {
     ) -> Result<Answer> {
         let Sampling { temperature, top_p, seed } =
             sampling.unwrap_or(Sampling { temperature: 0.0, top_p: 1.0, seed: 0 });
-        let messages: Vec<_> = messages.iter().map(|one| json!({ "role": one.role, "content": one.content })).collect();
         let request = json!({
             "model": self.model, "messages": messages, "max_tokens": max_tokens,
             "temperature": temperature, "top_p": top_p,
@@ -119,12 +118,28 @@ impl Client {
         if !spelled.contains(&ascii(body["choices"][0]["message"]["content"].as_str().unwrap_or_default().as_bytes())) {
             return Err(self.error("the tokens in its log-probabilities do not add up to its text".into()));
         }
-        let count = |value: &Value| value.as_u64().unwrap_or(0) as usize;
         Ok(Answer {
             completion,
             prompt_tokens: count(&body["usage"]["prompt_tokens"]),
             cached_tokens: count(&body["usage"]["prompt_tokens_details"]["cached_tokens"]),
         })
+    }
+
+    /// A greedy reply that the server holds to a JSON schema.
+    pub fn document(&self, messages: &[Message], schema: &Value, max_tokens: usize) -> Result<(String, Usage)> {
+        let request = json!({
+            "model": self.model, "messages": messages, "max_tokens": max_tokens, "temperature": 0,
+            "response_format": { "type": "json_schema", "json_schema": { "name": "document", "strict": true, "schema": schema } },
+        });
+        let body = self.call("chat/completions", Some(&request), &Interrupt::default())?;
+        if body["choices"][0]["finish_reason"] == "length" {
+            return Err(self.error(format!("its document did not end within {max_tokens} tokens; see --max-tokens")));
+        }
+        let text = body["choices"][0]["message"]["content"].as_str();
+        let [prompt_tokens, output_tokens] =
+            ["prompt_tokens", "completion_tokens"].map(|key| count(&body["usage"][key]));
+        let usage = Usage { prompt_tokens, output_tokens, ..Usage::default() };
+        Ok((text.ok_or_else(|| self.error("its reply has no text".into()))?.into(), usage))
     }
 
     pub fn error(&self, reason: String) -> Error {
@@ -217,6 +232,10 @@ impl Client {
             _ => Failure::Lasting(reason),
         })
     }
+}
+
+fn count(value: &Value) -> usize {
+    value.as_u64().unwrap_or(0) as usize
 }
 
 fn asked_pause(response: &Response) -> Option<Duration> {

@@ -1,13 +1,10 @@
-//! Which lines of a Python file the tests execute, with nothing to install in the user's interpreter.
+//! Which lines of a Python file the tests execute.
 
 use std::collections::{BTreeSet, HashMap};
-use std::path::{Path, PathBuf};
-use std::{env, fs};
+use std::path::Path;
 
-use super::{check_error, scratch};
+use super::Plugin;
 use crate::error::Result;
-
-const LOG: &str = "log";
 
 /// Lines are counted from 1.
 #[derive(Debug, Clone, Default, PartialEq)]
@@ -22,40 +19,25 @@ pub struct Coverage {
 
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct TestRun {
+    pub name: String,
     /// False too for a test that never ended.
     pub passed: bool,
     pub lines: BTreeSet<usize>,
 }
 
 pub struct Tracer {
-    folder: tempfile::TempDir,
-    target: PathBuf,
+    pub plugin: Plugin,
 }
 
 impl Tracer {
     pub fn new(target: &Path) -> Result<Self> {
-        Ok(Self {
-            folder: scratch(&[("sitecustomize.py", include_str!("tracer.py")), (LOG, "")])?,
-            target: target.into(),
-        })
-    }
-
-    /// What a command needs to be traced, given the `PYTHONPATH` that it would have had.
-    pub fn variables(&self, python_path: Option<String>) -> Vec<(String, String)> {
-        let folder = self.folder.path().display();
-        let before =
-            |others: Option<String>, separator| others.map_or(String::new(), |rest| format!("{separator}{rest}"));
-        let variables = [
-            ("PYTHONPATH", format!("{folder}{}", before(python_path, ':'))),
-            ("PYTEST_PLUGINS", format!("sitecustomize{}", before(env::var("PYTEST_PLUGINS").ok(), ','))),
-            ("CALIBREV_TRACED", self.target.display().to_string()),
-            ("CALIBREV_TRACE_LOG", format!("{folder}/{LOG}")),
-        ];
-        variables.map(|(name, value)| (name.to_owned(), value)).into()
+        let mut plugin = Plugin::new("sitecustomize", &[("sitecustomize.py", include_str!("tracer.py"))])?;
+        plugin.set("CALIBREV_TRACED", target.display());
+        Ok(Self { plugin })
     }
 
     pub fn read(self) -> Result<Coverage> {
-        let log = fs::read_to_string(self.folder.path().join(LOG)).map_err(check_error)?;
+        let log = self.plugin.log()?;
         let (mut coverage, mut executable, mut executed) = (Coverage::default(), BTreeSet::new(), BTreeSet::new());
         let (mut running, mut skipped, mut displaced) = (HashMap::new(), BTreeSet::new(), false);
         for entry in log.lines() {
@@ -73,7 +55,8 @@ impl Tracer {
                 }
                 ("start", _) => {
                     running.insert(process, coverage.tests.len());
-                    coverage.tests.push(TestRun::default());
+                    let name = entry.splitn(3, ' ').nth(2).and_then(|name| serde_json::from_str(name).ok());
+                    coverage.tests.push(TestRun { name: name.unwrap_or_default(), ..TestRun::default() });
                 }
                 ("skipped", Some(test)) => drop(skipped.insert(test)),
                 (outcome, Some(test)) => coverage.tests[test].passed = outcome == "passed",

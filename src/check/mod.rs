@@ -2,6 +2,7 @@
 
 mod coverage;
 mod mirror;
+mod plugin;
 mod process;
 mod project;
 #[cfg(test)]
@@ -10,15 +11,15 @@ mod tests;
 use std::process::Command;
 use std::{env, fs};
 
-pub use coverage::Coverage;
 #[cfg(test)]
 pub use coverage::TestRun;
+pub use coverage::{Coverage, Tracer};
+pub use plugin::Plugin;
 pub use process::{Checked, Limits, Verdict};
 pub use project::Project;
 
 use crate::error::{Error, Result};
 use crate::source::Language;
-use coverage::Tracer;
 use process::Job;
 
 /// How one language's tests are run, beside `solution.EXT` and `tests.EXT`.
@@ -87,9 +88,16 @@ pub fn run_tests(language: &Language, code: &str, tests: &str, limits: Limits) -
 /// The lines of Python `code` that each of `tests` executes.
 pub fn trace_tests(code: &str, tests: &str, limits: Limits) -> Result<Coverage> {
     let tracer = Tracer::new("solution.py".as_ref())?;
-    let variables = tracer.variables(env::var("PYTHONPATH").ok());
+    let variables = Plugin::variables(&[&tracer.plugin], env::var("PYTHONPATH").ok());
     run_tests_with(&Language::named("python"), code, tests, limits, &variables)?;
     tracer.read()
+}
+
+/// Python `code` and its `tests` as a project, which lasts as long as the folder.
+pub fn scratch_project(code: &str, tests: &str, limits: Limits) -> Result<(Project, tempfile::TempDir)> {
+    let folder = scratch(&[("solution.py", code), ("tests.py", tests)])?;
+    let command = runner(&Language::named("python"))?.command;
+    Ok((Project::new(&folder.path().join("solution.py"), Some(folder.path()), command, limits)?, folder))
 }
 
 fn run_tests_with(
@@ -151,7 +159,10 @@ pub fn run_command(command: &str, subject: &Subject, limits: Limits) -> Result<C
 fn scratch(files: &[(&str, &str)]) -> Result<tempfile::TempDir> {
     let folder = tempfile::Builder::new().prefix("calibrev-").tempdir().map_err(check_error)?;
     for (name, text) in files {
-        fs::write(folder.path().join(name), text).map_err(check_error)?;
+        let path = folder.path().join(name);
+        fs::create_dir_all(path.parent().unwrap_or(&path))
+            .and_then(|()| fs::write(&path, text))
+            .map_err(check_error)?;
     }
     Ok(folder)
 }

@@ -34,6 +34,12 @@ pub struct Limits {
     pub output_bytes: u64,
 }
 
+impl Limits {
+    /// A project's own suite may compile, and may be talkative.
+    pub(crate) const FOR_A_PROJECT: Self =
+        Self { time: Duration::from_secs(60), memory_bytes: 8 << 30, output_bytes: 16 << 20 };
+}
+
 impl Default for Limits {
     fn default() -> Self {
         Self { time: Duration::from_secs(20), memory_bytes: 2 << 30, output_bytes: 1 << 20 }

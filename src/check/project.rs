@@ -8,7 +8,7 @@ use regex::{Captures, Regex};
 use super::coverage::{Coverage, Tracer};
 use super::mirror::Mirror;
 use super::process::{self, Checked, Job, Limits, Verdict};
-use super::{check_error, require_command};
+use super::{Plugin, check_error, require_command};
 use crate::error::{Error, Result};
 
 pub struct Project {
@@ -16,8 +16,8 @@ pub struct Project {
     /// Both within the project.
     file: PathBuf,
     working_folder: PathBuf,
-    command: String,
-    limits: Limits,
+    pub command: String,
+    pub limits: Limits,
 }
 
 impl Project {
@@ -36,7 +36,11 @@ impl Project {
 
     /// The first run. It fails where the command cannot judge any text.
     pub fn test_original(&self, text: &str) -> Result<Checked> {
-        let checked = self.test(text)?;
+        self.test(text).and_then(|checked| self.require_verdict(&checked).map(|()| checked))
+    }
+
+    /// Fails if the command ended as it does where it is wrong itself.
+    pub fn require_verdict(&self, checked: &Checked) -> Result<()> {
         let says = |words: &str| checked.output.contains(words);
         let reason = match checked.verdict {
             Verdict::Failed(Some(126 | 127)) => "the test command was not found or is not executable",
@@ -50,29 +54,41 @@ impl Project {
             Verdict::Failed(Some(5)) if says("no tests ran") || says("deselected") || says("NO TESTS RAN") => {
                 "the test command found no tests"
             }
-            _ => return Ok(checked),
+            _ => return Ok(()),
         };
         Err(check_error(format!("{reason}: {}\n{}", self.command, checked.tail())))
     }
 
     pub fn test(&self, text: &str) -> Result<Checked> {
-        self.run(text, Vec::new())
+        self.test_with(text, &[])
+    }
+
+    /// Where the tests find the file.
+    pub fn copied_file(&self) -> PathBuf {
+        self.mirror.copy.join(&self.file)
+    }
+
+    /// Where they find another one.
+    pub fn copied(&self, path: &Path) -> Result<PathBuf> {
+        let (whole, root) = (path.canonicalize().map_err(|error| Error::file(path, error))?, &self.mirror.original);
+        let outside = |_| Error::file(path, format!("it is not within the project {}; see --project", root.display()));
+        Ok(self.mirror.copy.join(whole.strip_prefix(root).map_err(outside)?))
     }
 
     /// Tracing slows the tests down, so this run gives no verdict.
     pub fn trace(&self, text: &str) -> Result<Coverage> {
-        let tracer = Tracer::new(&self.mirror.copy.join(&self.file))?;
-        self.run(text, tracer.variables(self.python_path()))?;
+        let tracer = Tracer::new(&self.copied_file())?;
+        self.test_with(text, &[&tracer.plugin])?;
         tracer.read()
     }
 
-    fn run(&self, text: &str, extra: Vec<(String, String)>) -> Result<Checked> {
+    pub fn test_with(&self, text: &str, plugins: &[&Plugin]) -> Result<Checked> {
         self.mirror.reset(&self.file, text)?;
         let folder = self.mirror.copy.join(&self.working_folder);
         let job = Job {
             command: &self.redirected(&self.command),
             folder: &folder,
-            variables: &[self.variables(), extra].concat(),
+            variables: &[self.variables(), Plugin::variables(plugins, self.python_path())].concat(),
         };
         let checked = process::run(job, self.limits)?;
         Ok(Checked { output: checked.output.replace(&format!("{}/", self.mirror.copy.display()), ""), ..checked })

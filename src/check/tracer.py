@@ -11,6 +11,7 @@ import functools
 import importlib.machinery
 import importlib.util
 import inspect
+import json
 import os
 import sys
 import threading
@@ -18,12 +19,12 @@ from types import CodeType, FrameType
 from typing import Any
 
 TARGET = os.environ["CALIBREV_TRACED"] = os.path.realpath(os.environ["CALIBREV_TRACED"])
-LOG = os.open(os.environ["CALIBREV_TRACE_LOG"], os.O_WRONLY | os.O_APPEND)
+LOG = os.open(os.path.join(os.path.dirname(__file__), "log"), os.O_WRONLY | os.O_APPEND)
 seen: set[int] = set()
 
 
-def log(event: str, *lines: int) -> None:
-    os.write(LOG, f"{os.getpid()} {event} {' '.join(map(str, lines))}\n".encode())
+def log(event: str, *details: object) -> None:
+    os.write(LOG, f"{os.getpid()} {event} {' '.join(map(str, details))}\n".encode())
 
 
 def log_executable(code: CodeType) -> None:
@@ -37,7 +38,7 @@ def log_executable(code: CodeType) -> None:
             log_executable(constant)
 
 
-@functools.lru_cache(maxsize=None)  # noqa: UP033 (the user's Python may be 3.8)
+@functools.lru_cache(maxsize=None)
 def is_target(filename: str) -> bool:
     return os.path.realpath(filename) == TARGET
 
@@ -68,10 +69,10 @@ def pytest_configure(config: Any) -> None:
     config.option.maxfail = 0
 
 
-def pytest_runtest_logstart() -> None:
+def pytest_runtest_logstart(nodeid: str) -> None:
     check_tracing()
     seen.clear()
-    log("start")
+    log("start", json.dumps(nodeid))
 
 
 def pytest_runtest_logreport(report: Any) -> None:

@@ -7,7 +7,7 @@ use serde::Serialize;
 use super::draft::Drafter;
 use super::prefixes::{Prefixes, common_prefix};
 use super::sequence::Observation;
-use super::{Decoded, Forward, Interrupt, Pass, Pick, Sampling, Sequence, Step};
+use super::{Decoded, Distribution, Forward, Interrupt, Pass, Pick, Sampling, Sequence, Step};
 use crate::error::Result;
 
 /// Bounds a pass's working memory. Larger passes are no faster for each row.
@@ -39,6 +39,13 @@ impl Usage {
         self.accepted_tokens += reply.accepted_tokens;
         self.passes += reply.passes;
     }
+
+    /// Adds the work for another prompt.
+    pub(crate) fn add_request(&mut self, other: Self) {
+        self.add(other);
+        self.prompt_tokens += other.prompt_tokens;
+        self.cached_tokens += other.cached_tokens;
+    }
 }
 
 /// Decides where a reply is over.
@@ -46,6 +53,8 @@ pub trait Ending {
     /// If the last token of `reply` ends it, how many tokens are kept.
     fn kept(&self, reply: &[u32]) -> Option<usize>;
 }
+
+pub type Guide<'a> = &'a dyn Fn(&Distribution) -> Result<u32>;
 
 /// How to write one reply.
 #[derive(Clone, Copy)]
@@ -57,6 +66,8 @@ pub struct Generation<'a> {
     pub ending: &'a dyn Ending,
     /// Greedy if `None`.
     pub sampling: Option<Sampling>,
+    /// Picks each token that is not forced, in place of that.
+    pub guide: Option<Guide<'a>>,
     /// A reply that this one may resemble. It only feeds the drafts.
     pub resembles: &'a [u32],
     /// How many tokens [`Pick::likeliest`] holds.
@@ -67,7 +78,16 @@ pub struct Generation<'a> {
 
 impl<'a> Generation<'a> {
     pub fn greedy(limit: usize, ending: &'a dyn Ending) -> Self {
-        Self { forced: &[], limit, ending, sampling: None, resembles: &[], likeliest: LIKELIEST, watch: None }
+        Self {
+            forced: &[],
+            limit,
+            ending,
+            sampling: None,
+            guide: None,
+            resembles: &[],
+            likeliest: LIKELIEST,
+            watch: None,
+        }
     }
 }
 
@@ -176,7 +196,8 @@ impl Decoder<'_> {
                 let (index, likeliest) = (sequence.picks.len(), distribution.likeliest(how.likeliest.max(2))?);
                 let forced = how.forced.get(index).copied();
                 let sampled = || how.sampling.map(|sampling| distribution.sample(sampling, index));
-                let id = forced.or_else(sampled).unwrap_or(likeliest[0].id);
+                let guided = how.guide.filter(|_| forced.is_none()).map(|guide| guide(&distribution)).transpose()?;
+                let id = forced.or(guided).or_else(sampled).unwrap_or(likeliest[0].id);
                 sequence.ids.push(id);
                 match how.ending.kept(sequence.reply()) {
                     Some(kept) if kept <= index => {

@@ -11,7 +11,7 @@ use crate::error::{Error, Result};
 const STAND_IN: &str = "\u{f8f0}";
 const TEMPLATE: &str = "chat";
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, serde::Serialize)]
 pub struct Message<'a> {
     pub role: &'a str,
     pub content: &'a str,

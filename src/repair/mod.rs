@@ -1,10 +1,6 @@
 //! `repair`: revise and test until the tests pass.
 
-pub(crate) mod bug;
-mod evasion;
-pub(crate) mod failure;
 mod outcome;
-pub(crate) mod search;
 pub(crate) mod spectrum;
 pub(crate) mod strategy;
 #[cfg(test)]
@@ -18,13 +14,17 @@ use similar::{ChangeTag, TextDiff};
 pub use outcome::{Attempt, Repair, RepairStatus};
 pub use strategy::Strategy;
 
+use crate::attempt::bug::Bug;
+use crate::attempt::search::{Budget, Loop, Tested, Try};
+use crate::attempt::{evasion, failure};
 use crate::check::{Checked, Limits, Project, Verdict};
 use crate::decode::{Interrupt, Usage};
 use crate::error::{Error, Result};
-use crate::revise::{Ask, Candidate, Case, Replies, Reviser, Subject, Worth};
-use bug::Bug;
-use search::{Budget, Loop, Tested, Try};
-use strategy::Kind;
+use crate::localize;
+use crate::revise::{Candidate, Case, Replies, Reviser, Subject, Worth};
+use crate::source::LineSpan;
+use spectrum::Spans;
+use strategy::{Aim, Kind};
 
 const PASSED_ONCE: &str = "passed only once";
 /// No language takes this for a program.
@@ -50,8 +50,6 @@ pub struct RepairOptions {
 
 impl RepairOptions {
     pub fn new(test: impl Into<String>) -> Self {
-        // A project's own suite may compile, and may be talkative.
-        let limits = Limits { time: Duration::from_secs(60), memory_bytes: 8 << 30, output_bytes: 16 << 20 };
         Self {
             test: test.into(),
             project: None,
@@ -59,7 +57,7 @@ impl RepairOptions {
             attempts: 8,
             time_limit: None,
             seed: 0,
-            limits,
+            limits: Limits::FOR_A_PROJECT,
         }
     }
 }
@@ -96,7 +94,12 @@ impl Reviser {
             return Ok(repair);
         }
 
-        let (request, ask) = request(case, repair.failure.insert(failure::summary(&original)), &project, options)?;
+        let (bug, failure) = (Bug::new(case, None), repair.failure.insert(failure::summary(&original)));
+        let (request, ask) = match options.strategy.aim() {
+            Some(aim) => bug.revision(failure, Some(self.span(aim, case, &project, options, &mut repair.usage)?))?,
+            None if options.strategy.kind == Kind::Blind => bug.afresh()?,
+            None => bug.revision(failure, None)?,
+        };
         let subject = Subject::new(&request, ask)?;
         let reporter = &self.reporter(&subject, None)?;
         let mut writer = self.generator.writer(&subject, &self.options, Interrupt::default())?;
@@ -110,30 +113,38 @@ impl Reviser {
             repair.attempts.push(attempt);
             Ok(tested)
         })?;
-        repair.usage = writer.usage();
+        repair.usage.add_request(writer.usage());
         repair.conclude(tries, case, &project, &original)?;
         Ok(repair)
     }
-}
 
-fn request(case: &Case, failure: &str, project: &Project, options: &RepairOptions) -> Result<(Case, Ask)> {
-    let (bug, strategy) = (Bug::new(case, None), options.strategy);
-    if strategy.kind == Kind::Blind {
-        return bug.afresh();
+    fn span(
+        &self,
+        aim: Aim,
+        case: &Case,
+        project: &Project,
+        options: &RepairOptions,
+        usage: &mut Usage,
+    ) -> Result<LineSpan> {
+        let strategy = options.strategy;
+        let unusable = |reason: &str| {
+            Error::Input(format!("`{strategy}` has no span to rewrite: {reason}; try another --strategy"))
+        };
+        let coverage = project.trace(&case.code)?;
+        if coverage.tests.is_empty() {
+            return Err(unusable("it needs Python code and pytest"));
+        }
+        let spans = match aim {
+            Aim::Coverage => Spans::by_coverage(&coverage, case.lines, options.seed),
+            Aim::Claims => {
+                let found = localize::suspects(self, project, case)?;
+                usage.add_request(found.usage);
+                Spans::by_claims(&coverage, &found.lines, case.lines, options.seed)
+            }
+        };
+        let spans = spans.ok_or_else(|| unusable("the evidence singles out no half of the code"))?;
+        strategy.span(spans).ok_or_else(|| unusable("there is no room beside the suspect lines"))
     }
-    if !strategy.needs_span() {
-        return bug.revision(failure, None);
-    }
-    let unusable =
-        |reason| Error::Input(format!("`{strategy}` has no span to rewrite: {reason}; try another --strategy"));
-    let coverage = project.trace(&case.code)?;
-    if coverage.tests.is_empty() {
-        return Err(unusable("it needs Python code and pytest"));
-    }
-    let spans = spectrum::spans(&coverage, case.lines, options.seed);
-    let spans = spans.ok_or_else(|| unusable("coverage singles out no half of the code"))?;
-    let span = if strategy.kind == Kind::Localized { Some(spans.suspect) } else { spans.placebo };
-    bug.revision(failure, Some(span.ok_or_else(|| unusable("there is no room beside the suspect lines"))?))
 }
 
 /// A pass counts only if it can be repeated.

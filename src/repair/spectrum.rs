@@ -1,10 +1,11 @@
-//! The span that coverage suspects, and a placebo for it.
+//! The span that coverage or checked claims suspect, and a placebo for it.
 
 use rand::SeedableRng;
 use rand::seq::IndexedRandom;
 use rand_chacha::ChaCha8Rng;
 
 use crate::check::Coverage;
+use crate::localize::Suspect;
 use crate::source::LineSpan;
 
 /// Both start and end on executable lines, hold equally many of them, and share none.
@@ -15,12 +16,23 @@ pub struct Spans {
     pub placebo: Option<LineSpan>,
 }
 
-/// The suspect runs from the first to the last line tied at the top Ochiai score. Where that is more than half of the
-/// executable lines, coverage has told nothing.
-pub fn spans(coverage: &Coverage, within: Option<LineSpan>, seed: u64) -> Option<Spans> {
+impl Spans {
+    pub fn by_coverage(coverage: &Coverage, within: Option<LineSpan>, seed: u64) -> Option<Self> {
+        spans(coverage, within, seed, |line| squared_ochiai(coverage, line))
+    }
+
+    pub fn by_claims(coverage: &Coverage, suspects: &[Suspect], within: Option<LineSpan>, seed: u64) -> Option<Self> {
+        let holding = |line| suspects.iter().find(|suspect| (suspect.line..=suspect.end_line).contains(&line));
+        spans(coverage, within, seed, |line| holding(line).map_or(0.0, |suspect| suspect.score))
+    }
+}
+
+/// The suspect runs from the first to the last line tied at the top score. Where that is more than half of the
+/// executable lines, the scores have told nothing.
+fn spans(coverage: &Coverage, within: Option<LineSpan>, seed: u64, score: impl Fn(usize) -> f64) -> Option<Spans> {
     let is_within = |line: &usize| within.is_none_or(|span| span.numbers().contains(line));
     let executable: Vec<usize> = coverage.in_functions.iter().copied().filter(is_within).collect();
-    let scores: Vec<f64> = executable.iter().map(|&line| squared_ochiai(coverage, line)).collect();
+    let scores: Vec<f64> = executable.iter().copied().map(score).collect();
     let top = scores.iter().copied().reduce(f64::max).filter(|&top| top > 0.0)?;
     let (first, last) =
         (scores.iter().position(|&score| score == top)?, scores.iter().rposition(|&score| score == top)?);

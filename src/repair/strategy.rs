@@ -3,9 +3,11 @@
 use std::fmt;
 use std::str::FromStr;
 
+use super::spectrum::Spans;
 use crate::decode::Sampling;
 use crate::error::{Error, Result};
 use crate::revise::{Breadth, Search};
+use crate::source::LineSpan;
 
 /// A way to repair, such as `branch`, or `resample:temperature=0.6:top-p=0.9` with its settings.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -26,15 +28,26 @@ pub enum Kind {
     Placebo,
     Branch,
     Calibrated,
+    Claims,
+    ClaimsPlacebo,
 }
 
-const NAMES: [(Kind, &str); 6] = [
+/// The evidence by which a strategy picks the span that it rewrites.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Aim {
+    Coverage,
+    Claims,
+}
+
+const NAMES: [(Kind, &str); 8] = [
     (Kind::Blind, "blind"),
     (Kind::Resample, "resample"),
     (Kind::Localized, "localized"),
     (Kind::Placebo, "placebo"),
     (Kind::Branch, "branch"),
     (Kind::Calibrated, "calibrated"),
+    (Kind::Claims, "claims"),
+    (Kind::ClaimsPlacebo, "claims-placebo"),
 ];
 
 impl Strategy {
@@ -49,20 +62,29 @@ impl Strategy {
         }
     }
 
-    /// Every kind, with its default settings.
+    /// The arms of a study by default, with their default settings: every kind but the slow `claims` and its placebo.
     pub fn all() -> Vec<Self> {
-        NAMES.map(|(kind, _)| Self::of(kind)).into()
+        NAMES.into_iter().map(|(kind, _)| Self::of(kind)).filter(|one| one.aim() != Some(Aim::Claims)).collect()
     }
 
     pub(crate) fn search(&self, seed: u64) -> Search {
         match self.kind {
-            Kind::Branch | Kind::Calibrated => Search::Branch(self.breadth),
+            Kind::Branch | Kind::Calibrated | Kind::Claims | Kind::ClaimsPlacebo => Search::Branch(self.breadth),
             _ => Search::Sample(Sampling { temperature: self.temperature, top_p: self.top_p, seed }),
         }
     }
 
-    pub(crate) fn needs_span(&self) -> bool {
-        [Kind::Localized, Kind::Placebo].contains(&self.kind)
+    pub(crate) fn aim(&self) -> Option<Aim> {
+        match self.kind {
+            Kind::Localized | Kind::Placebo => Some(Aim::Coverage),
+            Kind::Claims | Kind::ClaimsPlacebo => Some(Aim::Claims),
+            _ => None,
+        }
+    }
+
+    /// The one of the two that it rewrites.
+    pub(crate) fn span(&self, spans: Spans) -> Option<LineSpan> {
+        if [Kind::Placebo, Kind::ClaimsPlacebo].contains(&self.kind) { spans.placebo } else { Some(spans.suspect) }
     }
 
     /// Whether `other` writes the same candidates in the same order, and only tests them in another.
@@ -82,7 +104,7 @@ impl Strategy {
             ("handicap", self.breadth.handicap),
         ];
         match self.kind {
-            Kind::Branch => breadth.into(),
+            Kind::Branch | Kind::Claims | Kind::ClaimsPlacebo => breadth.into(),
             Kind::Calibrated => [&breadth[..], &[("round", self.round as f64)]].concat(),
             _ => vec![("temperature", self.temperature), ("top-p", self.top_p)],
         }

@@ -145,7 +145,7 @@ impl Reviser {
 }
 
 /// Each warning once, in order.
-fn distinct<'a>(warnings: impl Iterator<Item = &'a String>) -> Vec<String> {
+pub(crate) fn distinct<'a>(warnings: impl Iterator<Item = &'a String>) -> Vec<String> {
     let mut seen = std::collections::HashSet::new();
     warnings.filter(|warning| seen.insert(*warning)).cloned().collect()
 }

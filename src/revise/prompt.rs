@@ -7,6 +7,7 @@ use super::subject::{Ask, Subject};
 use crate::error::{Error, Result};
 use crate::files;
 use crate::model::{Message, Model, Wording};
+use crate::source;
 
 /// Raise this with any change here that moves a token: calibrators are tied to it.
 const LAYOUT_VERSION: u32 = 1;
@@ -42,8 +43,8 @@ impl Excerpt {
             Ok(fits)
         };
         let file = source.code_lines(None)?;
-        let mut window = lines.clone();
-        loop {
+        let mut window = subject.window.clone().unwrap_or(lines.clone());
+        while subject.window.is_none() {
             let up = window.start > file.start && fits(window.start - 1)?;
             let down = window.end < file.end && fits(window.end)?;
             if !up && !down {
@@ -59,10 +60,8 @@ impl Excerpt {
         [&self.before, &self.code, &self.after].map(String::as_str).concat()
     }
 
-    /// Longer than any run of backticks in the code, as Markdown asks.
     pub fn fence(&self) -> String {
-        let longest_run = self.whole().split(|letter| letter != '`').map(str::len).max().unwrap_or(0);
-        "`".repeat(3.max(longest_run + 1))
+        source::fence(&self.whole())
     }
 }
 

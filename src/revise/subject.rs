@@ -27,6 +27,8 @@ pub struct Subject<'a> {
     pub source: Source<'a>,
     /// The lines to revise.
     pub lines: Range<usize>,
+    /// The lines that the model sees, where the caller chooses them. They hold `lines`.
+    pub window: Option<Range<usize>>,
     /// Parsed on first use, so that code that is too long is refused quickly.
     syntax: OnceCell<Option<Syntax>>,
 }
@@ -43,7 +45,7 @@ impl<'a> Subject<'a> {
         case.validate()?;
         let (language, instruction, source) = (case.language(), case.instruction()?, Source::new(&case.code));
         let lines = source.code_lines(case.lines)?;
-        Ok(Self { case, ask, language, instruction, source, lines, syntax: OnceCell::new() })
+        Ok(Self { case, ask, language, instruction, source, lines, window: None, syntax: OnceCell::new() })
     }
 
     pub fn request(&self) -> Request {

@@ -18,7 +18,7 @@ pub use elision::is_elided;
 pub use function::Function;
 pub use language::Language;
 pub use syntax::Syntax;
-pub use text::{Source, unified_diff};
+pub use text::{Source, fence, unified_diff};
 
 use crate::error::Error;
 

@@ -105,6 +105,12 @@ pub fn unified_diff(name: &str, old: &str, new: &str) -> String {
     TextDiff::from_lines(old, new).unified_diff().header(name, name).to_string()
 }
 
+/// Longer than any run of backticks in `code`, as Markdown asks.
+pub fn fence(code: &str) -> String {
+    let longest_run = code.split(|letter| letter != '`').map(str::len).max().unwrap_or(0);
+    "`".repeat(3.max(longest_run + 1))
+}
+
 fn content(line: &str) -> &str {
     line.trim_end_matches(['\r', '\n'])
 }

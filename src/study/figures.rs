@@ -9,6 +9,7 @@ use super::record::Stage;
 use super::replay::{Cost, Course};
 use super::statistics;
 use crate::repair::Strategy;
+use crate::repair::strategy::Aim;
 use crate::revise::Worth;
 
 /// One program, with a course for each arm.
@@ -85,20 +86,21 @@ pub fn funnel(entrants: &[Entrant]) -> BTreeMap<String, BTreeMap<Stage, usize>> 
 }
 
 pub fn populations(entrants: &[Entrant], arms: &[Strategy]) -> Vec<Population> {
-    let population = |name: &str, with_spans: bool, is_member: &dyn Fn(&Entrant) -> bool| {
+    let population = |name: &str, aim: Option<Aim>, is_member: &dyn Fn(&Entrant) -> bool| {
         let members: Vec<_> = entrants.iter().filter(|one| one.stage.fails_visibly() && is_member(one)).collect();
-        let shown = arms.iter().enumerate().filter(|(_, arm)| with_spans || !arm.needs_span());
+        let shown = arms.iter().enumerate().filter(|(_, arm)| arm.aim().is_none() || arm.aim() == aim);
         let courses = |index: usize| members.iter().map(|one| &one.courses[index]).collect::<Vec<_>>();
         let arms = shown.map(|(index, arm)| ArmFigures::new(arm, &courses(index))).collect();
         Population { name: name.into(), programs: members.len(), arms }
     };
-    let mut populations = vec![population("all that fail a visible test", false, &|_| true)];
-    if arms.iter().any(Strategy::needs_span) {
-        populations.push(population("localizable", true, &|one| one.stage == Stage::Localizable));
+    let mut populations = vec![population("all that fail a visible test", None, &|_| true)];
+    for (name, aim) in [("localizable", Aim::Coverage), ("localizable by claims", Aim::Claims)] {
+        let aimed = arms.iter().position(|arm| arm.aim() == Some(aim));
+        populations.extend(aimed.map(|arm| population(name, Some(aim), &|one| one.courses[arm].took_part)));
     }
     let datasets = funnel(entrants);
     for name in datasets.keys().filter(|_| datasets.len() > 1) {
-        populations.push(population(name, false, &|one| one.dataset == name));
+        populations.push(population(name, None, &|one| one.dataset == name));
     }
     populations.retain(|population| population.programs > 0 && !population.arms.is_empty());
     populations
@@ -107,8 +109,8 @@ pub fn populations(entrants: &[Entrant], arms: &[Strategy]) -> Vec<Population> {
 /// Each pair of arms, on the programs to which both apply.
 pub fn comparisons(entrants: &[Entrant], arms: &[Strategy]) -> Vec<Comparison> {
     let compare = |(a, b): (usize, usize)| {
-        let stage = if arms[a].needs_span() || arms[b].needs_span() { Stage::Localizable } else { Stage::NoUsableSpan };
-        let shared = entrants.iter().filter(|one| one.stage >= stage);
+        let applies = |arm: usize, one: &Entrant| arms[arm].aim().is_none() || one.courses[arm].took_part;
+        let shared = entrants.iter().filter(|one| one.stage.fails_visibly() && applies(a, one) && applies(b, one));
         let fixed: Vec<_> = shared.map(|one| (one.courses[a].is_fixed(), one.courses[b].is_fixed())).collect();
         let count = |pair| fixed.iter().filter(|&&own| own == pair).count();
         let (both, only_first, only_second) = (count((true, true)), count((true, false)), count((false, true)));

@@ -29,6 +29,8 @@ pub struct Course {
     pub correct: Option<bool>,
     /// Of the replies written by then.
     pub worths: Vec<Worth>,
+    /// False where the arm had no span to rewrite.
+    pub took_part: bool,
 }
 
 impl Course {
@@ -40,7 +42,7 @@ impl Course {
 /// Writes `round` candidates at a time, and tests each round by falling `confidence`. As in `repair`,
 /// the writing stops at `seconds`, and what is written by then is still tested.
 pub fn replay(replies: &[Reply], round: usize, seconds: Option<f64>, confidence: impl Fn(&Reply) -> f64) -> Course {
-    let (mut course, mut written) = (Course::default(), Vec::new());
+    let (mut course, mut written) = (Course { took_part: !replies.is_empty(), ..Course::default() }, Vec::new());
     let limit = seconds.unwrap_or(f64::INFINITY);
     for (index, reply) in replies.iter().enumerate() {
         // Of a reply that the limit cuts off, only a part is paid for.

@@ -185,3 +185,19 @@ fn a_journal_of_format_1_opens_whole() {
     let rewritten = stored.lines().map(|line| files::json_line(&files::parse_json::<Record>(line).unwrap()));
     assert_eq!(rewritten.collect::<String>(), stored);
 }
+
+#[test]
+fn claims_and_their_placebo_rewrite_different_lines_and_both_pay_for_localizing() {
+    let folder = tempfile::tempdir().unwrap();
+    let [cases, output] = ["cases", "out"].map(|name| folder.path().join(name));
+    fs::write(&cases, case("tied", "def f(a):\n    b = 0\n    return b\n", "f(2) == 3", "f(0) == 1")).unwrap();
+    let options = StudyOptions { arms: arms("localized,claims,claims-placebo"), ..StudyOptions::default() };
+    // One script serves as the fix of line 2, the guess and the claim.
+    let mut reviser = scripted_reviser(&[("b = a + 1\n", 0.0), (" 2:", 1.0), (" a > 0\n", 2.0)]);
+    let study = json!(reviser.study(&[&cases], &output, &options, |_| {}).unwrap());
+    let [population] = &study["populations"].as_array().unwrap()[..] else { panic!("coverage ties both lines") };
+    let [claims, placebo] = [0, 1].map(|arm| &population["arms"][arm]);
+    assert_eq!(json!([population["name"], claims["fixed"], placebo["fixed"]]), json!(["localizable by claims", 1, 0]));
+    assert!([claims, placebo].iter().all(|arm| arm["mean_tokens"].as_f64() > Some(20.0)));
+    assert_eq!(study["comparisons"].as_array().unwrap().len(), 1);
+}

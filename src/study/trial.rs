@@ -1,20 +1,22 @@
 //! Every arm's turn on one program.
 
 use std::collections::HashMap;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use super::StudyOptions;
 use super::program::Program;
 use super::record::{Reply, Stage, Test};
-use crate::check::{self, Checked, Limits, Verdict};
+use crate::attempt::bug::Bug;
+use crate::attempt::failure;
+use crate::attempt::search::{Budget, Loop, Tested, Try};
+use crate::check::{self, Checked, Coverage, Limits, Verdict};
 use crate::decode::Interrupt;
 use crate::error::{Error, Result};
 use crate::files;
-use crate::repair::bug::Bug;
-use crate::repair::search::{Budget, Loop, Tested, Try};
-use crate::repair::spectrum::{self, Spans};
-use crate::repair::strategy::Kind;
-use crate::repair::{Strategy, failure};
+use crate::localize;
+use crate::repair::Strategy;
+use crate::repair::spectrum::Spans;
+use crate::repair::strategy::{Aim, Kind};
 use crate::revise::{Ask, Case, Replies, Reviser, Subject};
 use crate::source::Language;
 use crate::trace::{Labels, Trace};
@@ -51,6 +53,8 @@ pub struct Trial<'a> {
     visible: Option<Suite<'a>>,
     /// `None` where the visible tests are all that there is.
     hidden: Option<Suite<'a>>,
+    /// The time and tokens that localizing by claims took. Its placebo is charged them too, so that only the place differs.
+    localizing: (Duration, usize),
 }
 
 impl<'a> Trial<'a> {
@@ -65,8 +69,15 @@ impl<'a> Trial<'a> {
         let suite = |tests| Suite { language: case.language(), tests, limits: options.limits, known: HashMap::new() };
         let (visible, hidden) = (case.visible_tests(), case.labelling_tests());
         let (visible, hidden) = (visible.map(suite), hidden.filter(|_| hidden != visible).map(suite));
-        let mut trial =
-            Self { reviser, options, program, bug: Bug::new(case, program.function.clone()), visible, hidden };
+        let mut trial = Self {
+            reviser,
+            options,
+            program,
+            bug: Bug::new(case, program.function.clone()),
+            visible,
+            hidden,
+            localizing: Default::default(),
+        };
         if options.own_solutions {
             trial.bug.code = trial.own_solution()?;
         }
@@ -77,15 +88,20 @@ impl<'a> Trial<'a> {
             let stage = if trial.is_correct(&code)? { Stage::NotBroken } else { Stage::NoVisibleFailure };
             return Ok((stage, vec![Ok(Vec::new()); arms.len()]));
         };
-        let spans = trial.spans()?;
-        let stage = if spans.is_some() { Stage::Localizable } else { Stage::NoUsableSpan };
+        let coverage = trial.coverage()?;
+        let has_placebo = |spans: &Spans| spans.placebo.is_some();
+        let by_coverage = Spans::by_coverage(&coverage, case.lines, trial.seed("placebo span")).filter(has_placebo);
+        let stage = if by_coverage.is_some() { Stage::Localizable } else { Stage::NoUsableSpan };
+        let wants_claims = arms.iter().any(|arm| arm.aim() == Some(Aim::Claims)) && !coverage.tests.is_empty();
+        let by_claims = if wants_claims { trial.spans_by_claims(&coverage)?.filter(has_placebo) } else { None };
 
-        let request = |arm: &Strategy| match (arm.kind, spans) {
-            (Kind::Blind, _) => trial.bug.afresh().map(Some),
-            (Kind::Localized, Some(spans)) => trial.bug.revision(&failure, Some(spans.suspect)).map(Some),
-            (Kind::Placebo, Some(spans)) => trial.bug.revision(&failure, spans.placebo).map(Some),
-            (Kind::Localized | Kind::Placebo, None) => Ok(None),
-            _ => trial.bug.revision(&failure, None).map(Some),
+        let request = |arm: &Strategy| match arm.aim() {
+            Some(aim) => {
+                let spans = if aim == Aim::Claims { by_claims } else { by_coverage };
+                spans.map(|spans| trial.bug.revision(&failure, arm.span(spans))).transpose()
+            }
+            None if arm.kind == Kind::Blind => trial.bug.afresh().map(Some),
+            None => trial.bug.revision(&failure, None).map(Some),
         };
         let requests: Vec<_> = arms.iter().map(|arm| request(arm).map_err(|error| error.to_string())).collect();
         let mut turns: Vec<Turn> = requests.iter().map(|request| request.clone().map(|_| Vec::new())).collect();
@@ -110,13 +126,28 @@ impl<'a> Trial<'a> {
         Ok(reply.proposal.ok_or(Error::EmptyReply)?.text)
     }
 
-    fn spans(&self) -> Result<Option<Spans>> {
-        let Some(visible) = self.visible.as_ref().filter(|visible| visible.language.name() == "python") else {
-            return Ok(None);
+    /// Empty unless the program is in Python.
+    fn coverage(&self) -> Result<Coverage> {
+        let visible = self.visible.as_ref().filter(|visible| visible.language.name() == "python");
+        visible.map_or(Ok(Coverage::default()), |visible| {
+            check::trace_tests(&self.bug.code, visible.tests, visible.limits)
+        })
+    }
+
+    /// `None` too where the localizer cannot take the program.
+    fn spans_by_claims(&mut self, coverage: &Coverage) -> Result<Option<Spans>> {
+        let (start, visible) = (Instant::now(), self.visible.as_ref().expect("the program fails its visible tests"));
+        let ((project, _folder), case) =
+            (check::scratch_project(&self.bug.code, visible.tests, visible.limits)?, self.bug.case());
+        self.reviser.generator.forget_prompts();
+        let found = match localize::suspects(self.reviser, &project, &case) {
+            Err(error) if error.concerns_one_case() || matches!(error, Error::File { .. } | Error::Row { .. }) => {
+                return Ok(None);
+            }
+            found => found?,
         };
-        let coverage = check::trace_tests(&self.bug.code, visible.tests, visible.limits)?;
-        let spans = spectrum::spans(&coverage, self.program.entry.case.lines, self.seed("placebo span"));
-        Ok(spans.filter(|spans| spans.placebo.is_some()))
+        self.localizing = (start.elapsed(), found.usage.output_tokens);
+        Ok(Spans::by_claims(coverage, &found.lines, case.lines, self.seed("placebo span")))
     }
 
     /// Arms with one prompt also share their first, greedy reply. It is written once, and each is charged its time.
@@ -131,13 +162,17 @@ impl<'a> Trial<'a> {
         // Whole, whatever the limit: if it were cut off, the next arm would find the prompt read for nothing.
         let first = writer.first()?;
         let refund = if repeats_itself { first.time } else { Duration::ZERO };
-        let budget =
-            Budget { attempts: self.options.attempts, time: self.options.time_limit.map(|time| time + refund) };
         let take_turn = |arm: Strategy| {
+            let (spent, written) = if arm.aim() == Some(Aim::Claims) { self.localizing } else { Default::default() };
+            let time = self.options.time_limit.map(|time| (time + refund).saturating_sub(spent));
+            let budget = Budget { attempts: self.options.attempts, time };
             let search = Replies::new(&mut *writer, arm.search(self.seed("samples")));
             let visible = self.visible.as_mut().expect("the program fails its visible tests");
-            let tries = Loop { replies: search, reporter, budget, round: arm.round, finishes_round: true }
+            let mut tries = Loop { replies: search, reporter, budget, round: arm.round, finishes_round: true }
                 .run(|candidate| visible.test(&candidate.revision.text))?;
+            if let Some(first) = tries.first_mut() {
+                (first.time, first.tokens) = (first.time + spent, first.tokens + written);
+            }
             let judged =
                 tries.into_iter().skip(repeats_itself.into()).map(|one| self.judge(one, arm.kind == Kind::Calibrated));
             judged.collect()

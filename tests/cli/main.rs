@@ -5,6 +5,7 @@ mod feedback;
 mod hub;
 mod jobs;
 mod local;
+mod localize;
 mod real_model;
 mod refusals;
 mod repair;

@@ -2,6 +2,7 @@
 
 mod arguments;
 mod calibration;
+mod localize;
 mod output;
 mod repair;
 mod revision;
@@ -46,6 +47,7 @@ fn main() -> ExitCode {
         Command::Revise(arguments) => revision::revise(arguments, json),
         Command::Score(arguments) => revision::score(arguments, json),
         Command::Repair(arguments) => repair::repair(arguments, json),
+        Command::Localize(arguments) => localize::localize(arguments, json),
         Command::Study(arguments) => study::study(arguments, json),
         Command::Serve(arguments) => serve::serve(arguments),
         Command::Run(arguments) => run::run(arguments, json),

@@ -1,37 +1,21 @@
 //! The loop, with a scripted model and real test commands.
 
-mod failure;
 mod spans;
 
 use std::fs;
 use std::os::unix::fs::symlink;
 
 use super::*;
-use crate::testing::{assert_refused, scripted_reviser};
+use crate::testing::{Folder, assert_refused, scripted_reviser};
 
 const BUGGY: &str = "def f(a):\n    return a - 1\n";
 const WRONG: &str = "def f(a):\n    return a * 1\n";
 const FIXED: &str = "def f(a):\n    return a + 1\n";
 const PYTEST: &str = "python3 -m pytest -q";
 
-struct Folder(tempfile::TempDir);
-
 impl Folder {
-    fn with(files: &[(&str, &str)]) -> Self {
-        let folder = Self(tempfile::tempdir().unwrap());
-        for (name, text) in files {
-            fs::create_dir_all(folder.path(name).parent().unwrap()).unwrap();
-            fs::write(folder.path(name), text).unwrap();
-        }
-        folder
-    }
-
     fn python(code: &str) -> Self {
         Self::with(&[("m.py", code), ("test_m.py", "from m import f\n\ndef test_f():\n    assert f(2) == 3\n")])
-    }
-
-    fn path(&self, name: &str) -> PathBuf {
-        self.0.path().join(name)
     }
 
     fn options(&self, test: &str) -> RepairOptions {
@@ -254,4 +238,15 @@ fn node_modules_can_be_emptied_without_harm_and_a_workspace_leads_into_the_copy(
     let test = "cat node_modules/@scope/other/file && grep -q + node_modules/own/m.py && rm -r node_modules/*";
     assert_eq!(results(&folder.repair("packages/own/m.py", &folder.options(test), &[FIXED]).unwrap()), ["passed"]);
     assert!(folder.path("node_modules/@scope/other/file").exists());
+}
+
+#[test]
+fn claims_aim_at_a_line_that_coverage_cannot_single_out() {
+    let folder = Folder::python("def f(a):\n    b = 0\n    return b\n");
+    let repair = |strategy: &str| {
+        let options = RepairOptions { strategy: strategy.parse().unwrap(), ..folder.options("python3 -m pytest -x") };
+        folder.repair("m.py", &options, &["b = a + 1\n", " 2:", " a > 0\n"])
+    };
+    assert_refused(repair("localized"), "singles out no half");
+    assert_eq!(repair("claims").unwrap().fix.unwrap().text, "def f(a):\n    b = a + 1\n    return b\n");
 }

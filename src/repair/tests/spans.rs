@@ -5,9 +5,13 @@ use std::collections::BTreeSet;
 use proptest::prelude::*;
 
 use crate::check::{self, Coverage, Limits, TestRun};
-use crate::repair::spectrum::spans;
+use crate::repair::spectrum::Spans;
 use crate::source::LineSpan;
 use crate::testing::seeded;
+
+fn run(name: &str, passed: bool, lines: impl Into<BTreeSet<usize>>) -> TestRun {
+    TestRun { name: name.into(), passed, lines: lines.into() }
+}
 
 #[test]
 fn only_code_counts_as_executable_and_a_test_that_never_ends_fails() {
@@ -17,18 +21,18 @@ fn only_code_counts_as_executable_and_a_test_that_never_ends_fails() {
     let limits = Limits { time: std::time::Duration::from_secs(5), ..Limits::default() };
     let coverage = check::trace_tests(code, tests, limits).unwrap();
     assert_eq!(coverage.in_functions, [6, 8, 9, 10].into());
-    assert_eq!(
-        coverage.tests,
-        [TestRun { passed: true, lines: [6, 8, 10].into() }, TestRun { passed: false, lines: [6, 8, 9].into() }]
-    );
+    assert_eq!(coverage.tests, [run("tests.py::test_a", true, [6, 8, 10]), run("tests.py::test_c", false, [6, 8, 9])]);
 }
 
 #[test]
 fn the_suspect_runs_from_the_first_tied_line_to_the_last() {
-    let tests =
-        vec![TestRun { passed: false, lines: [1, 3, 4, 6].into() }, TestRun { passed: true, lines: [1, 4].into() }];
+    let tests = vec![run("", false, [1, 3, 4, 6]), run("", true, [1, 4])];
     let suspect = |lines: usize| {
-        spans(&Coverage { in_functions: (1..=lines).collect(), unexecuted: None, tests: tests.clone() }, None, 0)
+        Spans::by_coverage(
+            &Coverage { in_functions: (1..=lines).collect(), unexecuted: None, tests: tests.clone() },
+            None,
+            0,
+        )
     };
     assert_eq!(suspect(8).unwrap().suspect.to_string(), "3:6");
     assert_eq!((suspect(8).unwrap().placebo, suspect(7)), (None, None));
@@ -43,9 +47,9 @@ proptest! {
         runs in prop::collection::vec((any::<bool>(), prop::collection::btree_set(1..40_usize, 0..12)), 1..6),
         seed: u64,
     ) {
-        let tests = runs.into_iter().map(|(passed, lines)| TestRun { passed, lines }).collect();
+        let tests = runs.into_iter().map(|(passed, lines)| run("", passed, lines)).collect();
         let coverage = Coverage { in_functions: executable.clone(), unexecuted: None, tests };
-        let found = spans(&coverage, None, seed);
+        let found = Spans::by_coverage(&coverage, None, seed);
         prop_assume!(found.is_some_and(|found| found.placebo.is_some()));
         let (suspect, placebo) = (found.unwrap().suspect, found.unwrap().placebo.unwrap());
         let code = |span: LineSpan| executable.range(span.numbers()).copied().collect::<BTreeSet<_>>();
@@ -55,6 +59,6 @@ proptest! {
         prop_assert_eq!(code(suspect).len(), code(placebo).len());
         prop_assert!(2 * code(suspect).len() <= executable.len());
         prop_assert!(placebo.numbers().all(|line| !suspect.numbers().contains(&line)));
-        prop_assert_eq!(spans(&coverage, None, seed), found);
+        prop_assert_eq!(Spans::by_coverage(&coverage, None, seed), found);
     }
 }

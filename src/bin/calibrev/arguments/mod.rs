@@ -2,6 +2,7 @@
 
 mod jobs;
 mod limits;
+mod localize;
 mod model;
 mod revision;
 mod rows;
@@ -14,6 +15,7 @@ use clap::builder::{BoolishValueParser, RangedU64ValueParser};
 use clap::{Args, Parser, Subcommand};
 
 pub use jobs::{RunArguments, StudyArguments};
+pub use localize::LocalizeArguments;
 pub use revision::{RepairArguments, RequestArguments, ReviseArguments, ScoreArguments};
 pub use rows::{ApplyArguments, CompareArguments, EvaluateArguments, FitArguments, ImportArguments};
 pub use serve::ServeArguments;
@@ -37,6 +39,8 @@ pub enum Command {
     Score(ScoreArguments),
     /// Revise a file and run its tests, until they pass
     Repair(RepairArguments),
+    /// Rank the lines of a Python file that may be at fault, by claims that the tests check
+    Localize(LocalizeArguments),
     /// Serve revisions and OpenAI's routes over HTTP, and take feedback
     Serve(ServeArguments),
     /// Revise and label a data set, writing traces; run it again to resume

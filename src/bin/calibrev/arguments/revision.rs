@@ -66,7 +66,7 @@ pub struct RepairArguments {
     /// Stop the model after this long
     #[arg(long, value_name = "SECONDS", env = "CALIBREV_TIME_LIMIT", value_parser = seconds)]
     time_limit: Option<std::time::Duration>,
-    /// calibrated, branch, resample, blind, localized or placebo, perhaps with settings: resample:temperature=0.6
+    /// branch, calibrated, claims, resample, blind, localized, placebo or claims-placebo, perhaps with settings: resample:temperature=0.6
     #[arg(long, env = "CALIBREV_STRATEGY", default_value_t)]
     strategy: Strategy,
     /// For the strategies that sample
@@ -112,7 +112,7 @@ pub struct CodeArguments {
     lines: Option<LineSpan>,
     /// Only this function, such as `parse` or `Stack.pop`
     #[arg(long, value_name = "NAME", env = "CALIBREV_FUNCTION", conflicts_with = "lines")]
-    function: Option<String>,
+    pub function: Option<String>,
 }
 
 impl CodeArguments {

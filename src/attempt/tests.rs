@@ -1,11 +1,12 @@
 //! What real test runners print, cut to what matters.
 
-use super::*;
+use crate::check::{Limits, Project};
+use crate::testing::Folder;
 
 fn summary(files: &[(&str, &str)], test: &str) -> String {
     let folder = Folder::with(files);
     let project = Project::new(&folder.path(files[0].0), Some(&folder.path("")), test, Limits::default()).unwrap();
-    crate::repair::failure::summary(&project.test(files[0].1).unwrap())
+    super::failure::summary(&project.test(files[0].1).unwrap())
 }
 
 #[test]

@@ -46,7 +46,7 @@ impl Bug {
         Ok((case, Ask::Afresh))
     }
 
-    fn case(&self) -> Case {
+    pub fn case(&self) -> Case {
         let Self { code, language, instruction, lines, id, group, .. } = self.clone();
         Case { language, instruction, lines, id, group, ..Case::new(code) }
     }

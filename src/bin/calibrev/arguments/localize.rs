@@ -1,0 +1,75 @@
+//! Flags of `localize`.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use calibrev::{Constraints, Error, LocalizeOptions, Ranking};
+use clap::Args;
+use clap::builder::BoolishValueParser;
+
+use super::limits::LimitArguments;
+use super::model::ModelArguments;
+use super::revision::CodeArguments;
+use super::{seconds, within};
+
+#[derive(Args)]
+#[command(
+    after_help = "The tests run in a copy of the project. Patches are model-written code, and are executed with \
+                        your rights; constraints are not.\n\
+                        By default a run of the tests may take 60 s, 8192 MiB and 16384 KiB of output."
+)]
+pub struct LocalizeArguments {
+    #[command(flatten)]
+    pub code: CodeArguments,
+    /// A file or folder of pytest tests, perhaps with ::name; repeat it for more
+    #[arg(long, value_name = "TESTFILE", env = "CALIBREV_TESTS", required = true)]
+    tests: Vec<String>,
+    /// Check this saved document, in place of asking the model for one
+    #[arg(long, value_name = "FILE.json", env = "CALIBREV_CONSTRAINTS")]
+    constraints: Option<PathBuf>,
+    /// The evidence that orders the lines
+    #[arg(long, env = "CALIBREV_RANKING", default_value = "combined")]
+    ranking: Ranking,
+    /// Try no patches
+    #[arg(long, env = "CALIBREV_NO_VERIFY", value_parser = BoolishValueParser::new())]
+    no_verify: bool,
+    /// The most patches to test at each of the best five lines [default: 4]
+    #[arg(long, value_name = "N", env = "CALIBREV_ATTEMPTS", value_parser = within(1000))]
+    attempts: Option<usize>,
+    /// Save the constraints, to edit them or check them again
+    #[arg(long, value_name = "FILE.json", env = "CALIBREV_SAVE_CONSTRAINTS")]
+    pub save_constraints: Option<PathBuf>,
+    /// Also write the result for editors and code review
+    #[arg(long, value_name = "FILE.sarif", env = "CALIBREV_SARIF")]
+    pub sarif: Option<PathBuf>,
+    /// An interpreter that has pytest
+    #[arg(long, value_name = "PATH", env = "CALIBREV_PYTHON", default_value = "python3")]
+    python: PathBuf,
+    /// The folder that the tests need [default: FILE's repository, or the working folder]
+    #[arg(long, value_name = "DIR", env = "CALIBREV_PROJECT")]
+    project: Option<PathBuf>,
+    /// The processor time after which one test counts as endless [default: 10]
+    #[arg(long, value_name = "SECONDS", env = "CALIBREV_TEST_TIMEOUT", value_parser = seconds)]
+    test_timeout: Option<Duration>,
+    #[command(flatten)]
+    limits: LimitArguments,
+    #[command(flatten)]
+    pub model: ModelArguments,
+}
+
+impl LocalizeArguments {
+    pub fn options(&self) -> Result<LocalizeOptions, Error> {
+        let mut options = LocalizeOptions::new(&self.tests);
+        if self.ranking == Ranking::Coverage && (self.constraints.is_some() || self.save_constraints.is_some()) {
+            return Err(Error::Input("--ranking coverage uses no constraints; choose another ranking".into()));
+        }
+        options.constraints = self.constraints.as_ref().map(Constraints::load).transpose()?;
+        (options.ranking, options.verify, options.function) =
+            (self.ranking, !self.no_verify, self.code.function.clone());
+        (options.python, options.project) = (self.python.clone(), self.project.clone());
+        options.attempts = self.attempts.unwrap_or(options.attempts);
+        options.test_time = self.test_timeout.unwrap_or(options.test_time);
+        self.limits.apply(&mut options.limits);
+        Ok(options)
+    }
+}

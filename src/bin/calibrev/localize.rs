@@ -1,0 +1,131 @@
+//! `localize`.
+
+use anyhow::{Result, bail};
+use calibrev::{ConstraintStatus, Cutoffs, Localization, Localizer, Patch, PatchStatus, Suspect, Violation};
+use console::style;
+
+use crate::arguments::LocalizeArguments;
+use crate::output::inert;
+use crate::{Goal, output, show_revision};
+
+const DETAILED: usize = 5;
+const LISTED: usize = 12;
+const CLAIMS_FOR_A_LINE: usize = 3;
+const INDENT: &str = "\n      ";
+
+pub fn localize(arguments: LocalizeArguments, json: bool) -> Result<Goal> {
+    if arguments.code.is_stdin() {
+        bail!("localize needs a file that the tests import, not stdin");
+    }
+    let (case, options) = (arguments.code.case()?, arguments.options()?);
+    let localizer =
+        output::with_spinner("running the tests", || Localizer::new(&case, &arguments.code.file, &options))?;
+    let mut reviser = options.needs_model().then(|| arguments.model.reviser(Cutoffs::default())).transpose()?;
+    let spinner = output::spinner("");
+    let found = localizer.locate(reviser.as_mut(), |stage| spinner.set_message(stage.to_owned()))?;
+    drop(spinner);
+    if json { output::print_json(&found) } else { output::print(render(&found)) }?;
+    output::warn(&found.warnings);
+    if let Some((path, document)) = arguments.save_constraints.zip(found.document.as_ref()) {
+        document.save(path)?;
+    }
+    arguments.sarif.map(|path| found.save_sarif(&case.code, path)).transpose()?;
+    Ok(if found.lines.is_empty() { Goal::Missed } else { Goal::Reached })
+}
+
+fn render(found: &Localization) -> String {
+    let (failing, passing) = (found.failing_tests.len(), found.passing_tests.len());
+    let mut sections = vec![format!("Tests: {failing} failing, {passing} passing.{}", constraints(found))];
+    let (best, others) = found.lines.split_at(found.lines.len().min(DETAILED));
+    sections.extend(best.iter().map(|line| heading(&found.file, line) + &evidence(line, found.document.is_some())));
+    let mut brief: Vec<String> = others.iter().take(LISTED - DETAILED).map(|line| heading(&found.file, line)).collect();
+    if found.lines.len() > LISTED {
+        brief.push(format!("      and {} more, which --json lists", found.lines.len() - LISTED));
+    }
+    sections.extend((!brief.is_empty()).then(|| brief.join("\n")));
+    sections
+        .extend(found.lines.is_empty().then(|| "No line has evidence of this kind. Try --ranking combined.".into()));
+    sections.join("\n\n")
+}
+
+fn constraints(found: &Localization) -> String {
+    if found.document.is_none() {
+        return String::new();
+    }
+    let with = |status| found.constraints.iter().filter(move |one| one.status == status);
+    let mut text = format!(
+        " Constraints: {} checked, of which {} violated.",
+        with(ConstraintStatus::Checked).count(),
+        found.constraints.iter().filter(|one| one.violated > 0).count()
+    );
+    let others = [
+        (ConstraintStatus::Rejected, "was rejected"),
+        (ConstraintStatus::Errored, "could not be evaluated"),
+        (ConstraintStatus::Unreached, "was never reached"),
+    ];
+    for (one, fate) in others.iter().flat_map(|&(status, fate)| with(status).map(move |one| (one, fate))) {
+        let reason = one.reason.as_ref().map_or(String::new(), |reason| format!(": {reason}"));
+        text += &format!("\n  {}", one_line(&format!("{} {fate}{reason}", one.id)));
+    }
+    text
+}
+
+/// A tie shows the whole range of ranks that it spans.
+fn heading(file: &str, line: &Suspect) -> String {
+    let rank =
+        if line.tied > 1 { format!("{}-{}", line.rank + 1 - line.tied, line.rank) } else { line.rank.to_string() };
+    let place = style(one_line(&format!("{file}:{}", line.line))).bold();
+    format!("{rank:<5} {:.2}  {place}  {}", line.score, one_line(&line.code))
+}
+
+fn evidence(line: &Suspect, has_constraints: bool) -> String {
+    let mut rows = Vec::new();
+    if has_constraints {
+        rows.push(format!("violations {:.2}, coverage {:.2}, guess {:.2}", line.violations, line.coverage, line.guess));
+    }
+    let own: Vec<&Violation> = line.evidence.iter().filter(|violation| violation.line == line.line).collect();
+    rows.extend(own.iter().take(CLAIMS_FOR_A_LINE).flat_map(|violation| claim(violation)));
+    if let Some(near) = line.evidence.first().filter(|_| own.is_empty()) {
+        rows.push(one_line(&format!("{} is violated nearby, on line {}", near.constraint, near.line)));
+    }
+    rows.extend(line.patch.iter().flat_map(patch));
+    rows.iter().map(|row| format!("{INDENT}{row}")).collect()
+}
+
+fn claim(violation: &Violation) -> Vec<String> {
+    let test = violation.failing_tests[0].split_once("::").map_or(&*violation.failing_tests[0], |(_, name)| name);
+    let values =
+        violation.values.iter().map(|(name, value)| format!("{name} = {}", value.as_str().unwrap_or_default()));
+    let values = Some(values.collect::<Vec<_>>().join(", ")).filter(|values| !values.is_empty());
+    let (failing, passing) = (violation.failing_tests.len(), violation.passing_tests.len());
+    let rows = [
+        Some(format!("{}  {}", violation.constraint, violation.claim)),
+        violation.intent.as_ref().map(|intent| format!("    {intent}")),
+        Some(format!("    false in {failing} failing and {passing} passing tests, such as {test}")),
+        values.map(|values| format!("    there, {values}")),
+    ];
+    rows.iter().flatten().map(|row| one_line(row)).collect()
+}
+
+fn patch(patch: &Patch) -> Vec<String> {
+    let Some(revision) = &patch.revision else {
+        return vec![format!("No patch here helped, of {} tested.", patch.attempts)];
+    };
+    let verdict = if patch.status == PatchStatus::Confirmed {
+        let percent = revision.confidence.map(|confidence| show_revision::percent(confidence.probability()));
+        format!(
+            "Confirmed: this patch passes every test. Confidence before testing: {}",
+            percent.unwrap_or("none".into())
+        )
+    } else {
+        "Not confirmed: with this patch fewer tests fail, and none breaks.".into()
+    };
+    let diff = show_revision::diff(revision);
+    let changes = diff.lines().zip(revision.diff.lines()).skip(2).filter(|(_, plain)| plain.starts_with(['+', '-']));
+    [verdict].into_iter().chain(changes.map(|(shown, _)| format!("    {shown}"))).collect()
+}
+
+/// A line end in a document's text would forge rows.
+fn one_line(text: &str) -> String {
+    inert(&text.replace('\n', " "))
+}

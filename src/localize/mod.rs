@@ -1,0 +1,208 @@
+//! `localize`: a model states constraints, the tests check them, and a patch that passes confirms a place.
+
+mod document;
+mod grammar;
+mod outcome;
+mod probe;
+mod prompt;
+mod propose;
+mod rank;
+mod sarif;
+mod survey;
+#[cfg(test)]
+mod tests;
+mod verify;
+mod violations;
+
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+pub use document::Constraints;
+pub use outcome::{ConstraintReport, ConstraintStatus, Localization, Patch, PatchStatus, Ranking, Suspect, Violation};
+
+use crate::check::{Limits, Project};
+use crate::decode::Usage;
+use crate::error::{Error, Result};
+use crate::revise::{Case, Reviser};
+use probe::Probe;
+use survey::Survey;
+use verify::Verifier;
+use violations::Violations;
+
+/// How a fault is localized. Start from [`LocalizeOptions::new`].
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct LocalizeOptions {
+    /// Files or folders of pytest tests, each perhaps with `::name`.
+    pub tests: Vec<String>,
+    /// An interpreter that has pytest.
+    pub python: PathBuf,
+    /// The folder to copy. By default the file's repository, or else the working folder.
+    pub project: Option<PathBuf>,
+    /// In place of those that a model would propose.
+    pub constraints: Option<Constraints>,
+    /// The function that the constraints are about, in place of the document's own.
+    pub function: Option<String>,
+    pub ranking: Ranking,
+    /// Try patches at the best lines. Never done for [`Ranking::Coverage`].
+    pub verify: bool,
+    /// The most patches to test at each line.
+    pub attempts: usize,
+    /// The processor time after which one test counts as endless, and so as failing.
+    pub test_time: Duration,
+    pub limits: Limits,
+}
+
+impl LocalizeOptions {
+    pub fn new(tests: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        Self {
+            tests: tests.into_iter().map(Into::into).collect(),
+            python: "python3".into(),
+            project: None,
+            constraints: None,
+            function: None,
+            ranking: Ranking::default(),
+            verify: true,
+            attempts: 4,
+            test_time: Duration::from_secs(10),
+            limits: Limits::FOR_A_PROJECT,
+        }
+    }
+
+    /// Whether [`Localizer::locate`] needs a [`Reviser`].
+    pub fn needs_model(&self) -> bool {
+        self.ranking != Ranking::Coverage && (self.verify || self.constraints.is_none())
+    }
+
+    /// With absolute paths, which the project leads into its copy.
+    fn command(&self, project: &Project) -> Result<String> {
+        // A virtual environment's interpreter is a link, and must not be resolved.
+        let is_path = self.python.components().count() > 1;
+        let python = if is_path { std::path::absolute(&self.python) } else { Ok(self.python.clone()) };
+        let mut words = vec![python.map_err(|error| Error::file(&self.python, error))?.display().to_string()];
+        words.extend(["-m", "pytest", "-q", "--tb=short", "-p", "no:cacheprovider"].map(String::from));
+        for test in &self.tests {
+            let (path, name) = test.split_at(test.find("::").unwrap_or(test.len()));
+            words.push(format!("{}{name}", project.copied(path.as_ref())?.display()));
+        }
+        shlex::try_join(words.iter().map(String::as_str)).map_err(|error| Error::Input(error.to_string()))
+    }
+}
+
+/// A Python file whose tests have been run once, and fail.
+pub struct Localizer {
+    project: Project,
+    case: Case,
+    survey: Survey,
+    options: LocalizeOptions,
+}
+
+impl Localizer {
+    /// Runs the tests on `case`, the code of the file at `path`, in a copy of the project. It needs no model.
+    ///
+    /// Only the case's `lines` are ranked, if it has any. Its `instruction` may say what the code should do.
+    pub fn new(case: &Case, path: impl AsRef<Path>, options: &LocalizeOptions) -> Result<Self> {
+        let path = path.as_ref();
+        if case.language().name() != "python" {
+            return Err(Error::file(path, "this is not a Python file, and `localize` works on Python with pytest"));
+        }
+        case.validate()?;
+        let mut project = Project::new(path, options.project.as_deref(), "true", options.limits)?;
+        project.command = options.command(&project)?;
+        let survey =
+            Survey::take(Probe { project: &project, test_time: options.test_time }, path, &case.code, case.lines)?;
+        Ok(Self { project, case: case.clone(), survey, options: options.clone() })
+    }
+
+    /// Ranks the lines. Patches are model-written code, and are executed. `observe` is told what starts.
+    pub fn locate(&self, reviser: Option<&mut Reviser>, observe: impl FnMut(&str)) -> Result<Localization> {
+        let probe = Probe { project: &self.project, test_time: self.options.test_time };
+        locate(reviser.as_deref(), probe, &self.survey, &self.case, &self.options, observe)
+    }
+}
+
+/// The combined ranking without patches, for a project whose test command is given.
+pub(crate) fn suspects(reviser: &Reviser, project: &Project, case: &Case) -> Result<Localization> {
+    if case.language().name() != "python" {
+        return Err(Error::Input("it needs Python code and pytest".into()));
+    }
+    // An endless test must leave time for the others.
+    let probe = Probe { project, test_time: project.limits.time / 6 };
+    let survey = Survey::take(probe, case.id.as_deref().unwrap_or("the code").as_ref(), &case.code, case.lines)?;
+    let options = LocalizeOptions { verify: false, ..LocalizeOptions::new([""; 0]) };
+    locate(Some(reviser), probe, &survey, case, &options, |_| {})
+}
+
+fn locate(
+    reviser: Option<&Reviser>,
+    probe: Probe,
+    survey: &Survey,
+    case: &Case,
+    options: &LocalizeOptions,
+    mut observe: impl FnMut(&str),
+) -> Result<Localization> {
+    let reviser = reviser.filter(|_| options.needs_model());
+    let model = || reviser.ok_or_else(|| Error::Input("proposing constraints or patches needs a model".into()));
+    let (document, mut usage) = match &options.constraints {
+        _ if options.ranking == Ranking::Coverage => (None, Usage::default()),
+        Some(document) => (Some(document.clone()), Usage::default()),
+        None => {
+            observe("proposing constraints");
+            propose::propose(model()?, survey, case).map(|(document, usage)| (Some(document), usage))?
+        }
+    };
+    observe("checking constraints");
+    let check = |document| violations::check(probe, survey, &case.code, document, options.function.as_deref());
+    let violations = document.as_ref().map(check).transpose()?.unwrap_or_default();
+    let guesses = document.as_ref().map(Constraints::guesses).unwrap_or_default();
+    let mut lines = rank::suspects(survey, &case.code, &violations.found, &guesses);
+    rank::rank(&mut lines, options.ranking);
+
+    let mut warnings = warnings(survey, &violations, options.ranking);
+    if options.verify && document.is_some() {
+        let attempts = options.attempts;
+        let mut verifier = Verifier { reviser: model()?, probe, survey, case, attempts, usage, warnings };
+        verifier.patch_best(&mut lines, |line| observe(&format!("patching line {line}")))?;
+        (usage, warnings) = (verifier.usage, crate::revise::distinct(verifier.warnings.iter()));
+        rank::rank(&mut lines, options.ranking);
+    }
+    let names =
+        |fails| survey.tests.iter().filter(|test| test.fails() == fails).map(|test| test.name.clone()).collect();
+    Ok(Localization {
+        file: case.id.clone().unwrap_or("code".into()),
+        ranking: options.ranking,
+        model: reviser.map(|reviser| reviser.generator.model_name().into()),
+        lines,
+        constraints: violations.constraints,
+        failing_tests: names(true),
+        passing_tests: names(false),
+        unsteady_tests: violations.unsteady,
+        checked_seconds: violations.seconds,
+        usage,
+        warnings,
+        document,
+    })
+}
+
+fn warnings(survey: &Survey, violations: &Violations, ranking: Ranking) -> Vec<String> {
+    let listed = |names: &[&str]| match names.split_at_checked(3) {
+        Some((first, more @ [_, ..])) => format!("{} and {} more", first.join(", "), more.len()),
+        _ => names.join(", "),
+    };
+    let (endless, unsteady) = (survey.endless(), violations.unsteady.iter().map(String::as_str).collect::<Vec<_>>());
+    let warnings = [
+        (!endless.is_empty()).then(|| {
+            format!(
+                "these tests seem to loop endlessly, and count as failing: {}. If they are only slow, raise --test-timeout",
+                listed(&endless)
+            )
+        }),
+        (!unsteady.is_empty())
+            .then(|| format!("these tests ended differently in two runs, so their violations are left out: {}", listed(&unsteady))),
+        (survey.failing().count() == survey.tests.len())
+            .then(|| "no test passes, so nothing shows which lines and claims are sound".into()),
+        (ranking != Ranking::Coverage && violations.found.is_empty())
+            .then(|| "no failing test violates any constraint, so the constraints point nowhere".into()),
+    ];
+    warnings.into_iter().flatten().collect()
+}

@@ -1,0 +1,171 @@
+//! What a localization returns.
+
+use serde::{Serialize, Serializer};
+use serde_json::{Map, Value};
+
+use super::document::Constraints;
+use crate::decode::Usage;
+use crate::revise::Revision;
+
+/// Which evidence orders the lines.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, clap::ValueEnum)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Ranking {
+    /// Constraints that failing tests violate and passing ones do not
+    Violations,
+    /// Lines that failing tests execute and passing ones do not; it needs no model
+    Coverage,
+    /// Both, with the model's guess and any confirmed patch
+    #[default]
+    Combined,
+}
+
+/// The lines that may be at fault. It serialises to what `localize --json` prints.
+#[derive(Debug, Clone, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct Localization {
+    pub file: String,
+    pub ranking: Ranking,
+    pub model: Option<String>,
+    /// Best first. Lines without evidence are left out.
+    pub lines: Vec<Suspect>,
+    pub constraints: Vec<ConstraintReport>,
+    pub failing_tests: Vec<String>,
+    pub passing_tests: Vec<String>,
+    /// Those that ended differently with the checks in place, and so were left out of the violations.
+    pub unsteady_tests: Vec<String>,
+    /// How long the tests took with the checks in place.
+    pub checked_seconds: Option<f64>,
+    pub usage: Usage,
+    pub warnings: Vec<String>,
+    /// The constraints as they were given or proposed.
+    #[serde(skip)]
+    pub document: Option<Constraints>,
+}
+
+/// A statement, or the header of a compound one. Its scores are from 0 to 1, and are not probabilities.
+#[derive(Debug, Clone, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct Suspect {
+    pub line: usize,
+    pub end_line: usize,
+    pub score: f64,
+    /// From 1, and the worst within a tie.
+    pub rank: usize,
+    /// How many lines share that rank, this one included.
+    pub tied: usize,
+    pub code: String,
+    pub function: String,
+    pub violations: f64,
+    pub coverage: f64,
+    /// The model's unchecked answer when it is asked for the line.
+    pub guess: f64,
+    /// Strongest first. Some may be for a neighbouring line.
+    pub evidence: Vec<Violation>,
+    /// `None` where none was tried.
+    pub patch: Option<Patch>,
+}
+
+impl Suspect {
+    pub fn is_confirmed(&self) -> bool {
+        self.patch.as_ref().is_some_and(|patch| patch.status == PatchStatus::Confirmed)
+    }
+}
+
+/// A constraint that failing tests violate at one line.
+#[derive(Debug, Clone, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct Violation {
+    pub constraint: String,
+    pub claim: String,
+    pub intent: Option<String>,
+    pub region: String,
+    pub line: usize,
+    /// Ochiai's.
+    pub score: f64,
+    pub failing_tests: Vec<String>,
+    pub passing_tests: Vec<String>,
+    /// Parts of the claim, with their values in the first failing test.
+    pub values: Map<String, Value>,
+}
+
+impl Violation {
+    pub(super) fn of(report: &ConstraintReport, line: usize) -> Self {
+        Self {
+            constraint: report.id.clone(),
+            claim: report.claim.clone().unwrap_or_default(),
+            intent: report.intent.clone(),
+            region: report.region.clone().unwrap_or_default(),
+            line,
+            score: 0.0,
+            failing_tests: Vec::new(),
+            passing_tests: Vec::new(),
+            values: Map::new(),
+        }
+    }
+}
+
+/// The best of the candidates that rewrite one statement.
+#[derive(Debug, Clone, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct Patch {
+    pub status: PatchStatus,
+    /// How many were tested.
+    pub attempts: usize,
+    #[serde(serialize_with = "without_tokens")]
+    pub revision: Option<Revision>,
+}
+
+fn without_tokens<S: Serializer>(revision: &Option<Revision>, output: S) -> Result<S::Ok, S::Error> {
+    revision.as_ref().map(|revision| revision.to_json(false)).serialize(output)
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum PatchStatus {
+    /// No candidate helped.
+    None,
+    /// Fewer tests fail, and none breaks.
+    Partial,
+    /// Every test passes, twice in a row.
+    Confirmed,
+}
+
+/// How one constraint fared. The counts are of tests.
+#[derive(Debug, Clone, Default, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct ConstraintReport {
+    pub id: String,
+    pub status: ConstraintStatus,
+    /// Ochiai's.
+    pub score: f64,
+    pub claim: Option<String>,
+    pub intent: Option<String>,
+    /// Why it was rejected, or the first error in evaluating it.
+    pub reason: Option<String>,
+    pub region: Option<String>,
+    /// Where it is checked.
+    pub lines: Vec<usize>,
+    pub held: usize,
+    pub violated: usize,
+    pub errored: usize,
+    pub unreached: usize,
+    /// A passing test violates it too.
+    pub over_approximate: bool,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum ConstraintStatus {
+    /// It held or was violated in some test.
+    Checked,
+    /// Each evaluation failed.
+    Errored,
+    Unreached,
+    /// It did not become a check.
+    #[default]
+    Rejected,
+}

@@ -1,0 +1,111 @@
+//! Patches at the best lines, judged by the tests.
+
+use std::collections::HashSet;
+use std::time::Duration;
+
+use super::outcome::{Patch, PatchStatus, Suspect};
+use super::probe::{Job, Outcome, Probe};
+use super::survey::Survey;
+use crate::attempt::bug::Bug;
+use crate::attempt::evasion;
+use crate::attempt::search::{Budget, Loop, Tested};
+use crate::check::Verdict;
+use crate::decode::{Interrupt, Usage};
+use crate::error::Result;
+use crate::revise::{Breadth, Candidate, Case, Replies, Reviser, Search, Subject};
+
+const PLACES: usize = 5;
+const TOLD_CLAIMS: usize = 3;
+/// A function up to this long is shown whole for each of its places, so that they share the prompt's cache.
+const LONGEST_WINDOW: usize = 80;
+
+pub struct Verifier<'a> {
+    pub reviser: &'a Reviser,
+    pub probe: Probe<'a>,
+    pub survey: &'a Survey,
+    pub case: &'a Case,
+    /// For each line.
+    pub attempts: usize,
+    pub usage: Usage,
+    pub warnings: Vec<String>,
+}
+
+impl Verifier<'_> {
+    /// `lines` are ranked.
+    pub fn patch_best(&mut self, lines: &mut [Suspect], mut observe: impl FnMut(usize)) -> Result<()> {
+        let told = self.told(lines);
+        let mut best: Vec<&mut Suspect> = lines.iter_mut().take(PLACES).collect();
+        // Each prompt then continues the one before.
+        best.sort_by_key(|line| line.line);
+        for line in best {
+            observe(line.line);
+            match self.patch(line.line, &told) {
+                Ok(patch) => line.patch = Some(patch),
+                Err(error) if error.concerns_one_case() => {
+                    self.warnings.push(format!("line {} was not patched: {error}", line.line))
+                }
+                Err(error) => return Err(error),
+            }
+        }
+        Ok(())
+    }
+
+    /// The failure, and the best claims that only failing tests violate.
+    fn told(&self, lines: &[Suspect]) -> String {
+        let own = lines.iter().flat_map(|line| line.evidence.iter().map(move |violation| (line, violation)));
+        let telling = own.filter(|(line, violation)| violation.line == line.line && violation.passing_tests.is_empty());
+        let claims = telling.take(TOLD_CLAIMS).map(|(line, violation)| {
+            format!("\nAt `{}`, this should hold and does not: {}", line.code, violation.claim)
+        });
+        claims.fold(self.survey.failure.clone(), |told, claim| told + &claim)
+    }
+
+    fn patch(&mut self, line: usize, told: &str) -> Result<Patch> {
+        let place = &self.survey.places[self.survey.place_of(line).expect("a suspect is a place")];
+        let function = &self.survey.functions[place.function];
+        let (request, ask) = Bug::new(self.case, None).revision(told, Some(place.span()))?;
+        let mut subject = Subject::new(&request, ask)?;
+        subject.window = Some(function.line - 1..function.end_line).filter(|lines| lines.len() <= LONGEST_WINDOW);
+        let reporter = &self.reviser.reporter(&subject, None)?;
+        let mut writer = self.reviser.generator.writer(&subject, &self.reviser.options, Interrupt::default())?;
+        let replies = Replies::new(&mut *writer, Search::Branch(Breadth::default()));
+        let (mut patch, mut warnings) = (Patch { status: PatchStatus::None, attempts: 0, revision: None }, Vec::new());
+        let budget = Budget { attempts: self.attempts, time: None };
+        Loop { replies, reporter, budget, round: 1, finishes_round: false }.run(|candidate| {
+            let Candidate { revision, warnings: own, .. } = candidate;
+            let status = self.judge(&revision.text)?;
+            patch.attempts += 1;
+            if status > patch.status {
+                (patch.status, patch.revision) = (status, Some(revision.clone()));
+                warnings = own.iter().cloned().chain(evasion::doubt(&self.case.code, &revision.text)).collect();
+            }
+            Ok(Tested { passed: status == PatchStatus::Confirmed, time: Duration::ZERO })
+        })?;
+        self.usage.add_request(writer.usage());
+        self.warnings.extend(warnings);
+        Ok(patch)
+    }
+
+    /// As in `repair`, a pass counts only if it can be repeated.
+    fn judge(&self, text: &str) -> Result<PatchStatus> {
+        let first = self.run(text)?;
+        Ok(if first == PatchStatus::Confirmed { self.run(text)? } else { first })
+    }
+
+    fn run(&self, text: &str) -> Result<PatchStatus> {
+        let run =
+            self.probe.run(text, &Job { endless: self.survey.endless(), stops_at_endless: true, ..Job::default() })?;
+        // A test that is now skipped, or is never reached, has not passed.
+        let passed: HashSet<_> =
+            run.tests.iter().filter(|test| test.outcome == Outcome::Passed).map(|test| &test.name).collect();
+        let (passing, others): (Vec<_>, Vec<_>) =
+            self.survey.tests.iter().partition(|test| passed.contains(&test.name));
+        Ok(if others.is_empty() && run.checked.verdict == Verdict::Passed {
+            PatchStatus::Confirmed
+        } else if others.iter().all(|test| test.fails()) && passing.iter().any(|test| test.fails()) {
+            PatchStatus::Partial
+        } else {
+            PatchStatus::None
+        })
+    }
+}
