@@ -100,11 +100,17 @@ pub fn write_atomically(path: &Path, bytes: &[u8]) -> Result<()> {
 
 /// Writes atomically, unless that would replace a file without our `marker`: a slip in a command must not destroy its input.
 pub fn replace_own(path: &Path, text: &str, marker: &str, kind: &str) -> Result<()> {
+    require_replaceable(path, |old| old.contains(marker), kind)?;
+    write_atomically(path, text.as_bytes())
+}
+
+pub fn require_replaceable(path: &Path, is_ours: impl Fn(&str) -> bool, kind: &str) -> Result<()> {
+    require_named(path)?;
     let holds_something = path.metadata().is_ok_and(|file| file.is_file() && file.len() > 0);
-    if holds_something && !read_data(path).is_ok_and(|old| old.contains(marker)) {
+    if holds_something && !read_data(path).is_ok_and(|old| is_ours(&old)) {
         return Err(Error::file(path, format!("it exists and is not {kind}; delete it or choose another output file")));
     }
-    write_atomically(path, text.as_bytes())
+    Ok(())
 }
 
 /// Sixteen hexadecimal digits that identify `parts`, the same on every machine and release.

@@ -47,10 +47,9 @@ impl Constraints {
             .map_err(|reason| Error::file(path, format!("this is not a document of constraints: {reason}")))
     }
 
-    /// Writes atomically, and never over a file of another kind.
-    pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
+    pub(super) fn save(&self, path: &Path) -> Result<()> {
         let text = serde_json::to_string_pretty(self).expect("a document is plain data") + "\n";
-        files::replace_own(path.as_ref(), &text, "\"cbfl-ir-", "a document of constraints")
+        files::write_atomically(path, text.as_bytes())
     }
 
     pub(super) fn parse(text: &str) -> Result<Self, String> {

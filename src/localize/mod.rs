@@ -2,6 +2,7 @@
 
 mod document;
 mod grammar;
+mod options;
 mod outcome;
 mod probe;
 mod prompt;
@@ -14,13 +15,13 @@ mod tests;
 mod verify;
 mod violations;
 
-use std::path::{Path, PathBuf};
-use std::time::Duration;
+use std::path::Path;
 
 pub use document::Constraints;
+pub use options::LocalizeOptions;
 pub use outcome::{ConstraintReport, ConstraintStatus, Localization, Patch, PatchStatus, Ranking, Suspect, Violation};
 
-use crate::check::{Limits, Project};
+use crate::check::Project;
 use crate::decode::Usage;
 use crate::error::{Error, Result};
 use crate::revise::{Case, Reviser};
@@ -28,66 +29,6 @@ use probe::Probe;
 use survey::Survey;
 use verify::Verifier;
 use violations::Violations;
-
-/// How a fault is localized. Start from [`LocalizeOptions::new`].
-#[derive(Debug, Clone)]
-#[non_exhaustive]
-pub struct LocalizeOptions {
-    /// Files or folders of pytest tests, each perhaps with `::name`.
-    pub tests: Vec<String>,
-    /// An interpreter that has pytest.
-    pub python: PathBuf,
-    /// The folder to copy. By default the file's repository, or else the working folder.
-    pub project: Option<PathBuf>,
-    /// In place of those that a model would propose.
-    pub constraints: Option<Constraints>,
-    /// The function that the constraints are about, in place of the document's own.
-    pub function: Option<String>,
-    pub ranking: Ranking,
-    /// Try patches at the best lines. Never done for [`Ranking::Coverage`].
-    pub verify: bool,
-    /// The most patches to test at each line.
-    pub attempts: usize,
-    /// The processor time after which one test counts as endless, and so as failing.
-    pub test_time: Duration,
-    pub limits: Limits,
-}
-
-impl LocalizeOptions {
-    pub fn new(tests: impl IntoIterator<Item = impl Into<String>>) -> Self {
-        Self {
-            tests: tests.into_iter().map(Into::into).collect(),
-            python: "python3".into(),
-            project: None,
-            constraints: None,
-            function: None,
-            ranking: Ranking::default(),
-            verify: true,
-            attempts: 4,
-            test_time: Duration::from_secs(10),
-            limits: Limits::FOR_A_PROJECT,
-        }
-    }
-
-    /// Whether [`Localizer::locate`] needs a [`Reviser`].
-    pub fn needs_model(&self) -> bool {
-        self.ranking != Ranking::Coverage && (self.verify || self.constraints.is_none())
-    }
-
-    /// With absolute paths, which the project leads into its copy.
-    fn command(&self, project: &Project) -> Result<String> {
-        // A virtual environment's interpreter is a link, and must not be resolved.
-        let is_path = self.python.components().count() > 1;
-        let python = if is_path { std::path::absolute(&self.python) } else { Ok(self.python.clone()) };
-        let mut words = vec![python.map_err(|error| Error::file(&self.python, error))?.display().to_string()];
-        words.extend(["-m", "pytest", "-q", "--tb=short", "-p", "no:cacheprovider"].map(String::from));
-        for test in &self.tests {
-            let (path, name) = test.split_at(test.find("::").unwrap_or(test.len()));
-            words.push(format!("{}{name}", project.copied(path.as_ref())?.display()));
-        }
-        shlex::try_join(words.iter().map(String::as_str)).map_err(|error| Error::Input(error.to_string()))
-    }
-}
 
 /// A Python file whose tests have been run once, and fail.
 pub struct Localizer {
@@ -106,7 +47,7 @@ impl Localizer {
         if case.language().name() != "python" {
             return Err(Error::file(path, "this is not a Python file, and `localize` works on Python with pytest"));
         }
-        case.validate()?;
+        case.validate().and_then(|()| options.validate())?;
         let mut project = Project::new(path, options.project.as_deref(), "true", options.limits)?;
         project.command = options.command(&project)?;
         let survey =
@@ -117,7 +58,9 @@ impl Localizer {
     /// Ranks the lines. Patches are model-written code, and are executed. `observe` is told what starts.
     pub fn locate(&self, reviser: Option<&mut Reviser>, observe: impl FnMut(&str)) -> Result<Localization> {
         let probe = Probe { project: &self.project, test_time: self.options.test_time };
-        locate(reviser.as_deref(), probe, &self.survey, &self.case, &self.options, observe)
+        let found = locate(reviser.as_deref(), probe, &self.survey, &self.case, &self.options, observe)?;
+        self.options.sarif.iter().try_for_each(|path| sarif::save(&found, &self.case.code, path))?;
+        Ok(found)
     }
 }
 
@@ -151,6 +94,7 @@ fn locate(
             propose::propose(model()?, survey, case).map(|(document, usage)| (Some(document), usage))?
         }
     };
+    document.iter().zip(&options.save_constraints).try_for_each(|(document, path)| document.save(path))?;
     observe("checking constraints");
     let check = |document| violations::check(probe, survey, &case.code, document, options.function.as_deref());
     let violations = document.as_ref().map(check).transpose()?.unwrap_or_default();
@@ -180,7 +124,6 @@ fn locate(
         checked_seconds: violations.seconds,
         usage,
         warnings,
-        document,
     })
 }
 

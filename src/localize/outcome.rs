@@ -3,9 +3,11 @@
 use serde::{Serialize, Serializer};
 use serde_json::{Map, Value};
 
-use super::document::Constraints;
 use crate::decode::Usage;
 use crate::revise::Revision;
+
+/// How many lines are patched, and listed in SARIF.
+pub const BEST_LINES: usize = 5;
 
 /// Which evidence orders the lines.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, clap::ValueEnum)]
@@ -39,9 +41,6 @@ pub struct Localization {
     pub checked_seconds: Option<f64>,
     pub usage: Usage,
     pub warnings: Vec<String>,
-    /// The constraints as they were given or proposed.
-    #[serde(skip)]
-    pub document: Option<Constraints>,
 }
 
 /// A statement, or the header of a compound one. Its scores are from 0 to 1, and are not probabilities.
@@ -68,6 +67,11 @@ pub struct Suspect {
 }
 
 impl Suspect {
+    /// `3`, or for a tie the whole range that it spans: `2-5`.
+    pub fn ranks(&self) -> String {
+        if self.tied > 1 { format!("{}-{}", self.rank + 1 - self.tied, self.rank) } else { self.rank.to_string() }
+    }
+
     pub fn is_confirmed(&self) -> bool {
         self.patch.as_ref().is_some_and(|patch| patch.status == PatchStatus::Confirmed)
     }
@@ -149,6 +153,8 @@ pub struct ConstraintReport {
     /// Where it is checked.
     pub lines: Vec<usize>,
     pub held: usize,
+    /// It held until its steps ran out.
+    pub cut_short: usize,
     pub violated: usize,
     pub errored: usize,
     pub unreached: usize,

@@ -95,7 +95,7 @@ impl Interview<'_> {
 
     fn constraints(&mut self, survey: &Survey, places: &[&Place]) -> Result<Vec<Value>> {
         let (writer, mut constraints) = (ClaimWriter::new(self.model)?, Vec::new());
-        let returned = regex::Regex::new(&format!(r"\b{RETURNED}\b")).expect("the pattern is valid");
+        let returned = regex::Regex::new(&format!(r#"(^|[^\w."']){RETURNED}\b"#)).expect("the pattern is valid");
         for place in places {
             let (function, statement) = (&survey.functions[place.function], &place.statement);
             let so_far = function.statements.iter().filter(|other| other.line <= statement.line);
@@ -119,7 +119,7 @@ impl Interview<'_> {
                     "id": format!("C{}", constraints.len() + 1),
                     "category": category,
                     "instrument": { "region": "LINE", "anchor": { "line": statement.line } },
-                    "spec": { "expr": if returns { returned.replace_all(&claim, RESULT).into() } else { claim } },
+                    "spec": { "expr": if returns { returned.replace_all(&claim, format!("${{1}}{RESULT}")).into() } else { claim } },
                 }));
             }
         }

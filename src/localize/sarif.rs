@@ -6,34 +6,34 @@ use reqwest::Url;
 use serde_json::{Value, json};
 use similar::{DiffOp, DiffableStr, TextDiff};
 
-use super::outcome::{Localization, Suspect};
+use super::outcome::{BEST_LINES, Localization, Suspect};
 use crate::error::Result;
 use crate::files;
 
 const RULE: &str = "suspect-line";
-/// An editor would underline every line that is listed.
-const LISTED: usize = 5;
 
-impl Localization {
-    /// Writes the best five lines, and any that tie with them. `code` is the text that was localized.
-    pub fn save_sarif(&self, code: &str, path: impl AsRef<Path>) -> Result<()> {
-        let artifact = json!({ "uri": uri(&self.file) });
-        let listed = self.lines.iter().filter(|line| line.rank - line.tied < LISTED);
-        let rule = json!({ "id": RULE, "shortDescription": { "text": "This line may be why the tests fail" } });
-        let log = json!({
-            "version": "2.1.0",
-            "runs": [{
-                "tool": { "driver": { "name": "calibrev", "version": env!("CARGO_PKG_VERSION"), "rules": [rule] } },
-                "results": listed.map(|line| result(line, &artifact, code)).collect::<Value>(),
-            }],
-        });
-        files::replace_own(path.as_ref(), &format!("{log:#}\n"), "\"driver\"", "a SARIF log")
-    }
+pub fn is_ours(text: &str) -> bool {
+    serde_json::from_str::<Value>(text).is_ok_and(|log| log["runs"][0]["tool"]["driver"]["name"] == "calibrev")
+}
+
+/// An editor underlines each result, so only the best lines and their ties are listed. `code` is the file's text.
+pub fn save(found: &Localization, code: &str, path: &Path) -> Result<()> {
+    let artifact = json!({ "uri": uri(&found.file) });
+    let listed = found.lines.iter().filter(|line| line.rank - line.tied < BEST_LINES);
+    let rule = json!({ "id": RULE, "shortDescription": { "text": "This line may be why the tests fail" } });
+    let log = json!({
+        "$schema": "https://json.schemastore.org/sarif-2.1.0.json",
+    "version": "2.1.0",
+        "runs": [{
+            "tool": { "driver": { "name": "calibrev", "version": env!("CARGO_PKG_VERSION"), "rules": [rule] } },
+            "results": listed.map(|line| result(line, &artifact, code)).collect::<Value>(),
+        }],
+    });
+    files::write_atomically(path, format!("{log:#}\n").as_bytes())
 }
 
 fn result(line: &Suspect, artifact: &Value, code: &str) -> Value {
-    let tie = if line.tied > 1 { format!(", tied with {} more", line.tied - 1) } else { String::new() };
-    let mut text = format!("Suspect {}{tie}, with a score of {:.2}.", line.rank, line.score);
+    let mut text = format!("Rank {} among the suspects, with a score of {:.2}.", line.ranks(), line.score);
     for violation in line.evidence.iter().filter(|violation| violation.line == line.line) {
         let tests = violation.failing_tests.join(", ");
         text += &format!(" `{}` is false in {tests}.", violation.claim);
@@ -78,7 +78,7 @@ fn replacements(old: &str, new: &str) -> Value {
 fn uri(path: &str) -> String {
     let mut url = Url::parse("file:///").expect("the URL is valid");
     url.path_segments_mut().expect("it has a path").clear().extend(path.split('/').filter(|part| !part.is_empty()));
-    match std::path::absolute(path).ok().and_then(|whole| Url::from_file_path(whole).ok()) {
+    match std::fs::canonicalize(path).ok().and_then(|whole| Url::from_file_path(whole).ok()) {
         Some(whole) if path.starts_with('/') || path.contains("..") => whole.into(),
         _ => url.path()[1..].replace(':', "%3A"),
     }

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::path::Path;
 
-use super::probe::{Fault, Function, Job, Outcome, Probe, Statement, Test};
+use super::probe::{Fault, Function, Job, Probe, Statement, Test, TestEnd};
 use crate::attempt::failure;
 use crate::check::{Checked, Verdict};
 use crate::error::{Error, Result};
@@ -58,10 +58,9 @@ impl Survey {
                 probe.project.require_verdict(&run.checked)?;
                 return Err(Error::Input(reason));
             }
-            None if run.tests.is_empty() => probe.project.require_verdict(&run.checked)?,
             None => {}
         }
-        run.tests.retain(|test| test.outcome != Outcome::Skipped);
+        run.tests.retain(|test| test.outcome != TestEnd::Skipped);
         let all_failing = run.tests.iter().filter(|test| test.fails()).count();
         if all_failing == 0 {
             let count = run.tests.len();
@@ -89,15 +88,15 @@ impl Survey {
         places.sort_by_key(|place| place.statement.line);
         places.dedup_by_key(|place| place.statement.line);
 
-        let is_endless = run.tests.iter().any(|test| test.outcome == Outcome::Endless);
+        let is_endless = run.tests.iter().any(|test| test.outcome == TestEnd::Endless);
         let verdict = if is_endless { Verdict::TimedOut } else { run.checked.verdict };
         let failure = failure::summary(&Checked { verdict, ..run.checked });
         if !places.iter().any(Place::is_suspect) {
             let within = scope.map_or("a function".into(), |scope| format!("lines {scope}"));
             let reason = format!(
-                "no failing test executes {within} of it. The tests run in a copy of the project: check that they \
-                 import this file from there (see --project), and that no other tracer, such as pytest-cov, is on. \
-                 {failure}"
+                "no failing test executes {within} of it. That is so too if they import another copy of the file (see \
+                 --project), if it runs only in a subprocess or in a fixture that an earlier test set up, or if another \
+                 tracer, such as pytest-cov, is on. {failure}"
             );
             return Err(Error::file(name, reason));
         }
@@ -109,7 +108,7 @@ impl Survey {
     }
 
     pub fn endless(&self) -> Vec<&str> {
-        self.tests.iter().filter(|test| test.outcome == Outcome::Endless).map(|test| &*test.name).collect()
+        self.tests.iter().filter(|test| test.outcome == TestEnd::Endless).map(|test| &*test.name).collect()
     }
 
     /// The place that holds `line`.

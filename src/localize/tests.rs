@@ -1,6 +1,7 @@
 //! The whole pipeline, with real pytest. `tests/probe/` tests the plugin's parts.
 
 use std::fs;
+use std::time::Duration;
 
 use serde_json::{Value, json};
 
@@ -99,13 +100,26 @@ fn what_cannot_be_localized_is_refused_with_its_cause() {
         (CODE, "import m\n", "found no tests"),
         (CODE, "import m\ndef test_f():\n    assert 0\n", "no failing test executes"),
         (CODE, "import os\ndef test_f():\n    os._exit(0)\n", "did not run to its end"),
+        (CODE, &format!("{TESTS}def test_x():\n    __import__('pytest').exit('x')\n"), "did not run to its end"),
         ("def f(a):\n    return a +\n", TESTS, "line 2: this is not valid Python"),
     ] {
         assert_refused(localize(code, tests, json!([])), cause);
     }
-    let folder = Folder::with(&[("m.rs", "fn f() {}"), ("m.py", "while True: pass"), ("test_m.py", TESTS)]);
+    let folder = Folder::with(&[
+        ("m.rs", "fn f() {}"),
+        ("db.json", r#"{"driver": "cbfl-ir-"}"#),
+        ("m.py", "while True: pass"),
+        ("test_m.py", TESTS),
+    ]);
     let mut options = options(&folder, json!([]));
     assert_refused(localizer(&folder, "m.rs", &options), "not a Python file");
+    let theirs = || Some(folder.path("db.json"));
+    for slip in [
+        LocalizeOptions { sarif: theirs(), ..options.clone() },
+        LocalizeOptions { save_constraints: theirs(), ..options.clone() },
+    ] {
+        assert_refused(localizer(&folder, "m.py", &slip), "it exists and is not");
+    }
     options.limits.time = Duration::from_secs(1);
     assert_refused(localizer(&folder, "m.py", &options), "ran out of time before any test ended");
     for (text, cause) in
@@ -119,7 +133,11 @@ fn what_cannot_be_localized_is_refused_with_its_cause() {
 fn only_a_patch_that_passes_every_test_is_confirmed() {
     let tests = format!("{TESTS}def test_three():\n    assert f(3) == 37\n");
     let folder = Folder::with(&[("m.py", CODE), ("test_m.py", &tests)]);
-    let options = LocalizeOptions { verify: true, ..options(&folder, json!([at(3, "c == b * b")])) };
+    let options = LocalizeOptions {
+        verify: true,
+        sarif: Some(folder.path("out.sarif")),
+        ..options(&folder, json!([at(3, "c == b * b")]))
+    };
     let mut case = Case::from_file(folder.path("m.py")).unwrap();
     case.lines = "3:3".parse().ok();
     let localizer = Localizer::new(&case, folder.path("m.py"), &options).unwrap();
@@ -134,13 +152,11 @@ fn only_a_patch_that_passes_every_test_is_confirmed() {
     let found = locate(&["b * 4", "b * b"]);
     assert_eq!((outcome(&found), found.lines.len()), (Some((PatchStatus::Confirmed, 2)), 1));
 
-    found.save_sarif(CODE, folder.path("out.sarif")).unwrap();
     let result = &crate::files::read_json::<Value>(&folder.path("out.sarif")).unwrap()["runs"][0]["results"][0];
     assert_eq!(result["locations"][0]["physicalLocation"]["region"]["startLine"], 3);
     let region = json!({ "startLine": 3, "startColumn": 1, "endLine": 4, "endColumn": 1 });
     let replacement = json!({ "deletedRegion": region, "insertedContent": { "text": "    c = b * b\n" } });
     assert_eq!(result["fixes"][0]["artifactChanges"][0]["replacements"], json!([replacement]));
-    assert_refused(found.save_sarif(CODE, folder.path("m.py")), "is not a SARIF log");
 }
 
 #[test]
@@ -153,7 +169,7 @@ fn a_local_model_can_only_write_claims_over_the_names_at_hand() {
     };
     assert_eq!(write(&[(" all(x > 0 for x in total), 'why'\n", 0.0)]), "all(x > 0 for x in total)");
     assert_eq!(
-        write(&[(" open('x')\n", 0.0), (" missing\n", 1.0), (" total is not None\n", 2.0)]),
+        write(&[(" open('x')\n", 0.0), (" unknown\n", 1.0), (" total is not None\n", 2.0)]),
         "total is not None"
     );
     assert_eq!(write(&[(&format!(" total{}", " and total".repeat(9)), 0.0)]), "total and total and total and total");
@@ -162,14 +178,17 @@ fn a_local_model_can_only_write_claims_over_the_names_at_hand() {
 #[test]
 fn a_proposal_can_be_saved_and_checked_again() {
     let folder = Folder::with(&[("m.py", CODE), ("test_m.py", TESTS)]);
-    let mut options = LocalizeOptions { constraints: None, ..options(&folder, json!([])) };
+    let mut options = LocalizeOptions {
+        constraints: None,
+        save_constraints: Some(folder.path("saved.json")),
+        ..options(&folder, json!([]))
+    };
     let mut reviser = scripted_reviser(&[(" c != 8\n", 0.0), (" a < 9\n", 1.0), (" 4:", 2.0)]);
     let found = localizer(&folder, "m.py", &options).unwrap().locate(Some(&mut reviser), |_| {}).unwrap();
     let claims: Vec<_> = found.constraints.iter().map(|one| one.claim.as_deref().unwrap()).collect();
     assert_eq!(claims, ["a < 9", "c != 8", "c != 8", "c != 8"], "line 2 has no `c` yet");
     assert_eq!(found.lines.iter().find(|line| line.guess > 0.99).map(|line| line.line), Some(4));
 
-    found.document.as_ref().unwrap().save(folder.path("saved.json")).unwrap();
     options.constraints = Some(Constraints::load(folder.path("saved.json")).unwrap());
     assert_eq!(localizer(&folder, "m.py", &options).unwrap().locate(None, |_| {}).unwrap().lines, found.lines);
 }

@@ -3,8 +3,8 @@
 use std::collections::HashSet;
 use std::time::Duration;
 
-use super::outcome::{Patch, PatchStatus, Suspect};
-use super::probe::{Job, Outcome, Probe};
+use super::outcome::{BEST_LINES, Patch, PatchStatus, Suspect};
+use super::probe::{Job, Probe, TestEnd};
 use super::survey::Survey;
 use crate::attempt::bug::Bug;
 use crate::attempt::evasion;
@@ -14,7 +14,6 @@ use crate::decode::{Interrupt, Usage};
 use crate::error::Result;
 use crate::revise::{Breadth, Candidate, Case, Replies, Reviser, Search, Subject};
 
-const PLACES: usize = 5;
 const TOLD_CLAIMS: usize = 3;
 /// A function up to this long is shown whole for each of its places, so that they share the prompt's cache.
 const LONGEST_WINDOW: usize = 80;
@@ -34,7 +33,7 @@ impl Verifier<'_> {
     /// `lines` are ranked.
     pub fn patch_best(&mut self, lines: &mut [Suspect], mut observe: impl FnMut(usize)) -> Result<()> {
         let told = self.told(lines);
-        let mut best: Vec<&mut Suspect> = lines.iter_mut().take(PLACES).collect();
+        let mut best: Vec<&mut Suspect> = lines.iter_mut().take(BEST_LINES).collect();
         // Each prompt then continues the one before.
         best.sort_by_key(|line| line.line);
         for line in best {
@@ -97,7 +96,7 @@ impl Verifier<'_> {
             self.probe.run(text, &Job { endless: self.survey.endless(), stops_at_endless: true, ..Job::default() })?;
         // A test that is now skipped, or is never reached, has not passed.
         let passed: HashSet<_> =
-            run.tests.iter().filter(|test| test.outcome == Outcome::Passed).map(|test| &test.name).collect();
+            run.tests.iter().filter(|test| test.outcome == TestEnd::Passed).map(|test| &test.name).collect();
         let (passing, others): (Vec<_>, Vec<_>) =
             self.survey.tests.iter().partition(|test| passed.contains(&test.name));
         Ok(if others.is_empty() && run.checked.verdict == Verdict::Passed {

@@ -35,8 +35,8 @@ pub fn check(
         return Err(Error::Input(format!("with the constraints checked, {reason}")));
     }
     if !run.instrumented {
-        let reason = "the tests do not import this file as an ordinary module, so no constraint can be checked in it. \
-                      Keep the code and its tests in separate files, or use --ranking coverage";
+        let reason = "no constraint can be checked in this file, since the tests do not import it as an ordinary module: it \
+                      holds tests itself, or a pytest plugin imports it first. --ranking coverage still works";
         return Err(Error::Input(reason.into()));
     }
     let again: HashMap<&str, &Test> = run.tests.iter().map(|test| (&*test.name, test)).collect();
@@ -76,14 +76,15 @@ fn tally(mut report: ConstraintReport, index: usize, tests: &[&Test]) -> Constra
             None => report.unreached += 1,
             Some(State::Held) => report.held += 1,
             Some(State::Violated) => violating.push(test),
-            Some(State::Errored | State::Exhausted) => report.errored += 1,
+            Some(State::CutShort) => report.cut_short += 1,
+            Some(State::Errored) => report.errored += 1,
         }
         report.reason = report.reason.or(telling.and_then(|found| found.error.clone()));
     }
     report.violated = violating.len();
     report.over_approximate = failing(&violating) < violating.len();
     report.score = ochiai(failing(&violating), violating.len() - failing(&violating), failing(tests));
-    report.status = match (report.held + report.violated, report.errored) {
+    report.status = match (report.held + report.cut_short + report.violated, report.errored) {
         (0, 0) => ConstraintStatus::Unreached,
         (0, _) => ConstraintStatus::Errored,
         _ => ConstraintStatus::Checked,

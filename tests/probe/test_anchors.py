@@ -159,7 +159,8 @@ def test_a_read_must_see_the_last_write(program):
         }
         for function, role, value in [("put", "WRITE", "value"), ("get", "READ", "__cbfl_result"), ("drop", "KILL", "")]
     ]
-    store = program(code, entries)
+    broken = entries[0] | {"spec": {"role": "WRITE", "key_expr": "key[0]", "value_expr": "value"}}
+    store = program(code, [broken, *entries])
     assert store.run("put(1, 'a'), get(1), drop(1), get(1)")[1][5] == HELD
     assert store.run("put(2, 'a'), put(2, 'b'), get(2)")[1][5] == VIOLATED
     assert store.findings[-1]["values"] == [("key", "2"), ("written", "'b'"), ("read", "'a'")]

@@ -6,7 +6,7 @@ import pytest
 from probe.claims import Rejected
 
 CODE = """
-import collections, dataclasses, enum, os
+import collections, dataclasses, decimal, enum, os
 calls = []
 Point = collections.namedtuple("Point", "x y")
 class Colour(enum.Enum):
@@ -89,7 +89,10 @@ def test_random_expressions_agree_with_python(program):
         ("a is Colour.RED and a.value == 1 and a in {Colour.RED}", "Colour.RED"),
         ("a == b and a is not b and len(a) == 1 and a.first == 4 and type(a) is Box", "Box([4]), Box([4])"),
         ("a[0] is a[1] and a[0] is not a[2]", "[[]] * 2 + [[]]"),
-        ("a == [1] and sum(a) == 1", "Noisy([1])"),
+        (
+            "a != b and isinstance(a, list | dict)",
+            "collections.OrderedDict(x=1, y=2), collections.OrderedDict(y=2, x=1)",
+        ),
         ("clamp(a) == 3 and clamp(a, top=9) == 5", "5"),
         ("math.isclose(a, 0.3) and Counter('aab')['c'] == 0", "0.1 + 0.2"),
         ("all(x > 1 implies x > 2 for x in a)", "[1, 3]"),
@@ -105,6 +108,12 @@ def test_reading_changes_nothing(program):
     for expr in ["sum(a) == 3", "2 in a", "next(a)", "[x for x in a]"]:
         assert judge(program, expr, "list(f(iter([1, 2])))") == ([1, 2], "errored")
     assert judge(program, "a.next", "f(Box([1])).items") == ([1], "errored")
+    for expr in ["sum(a) == 1", "str([a])", "isinstance(a, os.PathLike)"]:
+        assert judge(program, expr, "f(Noisy([1]))") == ([1], "errored")
+    inexact = (
+        "(decimal.getcontext().clear_flags(), f(decimal.Decimal(1), 3), decimal.getcontext().flags[decimal.Inexact])"
+    )
+    assert judge(program, "a / b < 1", inexact) == ((None, 1, False), "held")
     for expr in ["a == 1", "a.anything", "a.get(1)", "str(a)"]:
         assert judge(program, expr, "f(Touchy()) and 1") == (1, "errored")
 
@@ -113,7 +122,17 @@ def test_reading_changes_nothing(program):
     "expr",
     [
         *["__import__('os')", "open('x', 'w')", "print(a)", "eval('1')", "os.remove('x')", "getattr(a, 'pop')()"],
-        *["a.append(1)", "a.pop()", "a.clear()", "spoil(a)", "(a := 1)", "[1 for a[0] in [1]]", "a.__class__"],
+        *[
+            "dict(**a)",
+            "{**a}",
+            "a.append(1)",
+            "a.pop()",
+            "a.clear()",
+            "spoil(a)",
+            "(a := 1)",
+            "[1 for a[0] in [1]]",
+            "a.__class__",
+        ],
         *["'{0.x}'.format(a)", "f'{a}'", "(yield)", "(lambda: 1)()", "import os", "missing > 1", "", "a " * 2000],
     ],
 )
@@ -135,11 +154,22 @@ def test_a_function_that_is_passed_along_is_not_called(program, expr):
     [
         *["9 ** 9 ** 9", "pow(9, 9 ** 9)", "1 << 10 ** 12", "[0] * 10 ** 10", "10 ** 10 * 'a'", "round(1, -10 ** 9)"],
         *["sum(range(10 ** 12))", "list(map(range, [10 ** 12]))", "all(x < y + 999 for x in a for y in a)"],
-        *["[[a] * 99] * 99", "('a' * 9999).replace('', 'a' * 9999)"],
+        *["[[a] * 99] * 99", "[int('9' * 4000)] * 15000", "('a' * 9999).replace('', 'a' * 9999)"],
     ],
 )
 def test_work_is_bounded(program, expr):
-    assert judge(program, expr, "len(f(list(range(999))))") == (999, "exhausted")
+    checked = program(CODE, expr, line=RETURN)
+    assert checked.run("len(f(list(range(999))))") == (999, {RETURN: "errored"})
+    assert "steps" in checked.findings[0]["error"]
+
+
+def test_a_claim_that_is_no_longer_checked_is_not_said_to_hold(program):
+    assert judge(program, "a < 9999", "max(map(f, range(10000)))") == (9999, "cut_short")
+
+
+def test_version_0_is_the_argument_as_it_was_given(program):
+    claim = "len(a) == len(a__0) + 1 and __cbfl_result is a__0"
+    assert program("def f(a):\n    a.append(1)\n    return a", claim, line=3).run("f([5])") == ([5, 1], {3: "held"})
 
 
 def test_a_violation_shows_its_values(program):

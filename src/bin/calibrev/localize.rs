@@ -1,7 +1,7 @@
 //! `localize`.
 
 use anyhow::{Result, bail};
-use calibrev::{ConstraintStatus, Cutoffs, Localization, Localizer, Patch, PatchStatus, Suspect, Violation};
+use calibrev::{ConstraintStatus, Cutoffs, Localization, Localizer, Patch, PatchStatus, Ranking, Suspect, Violation};
 use console::style;
 
 use crate::arguments::LocalizeArguments;
@@ -26,10 +26,6 @@ pub fn localize(arguments: LocalizeArguments, json: bool) -> Result<Goal> {
     drop(spinner);
     if json { output::print_json(&found) } else { output::print(render(&found)) }?;
     output::warn(&found.warnings);
-    if let Some((path, document)) = arguments.save_constraints.zip(found.document.as_ref()) {
-        document.save(path)?;
-    }
-    arguments.sarif.map(|path| found.save_sarif(&case.code, path)).transpose()?;
     Ok(if found.lines.is_empty() { Goal::Missed } else { Goal::Reached })
 }
 
@@ -37,7 +33,9 @@ fn render(found: &Localization) -> String {
     let (failing, passing) = (found.failing_tests.len(), found.passing_tests.len());
     let mut sections = vec![format!("Tests: {failing} failing, {passing} passing.{}", constraints(found))];
     let (best, others) = found.lines.split_at(found.lines.len().min(DETAILED));
-    sections.extend(best.iter().map(|line| heading(&found.file, line) + &evidence(line, found.document.is_some())));
+    sections.extend(
+        best.iter().map(|line| heading(&found.file, line) + &evidence(line, found.ranking != Ranking::Coverage)),
+    );
     let mut brief: Vec<String> = others.iter().take(LISTED - DETAILED).map(|line| heading(&found.file, line)).collect();
     if found.lines.len() > LISTED {
         brief.push(format!("      and {} more, which --json lists", found.lines.len() - LISTED));
@@ -49,33 +47,31 @@ fn render(found: &Localization) -> String {
 }
 
 fn constraints(found: &Localization) -> String {
-    if found.document.is_none() {
+    if found.ranking == Ranking::Coverage {
         return String::new();
     }
-    let with = |status| found.constraints.iter().filter(move |one| one.status == status);
     let mut text = format!(
         " Constraints: {} checked, of which {} violated.",
-        with(ConstraintStatus::Checked).count(),
+        found.constraints.iter().filter(|one| one.status == ConstraintStatus::Checked).count(),
         found.constraints.iter().filter(|one| one.violated > 0).count()
     );
-    let others = [
-        (ConstraintStatus::Rejected, "was rejected"),
-        (ConstraintStatus::Errored, "could not be evaluated"),
-        (ConstraintStatus::Unreached, "was never reached"),
-    ];
-    for (one, fate) in others.iter().flat_map(|&(status, fate)| with(status).map(move |one| (one, fate))) {
+    for one in &found.constraints {
+        let fate = match one.status {
+            ConstraintStatus::Rejected => "was rejected",
+            ConstraintStatus::Errored => "could not be evaluated",
+            ConstraintStatus::Unreached => "was never reached",
+            _ if one.cut_short + one.errored > 0 => "was checked only in part",
+            _ => continue,
+        };
         let reason = one.reason.as_ref().map_or(String::new(), |reason| format!(": {reason}"));
         text += &format!("\n  {}", one_line(&format!("{} {fate}{reason}", one.id)));
     }
     text
 }
 
-/// A tie shows the whole range of ranks that it spans.
 fn heading(file: &str, line: &Suspect) -> String {
-    let rank =
-        if line.tied > 1 { format!("{}-{}", line.rank + 1 - line.tied, line.rank) } else { line.rank.to_string() };
     let place = style(one_line(&format!("{file}:{}", line.line))).bold();
-    format!("{rank:<5} {:.2}  {place}  {}", line.score, one_line(&line.code))
+    format!("{:<5} {:.2}  {place}  {}", line.ranks(), line.score, one_line(&line.code))
 }
 
 fn evidence(line: &Suspect, has_constraints: bool) -> String {

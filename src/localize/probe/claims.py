@@ -89,6 +89,8 @@ def vet(nodes: list[ast.AST], outline: Outline, entered: set[Function]) -> None:
             raise Rejected(f"a claim cannot read `{node.attr}`")
         if isinstance(node, (ast.Attribute, ast.Subscript)) and not isinstance(node.ctx, ast.Load):
             raise Rejected("a claim cannot assign")
+        if isinstance(node, ast.keyword) and not node.arg or isinstance(node, ast.Dict) and None in node.keys:
+            raise Rejected("a claim cannot unpack with `**`")
         if isinstance(node, ast.Call):
             vet_call(node, outline, entered)
 
@@ -110,6 +112,8 @@ def vet_call(call: ast.Call, outline: Outline, entered: set[Function]) -> None:
 def vet_function(function: Function, outline: Outline, entered: set[Function]) -> None:
     """The file's own functions are interpreted like claims, and never called."""
     entered.add(function)
+    if function.node.args.vararg or function.node.args.kwarg:
+        raise Rejected("a claim cannot pass `*` arguments")
     for statement in function.statements:
         if is_logging(statement) or isinstance(statement, ast.Raise):
             continue

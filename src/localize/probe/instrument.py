@@ -1,4 +1,4 @@
-"""Puts calls of the watch into a syntax tree. Line numbers stay, and no variable is added to the program."""
+"""Puts calls of the watch into a syntax tree. Line numbers stay, and the program gets no variable of ours."""
 
 from __future__ import annotations
 
@@ -25,24 +25,26 @@ def variables(claims: list[Claim]) -> list[str]:
     return [variable for claim in claims for variable, _ in claim.names.values()]
 
 
-def versioned_variables(check: Check) -> set[str]:
+def versions(check: Check) -> set[tuple[str, int | None]]:
     claims = check.constraint.claims + check.constraint.at_entry()
-    names = {variable for claim in claims for variable, version in claim.names.values() if version is not None}
-    return names | set((check.site.only_for or ())[:1])
+    named = {
+        (variable, version) for claim in claims for variable, version in claim.names.values() if version is not None
+    }
+    return named | {check.site.only_for} if check.site.only_for else set(named)
 
 
 def plan(checks: list[Check]) -> dict[Moment, list[str]]:
     """The calls to make at each moment, in order."""
     calls: dict[Moment, list[str]] = collections.defaultdict(list)
-    tracked: dict[Function, set[str]] = {}
+    tracked: dict[Function, set[tuple[str, int | None]]] = {}
     for check in checks:
-        if versioned_variables(check) or check.constraint.guard:
-            tracked.setdefault(check.site.function, set()).update(versioned_variables(check))
-    for function, names in tracked.items():
+        if versions(check) or check.constraint.guard:
+            tracked.setdefault(check.site.function, set()).update(versions(check))
+    for function, named in tracked.items():
         calls[entry(function)].append("enter()")
-        for name in sorted(names):
-            if name in function.parameters:
-                calls[entry(function)].append(f"assign(0, {readers([name])})")
+        for name in sorted({variable for variable, _ in named}):
+            if name in function.parameters and (name, 0) in named:
+                calls[entry(function)].append(f"keep_argument({readers([name])})")
             for version, statement in enumerate(function.assignments(name), 1):
                 for moment in once_run(statement):
                     if moment.when != "result":
@@ -53,6 +55,17 @@ def plan(checks: list[Check]) -> dict[Moment, list[str]]:
     for index, (_, constraint, site) in enumerate(checks):
         calls[site.moment].append(f"check({index}, {readers(variables(constraint.claims))})")
     return calls
+
+
+def if_on(call: Any) -> Any:
+    """A check that is off should cost a hot loop next to nothing."""
+    if call.func.attr != "check":
+        return call
+    guarded: Any = ast.parse(f"{WATCH}.on[{call.args[0].value}] and None", mode="eval").body
+    for node in ast.walk(guarded):
+        ast.copy_location(node, call)
+    guarded.values[1] = call
+    return guarded
 
 
 class Instrumenter:
@@ -66,7 +79,7 @@ class Instrumenter:
         return made
 
     def statements(self, statement: Any, when: str) -> list[Any]:
-        return [ast.copy_location(ast.Expr(call), statement) for call in self.expressions(statement, when)]
+        return [ast.copy_location(ast.Expr(if_on(call)), statement) for call in self.expressions(statement, when)]
 
     def rewritten(self, original: Any) -> Any:
         """A new tree: claims go on reading the original."""

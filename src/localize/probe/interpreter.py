@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import builtins
+import enum
 import functools
 import inspect
 import operator
@@ -13,7 +14,7 @@ from typing import Any, Callable
 
 from .claims import IMPLIES, METHODS, Rejected, vet_function
 from .outline import Outline, is_logging
-from .values import BULK, PURE_IDS, Copier, Fuel, Named, Opaque, Unknowable
+from .values import BULK, FLAT, PURE_IDS, Copier, Fuel, Named, Opaque, Unknowable
 
 Scope = Callable[[str], Any]
 
@@ -42,17 +43,13 @@ OPERATORS: dict[type, Callable[..., Any]] = {
     ast.GtE: operator.ge,
     ast.In: lambda item, items: item in items,
     ast.NotIn: lambda item, items: item not in items,
-    ast.Is: lambda a, b: unwrapped(a) is unwrapped(b),
-    ast.IsNot: lambda a, b: unwrapped(a) is not unwrapped(b),
+    ast.Is: operator.is_,
+    ast.IsNot: operator.is_not,
 }
 DATA_ATTRIBUTES = frozenset(
     "real imag numerator denominator start stop step year month day hour minute second days seconds".split()
 )
 ABSTRACT_MODULES = ("collections.abc", "numbers", "typing")
-
-
-def unwrapped(value: Any) -> Any:
-    return value.original if type(value) is Opaque else value
 
 
 def within(scope: Scope, own: dict[str, Any]) -> Scope:
@@ -167,7 +164,10 @@ class Interpreter:
         left = self.weighed(node.left, scope)
         for comparison, operand in zip(node.ops, node.comparators):
             right = self.weighed(operand, scope)
-            if not OPERATORS[type(comparison)](left, right):
+            sides = (
+                map(self.copier.original, (left, right)) if type(comparison) in (ast.Is, ast.IsNot) else (left, right)
+            )
+            if not OPERATORS[type(comparison)](*sides):
                 return False
             left = right
         return True
@@ -242,8 +242,12 @@ class Interpreter:
             (sized,) = arguments
             return self.method(sized, "__len__")() if type(sized) is Opaque else len(sized)
         if function in (isinstance, type):
-            kind = type(self.copier.originals.get(id(arguments[0]), unwrapped(arguments[0])))
+            kind = type(self.copier.original(arguments[0]))
             return self.copier.copy(kind) if function is type else is_subclass(kind, arguments[1])
+        if function is str and not all(type(argument) in (*FLAT, str) for argument in arguments):
+            raise Unknowable("a claim can only turn numbers into text")
+        if function is pow and len(arguments) != 2:
+            raise Unknowable("a claim can only call `pow` with two arguments")
         if function is pow:
             return self.arithmetic(ast.Pow, *arguments)
         self.fuel.weigh([arguments, keywords])
@@ -296,6 +300,8 @@ class Interpreter:
                 yield from self.returns(statement.orelse, scope, own)
             elif isinstance(statement, ast.AugAssign):
                 operands = self.value(statement.target, scope), self.value(statement.value, scope)
+                if isinstance(operands[0], (list, set, dict)):
+                    raise Unknowable(f"a function that it calls changes a value on line {statement.lineno}")
                 bind(statement.target, self.arithmetic(type(statement.op), *operands), own)
             elif getattr(statement, "value", None) and not is_logging(statement):
                 value = self.value(statement.value, scope)
@@ -304,9 +310,11 @@ class Interpreter:
 
 
 def is_subclass(kind: type, classes: Any) -> bool:
-    if isinstance(classes, tuple):
-        return any(is_subclass(kind, one) for one in classes)
-    base = unwrapped(classes)
-    if getattr(base, "__module__", None) in ABSTRACT_MODULES:
-        return issubclass(kind, base)
-    return any(base is own for own in kind.__mro__)
+    base = classes.original if type(classes) is Opaque else classes
+    if isinstance(classes, tuple) or type(base).__name__ in ("UnionType", "Union"):
+        return any(is_subclass(kind, one) for one in getattr(base, "__args__", base))
+    if any(base is own for own in kind.__mro__):
+        return True
+    if type(base) not in (type, enum.EnumMeta) and getattr(base, "__module__", None) not in ABSTRACT_MODULES:
+        raise Unknowable("that class has its own way to know its instances")
+    return issubclass(kind, base)

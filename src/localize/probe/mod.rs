@@ -13,10 +13,11 @@ macro_rules! package {
     ($($name:literal),*) => { [$((concat!("calibrev_probe/", $name), include_str!($name))),*] };
 }
 
-const PACKAGE: [(&str, &str); 10] = package![
+const PACKAGE: [(&str, &str); 11] = package![
     "__init__.py",
     "anchors.py",
     "claims.py",
+    "clock.py",
     "constraints.py",
     "instrument.py",
     "interpreter.py",
@@ -44,7 +45,7 @@ pub struct Function {
     pub name: String,
     pub line: usize,
     pub end_line: usize,
-    /// Its parameters, and the module's variables that it reads.
+    /// Its parameters, and the outer variables that it reads.
     pub given: Vec<String>,
     pub attributes: Vec<String>,
     pub statements: Vec<Statement>,
@@ -79,7 +80,7 @@ pub enum Placement {
 #[derive(Debug, Clone, Deserialize)]
 pub struct Test {
     pub name: String,
-    pub outcome: Outcome,
+    pub outcome: TestEnd,
     pub message: String,
     pub source: String,
     pub findings: Vec<Finding>,
@@ -87,7 +88,7 @@ pub struct Test {
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Outcome {
+pub enum TestEnd {
     Passed,
     Failed,
     Endless,
@@ -96,7 +97,7 @@ pub enum Outcome {
 
 impl Test {
     pub fn fails(&self) -> bool {
-        [Outcome::Failed, Outcome::Endless].contains(&self.outcome)
+        [TestEnd::Failed, TestEnd::Endless].contains(&self.outcome)
     }
 }
 
@@ -115,9 +116,9 @@ pub struct Finding {
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum State {
-    /// Its steps ran out before it was evaluated once.
-    Exhausted,
     Held,
+    /// It held until its steps ran out.
+    CutShort,
     Errored,
     Violated,
 }
@@ -131,7 +132,7 @@ enum Event {
     Placed { placements: Vec<Placement> },
     Instrumented {},
     Test(Test),
-    Finished {},
+    Finished { whole: bool },
 }
 
 pub struct Run {
@@ -162,7 +163,9 @@ impl Probe<'_> {
     pub fn run(&self, text: &str, job: &Job) -> Result<Run> {
         let mut settings = serde_json::json!(job);
         settings["target"] = self.project.copied_file().to_string_lossy().into();
-        settings["seconds"] = self.test_time.as_secs_f64().into();
+        // The checks' own time must not make a slow test look endless.
+        let allowance = if job.constraints.is_empty() { 1.0 } else { 5.0 };
+        settings["seconds"] = (allowance * self.test_time.as_secs_f64()).into();
         let settings = settings.to_string();
         let mut plugin = Plugin::new("calibrev_probe.plugin", &[&PACKAGE[..], &[("job.json", &settings)]].concat())?;
         // Runs are compared, so sets must keep their order.
@@ -186,7 +189,7 @@ impl Probe<'_> {
                 Event::Placed { placements } => run.placements = placements,
                 Event::Instrumented {} => run.instrumented = true,
                 Event::Test(test) => run.tests.push(test),
-                Event::Finished {} => finished = true,
+                Event::Finished { whole } => finished = whole,
             }
         }
         if !finished && run.fault.is_none() {

@@ -119,7 +119,12 @@ class Outline:
 
     def describe(self) -> list[dict[str, Any]]:
         constants = {name for statement in statements(self.tree.body) for name in bound(statement)}
-        return [describe(function, constants) for function in self.functions]
+        return [describe(function, constants | self.enclosing_variables(function)) for function in self.functions]
+
+    def enclosing_variables(self, function: Function) -> set[str]:
+        outer = [other for other in self.functions if function.name.startswith(f"{other.name}.")]
+        assigned = {name for other in outer for statement in other.statements for name in bound(statement)}
+        return assigned.union(*(other.parameters for other in outer))
 
 
 def functions(block: list[ast.stmt], scope: str) -> Iterator[Function]:
@@ -130,7 +135,7 @@ def functions(block: list[ast.stmt], scope: str) -> Iterator[Function]:
             yield from functions(statement.body, f"{scope}{statement.name}.")
 
 
-def describe(function: Function, constants: set[str]) -> dict[str, Any]:
+def describe(function: Function, outer: set[str]) -> dict[str, Any]:
     nodes = [node for statement in function.statements for node in own_nodes(statement)]
     methods = {id(node.func) for node in nodes if isinstance(node, ast.Call)}
     attributes = {node.attr for node in nodes if isinstance(node, ast.Attribute) and id(node) not in methods}
@@ -138,7 +143,7 @@ def describe(function: Function, constants: set[str]) -> dict[str, Any]:
         "name": function.name,
         "line": function.lines[0],
         "end_line": function.lines[-1],
-        "given": function.parameters + sorted(constants & {dotted(node) for node in nodes}),
+        "given": function.parameters + sorted(outer & {dotted(node) for node in nodes}),
         "attributes": sorted(name for name in attributes if not name.endswith("__")),
         "statements": [
             {"line": one.lineno, "end_line": last_line(one), "kind": kind(one), "binds": bound(one)}

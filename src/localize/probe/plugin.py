@@ -8,23 +8,20 @@ import importlib.machinery
 import inspect
 import json
 import os
-import signal
 import textwrap
-import threading
-import time
 from collections.abc import Iterator
 from typing import Any
 
 import pytest
 
+from .clock import Clock
 from .outline import Outline, is_docstring
+from .values import Copier, Fuel, shown
 
 FOLDER = os.path.dirname(os.path.dirname(__file__))
 with open(os.path.join(FOLDER, "job.json"), encoding="utf-8") as job_file:
     JOB = json.load(job_file)
 LOG = os.open(os.path.join(FOLDER, "log"), os.O_WRONLY | os.O_APPEND)
-# Once one test has proved endless, the others get this long, or ten times the slowest that ended.
-BRIEF_SECONDS = 1.0
 
 
 def log(event: str, **fields: Any) -> None:
@@ -76,42 +73,16 @@ def install(outline: Outline) -> Any:
     return watch
 
 
-class Clock:
-    """Fails a test that spins. It counts processor time, which no other load stretches and no alarm disturbs."""
-
-    def __init__(self) -> None:
-        self.slowest, self.endless = 0.0, set(JOB["endless"])
-
-    def limiting(self, name: str) -> Iterator[None]:
-        def interrupt(*_: Any) -> None:
-            self.endless.add(name)
-            pytest.fail("the test does not end", pytrace=False)
-
-        if threading.current_thread() is not threading.main_thread():
-            yield
-            return
-        is_suspect = name in self.endless or self.endless and not JOB["endless"]
-        seconds = min(JOB["seconds"], max(BRIEF_SECONDS, 10 * self.slowest)) if is_suspect else JOB["seconds"]
-        start, handler = time.process_time(), signal.signal(signal.SIGPROF, interrupt)
-        # It repeats, since the code may swallow the first.
-        signal.setitimer(signal.ITIMER_PROF, seconds, 0.5)
-        yield
-        signal.setitimer(signal.ITIMER_PROF, 0)
-        signal.signal(signal.SIGPROF, handler)
-        if name not in self.endless:
-            self.slowest = max(self.slowest, time.process_time() - start)
-
-
 def source_of(item: Any) -> str:
     """A test's statements, without its name and docstring."""
     try:
         source = textwrap.dedent(inspect.getsource(item.function))
         function: Any = ast.parse(source).body[0]
         first = next(statement for statement in function.body if not is_docstring(statement))
+        parameters = getattr(getattr(item, "callspec", None), "params", {})
+        given = [f"{name} = {shown(Copier(Fuel()).copy(value))}" for name, value in parameters.items()]
     except Exception:
         return ""
-    parameters = getattr(getattr(item, "callspec", None), "params", {})
-    given = [f"{name} = {value!r}" for name, value in parameters.items() if type(value).__module__ == "builtins"]
     return "\n".join([*given, textwrap.dedent("\n".join(source.splitlines()[first.lineno - 1 :]))])
 
 
@@ -119,7 +90,7 @@ OUTLINE = read_outline() if JOB["surveys"] or JOB["constraints"] else None
 if OUTLINE and JOB["surveys"]:
     log("outline", functions=OUTLINE.describe())
 WATCH = install(OUTLINE) if OUTLINE and JOB["constraints"] else None
-CLOCK = Clock()
+CLOCK = Clock(JOB["seconds"], JOB["endless"])
 reports: list[Any] = []
 
 
@@ -167,5 +138,5 @@ def pytest_runtest_logreport(report: Any) -> None:
     reports.append(report)
 
 
-def pytest_sessionfinish() -> None:
-    log("finished")
+def pytest_sessionfinish(exitstatus: int) -> None:
+    log("finished", whole=exitstatus in (pytest.ExitCode.OK, pytest.ExitCode.TESTS_FAILED))

@@ -18,6 +18,9 @@ LONGEST_RANGE = 10_000
 
 FLAT = frozenset([int, float, bool, type(None)])
 IMMUTABLE_MODULES = ("datetime", "decimal", "fractions")
+STANDARD_MODULES = ("builtins", "collections", "enum", "typing")
+# A subclass with one of these does not behave as its base class would.
+BEHAVIOUR = {f"__{name}__" for name in "add bool contains eq ge getitem gt iter le len lt missing ne".split()}
 TYPES = (bool, dict, float, frozenset, int, list, set, str, tuple, range, type, collections.Counter)
 BUILTINS = (abs, all, any, chr, divmod, enumerate, filter, isinstance, iter, len, map, max, min, next, ord, pow)
 MATH = "ceil copysign exp fabs floor fsum gcd hypot isclose isfinite isinf isnan isqrt log log10 log2 pow sqrt trunc"
@@ -69,7 +72,8 @@ class Fuel:
             self.weigh(value.values())
         elif kind is not Opaque and not isinstance(value, type) and hasattr(kind, "__len__"):
             if FLAT.issuperset(map(type, value)):
-                self.burn(len(value) // BULK)
+                bits = sum(map(int.bit_length, filter(int.__instancecheck__, value)))
+                self.burn(len(value) // BULK + bits // BULK**3)
             else:
                 for item in value:
                     self.weigh(item)
@@ -121,7 +125,8 @@ class Opaque:
         same = type(other) is Opaque and other.original is self.original
         if same or other is None or not self.defines("__eq__"):
             return same
-        if dataclasses.is_dataclass(self.kind):
+        is_generated = getattr(getattr(self.kind.__eq__, "__code__", None), "co_filename", "").startswith("<")
+        if dataclasses.is_dataclass(self.kind) and is_generated:
             return type(other) is Opaque and other.kind is self.kind and self.fields() == other.fields()
         raise Unknowable(f"`{self.kind.__name__}` has its own way to compare")
 
@@ -135,9 +140,6 @@ class Opaque:
 
     def __iter__(self) -> Any:
         raise Unknowable(f"reading the items of a `{self.kind.__name__}` could change it")
-
-    def __str__(self) -> str:
-        raise Unknowable(f"`{self.kind.__name__}` has its own text")
 
     def __repr__(self) -> str:
         return f"<{self.kind.__name__}>"
@@ -161,6 +163,9 @@ class Copier:
             self.originals[id(copy)] = value
         return self.copies[id(value)]
 
+    def original(self, copy: Any) -> Any:
+        return copy.original if type(copy) is Opaque else self.originals.get(id(copy), copy)
+
     def items(self, items: Any) -> list[Any]:
         listed = list(items)
         if FLAT.issuperset(map(type, listed)):
@@ -172,6 +177,8 @@ class Copier:
         # Each value is read through its built-in base class, since a subclass's methods are program code.
         if kind.__module__ in IMMUTABLE_MODULES:
             return value
+        if any(BEHAVIOUR & vars(own).keys() for own in kind.__mro__ if own.__module__ not in STANDARD_MODULES):
+            return Opaque(value, self)
         if issubclass(kind, dict):
             return self.mapping(value, kind)
         if issubclass(kind, tuple) and hasattr(kind, "_fields"):
@@ -189,7 +196,7 @@ class Copier:
 
     def mapping(self, value: Any, kind: type) -> Any:
         base: Any = collections.OrderedDict if issubclass(kind, collections.OrderedDict) else dict
-        plain = dict(zip(self.items(base.keys(value)), self.items(base.values(value))))
+        plain = base(zip(self.items(base.keys(value)), self.items(base.values(value))))
         if issubclass(kind, collections.defaultdict) and value.default_factory is not None:
             defaulting = Defaulting(plain)
             defaulting.factory = value.default_factory

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import contextlib
 import sys
 from typing import Any, Callable, Dict, NamedTuple
 
@@ -11,7 +12,7 @@ from .claims import AT_HAND, RESULT, Claim
 from .constraints import Constraint
 from .interpreter import Interpreter, Scope, within
 from .outline import Outline
-from .values import FLAT, Fuel, OutOfFuel, shown
+from .values import FLAT, Copier, Fuel, OutOfFuel, shown
 
 MOST_VALUES = 8
 # Keeping any other kind of value alive could put off its finaliser.
@@ -33,7 +34,9 @@ class Call:
     def __init__(self) -> None:
         self.version: dict[str, int] = {}
         self.earlier: dict[tuple[str, int], Any] = {}
-        # By constraint. An error in taking them is raised where they are needed.
+        # Copies that were taken on entry. An error in taking one is raised where it is needed.
+        self.copiers: list[Copier] = []
+        self.arguments: dict[str, Any] = {}
         self.snapshots: dict[int, dict[str, Any] | Exception] = {}
 
 
@@ -44,12 +47,14 @@ class Watch:
         self.on = [False] * len(checks)
         self.findings: dict[tuple[int, int], dict[str, Any]] = {}
         self.fuel: dict[int, Fuel] = {}
+        self.argument_fuel = Fuel()
         self.calls: dict[int, Call] = {}
         # `None` once a write was missed, since a read could then be blamed for it.
         self.written: dict[Any, Any] | None = {}
 
     def start(self) -> None:
         self.fuel = {check.number: Fuel() for check in self.checks}
+        self.argument_fuel = Fuel()
         self.on, self.findings, self.written = [True] * len(self.checks), {}, {}
 
     def finish(self) -> list[dict[str, Any]]:
@@ -58,6 +63,15 @@ class Watch:
 
     def enter(self) -> None:
         self.calls[id(sys._getframe(1))] = Call()
+
+    def keep_argument(self, readers: Readers) -> None:
+        call = self.calls.setdefault(id(sys._getframe(1)), Call())
+        call.copiers.append(Copier(self.argument_fuel))
+        for name, read in readers.items():
+            try:
+                call.arguments[name] = call.copiers[-1].copy(read())
+            except Exception as error:
+                call.arguments[name] = error.with_traceback(None)
 
     def assign(self, version: int, readers: Readers) -> None:
         call = self.calls.setdefault(id(sys._getframe(1)), Call())
@@ -76,6 +90,7 @@ class Watch:
         call = self.calls.setdefault(id(frame), Call())
         try:
             interpreter = Interpreter(self.outline, frame.f_code.co_filename, self.fuel[number])
+            call.copiers.append(interpreter.copier)
             taken = (evaluate(interpreter, claim, call, readers, {}) for claim in constraint.at_entry())
             if next(taken):
                 call.snapshots[number] = dict(zip(constraint.snapshots, taken))
@@ -91,21 +106,24 @@ class Watch:
             return result
         try:
             interpreter = Interpreter(self.outline, frame.f_code.co_filename, self.fuel[check.number])
+            for copier in call.copiers:
+                interpreter.copier.originals.update(copier.originals)
             values = self.violation(check, interpreter, call, readers, result)
             found: dict[str, Any] = {"state": "held"} if values is None else {"state": "violated", "values": values}
         except Exception as error:
             found = {"state": "errored", "error": f"{type(error).__name__}: {error}"[:200]}
-            if check.constraint.role in ("WRITE", "KILL"):
+            has_held = any(key[0] == check.number and own["state"] != "errored" for key, own in self.findings.items())
+            if check.constraint.role in ("WRITE", "KILL") and (has_held or isinstance(error, OutOfFuel)):
                 self.written = None
             if isinstance(error, OutOfFuel):
                 self.on[index] = False
-                found = {"state": "exhausted", "error": str(error)}
+                found = {"state": "cut_short" if has_held else "errored", "error": str(error)}
         self.note(index, found)
         return result
 
     def note(self, index: int, found: dict[str, Any]) -> None:
         check = self.checks[index]
-        key, order = (check.number, check.site.line), ["exhausted", "held", "errored", "violated"]
+        key, order = (check.number, check.site.line), ["held", "cut_short", "errored", "violated"]
         if key not in self.findings or order.index(found["state"]) > order.index(self.findings[key]["state"]):
             self.findings[key] = found
         if found["state"] == "violated":
@@ -141,6 +159,10 @@ class Watch:
 def evaluate(interpreter: Interpreter, claim: Claim, call: Call, readers: Readers, given: dict[str, Any]) -> Any:
     def read(name: str) -> Any:
         variable, version = claim.names[name]
+        if version == 0 and variable in call.arguments:
+            if isinstance(call.arguments[variable], Exception):
+                raise call.arguments[variable]
+            return call.arguments[variable]
         # A version that has not been assigned, or is the latest, is the variable as it stands.
         if call.version.get(variable) != version and (variable, version) in call.earlier:
             return interpreter.copier.copy(call.earlier[variable, version or 0])
@@ -152,7 +174,9 @@ def evaluate(interpreter: Interpreter, claim: Claim, call: Call, readers: Reader
             return interpreter.copier.copy(AT_HAND[variable])
 
     scope: Scope = within(read, given)
-    return interpreter.value(claim.tree, scope)
+    # Decimal arithmetic sets flags in the program's context.
+    with sys.modules["decimal"].localcontext() if "decimal" in sys.modules else contextlib.nullcontext():
+        return interpreter.value(claim.tree, scope)
 
 
 def evidence(claim: Claim, interpreter: Interpreter) -> list[tuple[str, str]]:

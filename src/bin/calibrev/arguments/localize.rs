@@ -38,10 +38,10 @@ pub struct LocalizeArguments {
     attempts: Option<usize>,
     /// Save the constraints, to edit them or check them again
     #[arg(long, value_name = "FILE.json", env = "CALIBREV_SAVE_CONSTRAINTS")]
-    pub save_constraints: Option<PathBuf>,
+    save_constraints: Option<PathBuf>,
     /// Also write the result for editors and code review
     #[arg(long, value_name = "FILE.sarif", env = "CALIBREV_SARIF")]
-    pub sarif: Option<PathBuf>,
+    sarif: Option<PathBuf>,
     /// An interpreter that has pytest
     #[arg(long, value_name = "PATH", env = "CALIBREV_PYTHON", default_value = "python3")]
     python: PathBuf,
@@ -60,9 +60,7 @@ pub struct LocalizeArguments {
 impl LocalizeArguments {
     pub fn options(&self) -> Result<LocalizeOptions, Error> {
         let mut options = LocalizeOptions::new(&self.tests);
-        if self.ranking == Ranking::Coverage && (self.constraints.is_some() || self.save_constraints.is_some()) {
-            return Err(Error::Input("--ranking coverage uses no constraints; choose another ranking".into()));
-        }
+        (options.save_constraints, options.sarif) = (self.save_constraints.clone(), self.sarif.clone());
         options.constraints = self.constraints.as_ref().map(Constraints::load).transpose()?;
         (options.ranking, options.verify, options.function) =
             (self.ranking, !self.no_verify, self.code.function.clone());
