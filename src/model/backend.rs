@@ -15,7 +15,8 @@ pub trait Backend: Send + Sync + 'static {
 
     fn device(&self) -> &Device;
 
-    fn load(&self, stored: &StoredMatrix) -> Result<Self::Matrix>;
+    /// Stacks the matrices.
+    fn load(&self, stored: &[StoredMatrix]) -> Result<Self::Matrix>;
 
     fn embed(&self, table: &Self::Matrix, tokens: &[u32]) -> Result<Tensor>;
 

@@ -1,108 +1,85 @@
-//! Safetensors files, read in pieces rather than mapped, so that loading never doubles the memory.
+//! A model's tensors on disk, read in pieces rather than mapped, so that loading never doubles the memory.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs::File;
 use std::ops::Range;
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use half::{bf16, f16};
-use safetensors::Dtype;
-use safetensors::tensor::{Metadata, TensorInfo};
-
+use super::format::Format;
 use crate::error::{Error, Result};
 use crate::files;
 
 /// Bytes from each end of each tensor that go into a fingerprint.
 const FINGERPRINT_SAMPLE: usize = 1024;
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Format {
-    Bf16,
-    F16,
-    F32,
+pub struct Shard {
+    pub path: PathBuf,
+    pub file: File,
 }
 
-impl Format {
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Bf16 => "bf16",
-            Self::F16 => "f16",
-            Self::F32 => "f32",
-        }
-    }
-
-    pub fn bytes(self) -> usize {
-        if self == Self::F32 { 4 } else { 2 }
-    }
-
-    pub fn widen(self, bytes: &[u8]) -> Vec<f32> {
-        match self {
-            Self::Bf16 => bytes.as_chunks().0.iter().map(|&value| bf16::from_le_bytes(value).to_f32()).collect(),
-            Self::F16 => bytes.as_chunks().0.iter().map(|&value| f16::from_le_bytes(value).to_f32()).collect(),
-            Self::F32 => bytes.as_chunks().0.iter().map(|&value| f32::from_le_bytes(value)).collect(),
-        }
-    }
+/// Names a file of weights that cannot be read, with the remedy.
+pub fn damaged(path: &Path, cause: impl std::fmt::Display) -> Error {
+    let real = path.canonicalize().unwrap_or_else(|_| path.into());
+    let remedy = format!("delete {} and fetch it again", real.display());
+    Error::file(path, format!("the weights are damaged or their download was cut off ({cause}); {remedy}"))
 }
 
-struct Shard {
-    path: PathBuf,
-    file: File,
-    data_start: u64,
-}
-
-struct StoredTensor {
-    shard: Arc<Shard>,
-    info: TensorInfo,
+pub struct StoredTensor {
+    pub shard: Arc<Shard>,
+    /// Its place in the file.
+    pub bytes: Range<u64>,
+    pub shape: Vec<usize>,
+    /// Or the name of one that is not implemented, which matters only if the tensor is used.
+    pub format: Result<Format, String>,
+    /// Set to the head size where each head's rows alternate between its two halves, as in GGUF's Llama.
+    pub zipped_heads: Option<usize>,
 }
 
 impl StoredTensor {
     fn read(&self, offset: usize, bytes: &mut [u8]) -> Result<()> {
-        let start = self.shard.data_start + (self.info.data_offsets.0 + offset) as u64;
-        self.shard.file.read_exact_at(bytes, start).map_err(|error| Error::file(&self.shard.path, error))
+        let read = self.shard.file.read_exact_at(bytes, self.bytes.start + offset as u64);
+        read.map_err(|error| Error::file(&self.shard.path, error))
+    }
+
+    fn read_rows(&self, first: usize, row_bytes: usize, bytes: &mut [u8]) -> Result<()> {
+        let Some(size) = self.zipped_heads else { return self.read(first * row_bytes, bytes) };
+        let stored = |row: usize| row / size * size + row % (size / 2) * 2 + row % size / (size / 2);
+        (first..).zip(bytes.chunks_mut(row_bytes)).try_for_each(|(row, own)| self.read(stored(row) * row_bytes, own))
     }
 
     fn format(&self) -> Result<Format> {
-        match self.info.dtype {
-            Dtype::BF16 => Ok(Format::Bf16),
-            Dtype::F16 => Ok(Format::F16),
-            Dtype::F32 => Ok(Format::F32),
-            other => Err(Error::file(&self.shard.path, format!("{other:?} weights are not implemented"))),
-        }
+        self.format.clone().map_err(|name| Error::file(&self.shard.path, format!("{name} weights are not implemented")))
     }
 }
 
-pub struct Checkpoint {
-    tensors: BTreeMap<String, StoredTensor>,
-}
+/// Tensors go by the names that transformers gives them.
+pub struct Checkpoint(pub BTreeMap<String, StoredTensor>);
 
 impl Checkpoint {
-    pub fn open(shards: &[PathBuf]) -> Result<Self> {
-        let mut tensors = BTreeMap::new();
-        for path in shards {
-            let (shard, header) = open_shard(path).map_err(|cause| {
-                let real = path.canonicalize().unwrap_or_else(|_| path.clone());
-                let remedy = format!("delete {} and fetch it again", real.display());
-                Error::file(path, format!("the weights are damaged or their download was cut off ({cause}); {remedy}"))
-            })?;
-            let shard = Arc::new(shard);
-            for (name, info) in header.tensors() {
-                tensors.insert(name, StoredTensor { shard: shard.clone(), info: info.clone() });
-            }
-        }
-        Ok(Self { tensors })
+    /// Those of its matrices, such as `bf16` or `q4_k+q6_k`.
+    pub fn format_name(&self) -> Result<String> {
+        self.tensor("model.layers.0.mlp.down_proj.weight")?;
+        let formats: BTreeSet<Format> = self.matrices().map(StoredTensor::format).collect::<Result<_>>()?;
+        Ok(formats.into_iter().map(Format::name).collect::<Vec<_>>().join("+"))
     }
 
-    pub fn format(&self) -> Result<Format> {
-        self.tensor("model.layers.0.mlp.down_proj")?.format()
+    fn matrices(&self) -> impl Iterator<Item = &StoredTensor> {
+        self.0.iter().filter(|(name, tensor)| name.ends_with(".weight") && tensor.shape.len() == 2).map(|(_, own)| own)
+    }
+
+    /// The memory for its matrices, given the bits that a weight of each format takes there.
+    pub fn memory(&self, bits: impl Fn(Format) -> usize) -> Result<u64> {
+        let bytes = |tensor: &StoredTensor| Ok((tensor.shape[0] * tensor.shape[1] * bits(tensor.format()?) / 8) as u64);
+        self.matrices().map(bytes).sum()
     }
 
     /// Tells checkpoints apart without reading them whole: training moves every part of a tensor.
     pub fn fingerprint(&self) -> Result<String> {
         let mut samples = Vec::new();
-        for tensor in self.tensors.values() {
-            let length = tensor.info.data_offsets.1 - tensor.info.data_offsets.0;
+        for tensor in self.0.values() {
+            let length = (tensor.bytes.end - tensor.bytes.start) as usize;
             let size = length.min(FINGERPRINT_SAMPLE);
             for offset in [0, length - size] {
                 let mut sample = vec![0; size];
@@ -113,55 +90,37 @@ impl Checkpoint {
         Ok(files::digest(samples))
     }
 
-    pub fn vector(&self, module: &str, length: usize) -> Result<Vec<f32>> {
-        let tensor = self.shaped(module, &[length])?;
+    pub fn vector(&self, name: &str, length: usize) -> Result<Vec<f32>> {
+        let tensor = self.shaped(name, &[length])?;
         StoredMatrix { parts: vec![(tensor, 1)], columns: length, format: tensor.format()? }.read_f32()
     }
 
-    /// The matrices `parts`, each a name and its number of rows, stacked into one.
-    pub fn matrix(&self, prefix: &str, parts: &[(&str, usize)], columns: usize) -> Result<StoredMatrix<'_>> {
-        let part =
-            |&(name, rows): &(&str, usize)| Ok((self.shaped(&format!("{prefix}{name}"), &[rows, columns])?, rows));
-        let parts: Vec<_> = parts.iter().map(part).collect::<Result<_>>()?;
-        let first = parts[0].0;
-        if parts.iter().any(|(tensor, _)| tensor.info.dtype != first.info.dtype) {
-            return Err(Error::file(&first.shard.path, format!("the tensors under `{prefix}` mix number formats")));
+    /// The weights of the modules `parts`, each a name and its number of rows, stacked. Neighbours of one format are joined.
+    pub fn matrix(&self, prefix: &str, parts: &[(&str, usize)], columns: usize) -> Result<Vec<StoredMatrix<'_>>> {
+        let mut stacked: Vec<StoredMatrix> = Vec::new();
+        for &(name, rows) in parts {
+            let tensor = self.shaped(&format!("{prefix}{name}.weight"), &[rows, columns])?;
+            let format = tensor.format()?;
+            match stacked.last_mut().filter(|last| last.format == format) {
+                Some(last) => last.parts.push((tensor, rows)),
+                None => stacked.push(StoredMatrix { parts: vec![(tensor, rows)], columns, format }),
+            }
         }
-        Ok(StoredMatrix { parts, columns, format: first.format()? })
+        Ok(stacked)
     }
 
-    fn tensor(&self, module: &str) -> Result<&StoredTensor> {
-        let name = format!("{module}.weight");
-        self.tensors.get(&name).ok_or_else(|| Error::Engine(format!("the weights lack the tensor `{name}`")))
+    fn tensor(&self, name: &str) -> Result<&StoredTensor> {
+        self.0.get(name).ok_or_else(|| Error::Engine(format!("the weights lack the tensor `{name}`")))
     }
 
-    fn shaped(&self, module: &str, shape: &[usize]) -> Result<&StoredTensor> {
-        let tensor = self.tensor(module)?;
-        if tensor.info.shape != shape {
-            let reason = format!("`{module}` has the shape {:?}, and config.json implies {shape:?}", tensor.info.shape);
+    fn shaped(&self, name: &str, shape: &[usize]) -> Result<&StoredTensor> {
+        let tensor = self.tensor(name)?;
+        if tensor.shape != shape {
+            let reason = format!("`{name}` has the shape {:?}, and the model's settings imply {shape:?}", tensor.shape);
             return Err(Error::file(&tensor.shard.path, reason));
         }
         Ok(tensor)
     }
-}
-
-fn open_shard(path: &Path) -> Result<(Shard, Metadata), Box<dyn std::error::Error>> {
-    let file = File::open(path)?;
-    let actual = file.metadata()?.len();
-    let mut prefix = [0; 8];
-    file.read_exact_at(&mut prefix, 0)?;
-    let data_start = u64::from_le_bytes(prefix).saturating_add(8);
-    if data_start > actual {
-        return Err("its header is longer than the file".into());
-    }
-    let mut header = vec![0; data_start as usize - 8];
-    file.read_exact_at(&mut header, 8)?;
-    let header: Metadata = serde_json::from_slice(&header)?;
-    let expected = data_start + header.data_len() as u64;
-    if actual != expected {
-        return Err(format!("{actual} bytes of {expected}").into());
-    }
-    Ok((Shard { path: path.into(), file, data_start }, header))
 }
 
 /// A row-major matrix that is still on disk.
@@ -185,14 +144,14 @@ impl StoredMatrix<'_> {
     }
 
     pub fn read_rows(&self, wanted: Range<usize>) -> Result<Vec<u8>> {
-        let row_bytes = self.columns * self.format.bytes();
+        let row_bytes = self.format.bytes(self.columns);
         let mut bytes = vec![0; wanted.len() * row_bytes];
         let mut part_start = 0;
         for (tensor, rows) in &self.parts {
             let overlap = wanted.start.max(part_start)..wanted.end.min(part_start + rows);
             if !overlap.is_empty() {
                 let target = &mut bytes[(overlap.start - wanted.start) * row_bytes..][..overlap.len() * row_bytes];
-                tensor.read((overlap.start - part_start) * row_bytes, target)?;
+                tensor.read_rows(overlap.start - part_start, row_bytes, target)?;
             }
             part_start += rows;
         }

@@ -3,7 +3,10 @@
 use serde::Deserialize;
 use serde_json::Value;
 
+use super::rotary::{Rope, Scaling};
 use crate::files;
+
+const LARGEST_HEAD: usize = 1024;
 
 #[derive(Debug, Clone)]
 pub struct Config {
@@ -14,8 +17,11 @@ pub struct Config {
     pub heads: Heads,
     pub context: usize,
     pub norm_epsilon: f32,
-    pub rope_theta: f32,
+    pub rope: Rope,
     pub tied_head: bool,
+    pub has_qkv_bias: bool,
+    /// Queries and keys are normalised, head by head, before they are rotated.
+    pub normalises_heads: bool,
 }
 
 #[derive(Debug, Clone, Copy)]
@@ -35,7 +41,7 @@ impl Heads {
     }
 }
 
-/// Defaults are those of transformers' `LlamaConfig`.
+/// Defaults are those of transformers.
 #[derive(Deserialize)]
 struct Stored {
     hidden_size: u32,
@@ -48,50 +54,61 @@ struct Stored {
     max_position_embeddings: Option<u32>,
     rms_norm_eps: Option<f32>,
     rope_theta: Option<f32>,
-    rope_parameters: Option<Rope>,
-    rope_scaling: Option<Rope>,
+    rope_parameters: Option<Scaling>,
+    rope_scaling: Option<Scaling>,
     tie_word_embeddings: Option<bool>,
     hidden_act: Option<String>,
     attention_bias: Option<bool>,
     mlp_bias: Option<bool>,
+    use_sliding_window: Option<bool>,
     quantization_config: Option<Value>,
-}
-
-#[derive(Deserialize)]
-struct Rope {
-    rope_theta: Option<f32>,
-    rope_type: Option<String>,
-    r#type: Option<String>,
 }
 
 impl Config {
     pub fn parse(text: &str) -> Result<Self, String> {
         // The family comes first: another family's fields would only give a confusing "missing field".
-        match files::parse_json::<Value>(text)?["model_type"].as_str() {
-            Some("llama") => {}
-            Some(family) => return Err(format!("the `{family}` model family is not implemented; only `llama` is")),
+        let whole: Value = files::parse_json(text)?;
+        let family = match whole["model_type"].as_str() {
+            Some(family @ ("llama" | "qwen2" | "qwen3")) => family,
+            Some(family) => {
+                return Err(format!(
+                    "the `{family}` model family is not implemented; `llama`, `qwen2` and `qwen3` are"
+                ));
+            }
             None => return Err("`model_type` is missing".into()),
-        }
+        };
         let stored: Stored = files::parse_json(text)?;
         if let Some(feature) = stored.unimplemented_feature() {
             return Err(format!("{feature} is not implemented"));
         }
         let query = stored.num_attention_heads as usize;
+        let usual_size = if family == "qwen3" { 128 } else { stored.hidden_size as usize / query.max(1) };
         let heads = Heads {
             query,
             key_value: stored.num_key_value_heads.map_or(query, |heads| heads as usize),
-            size: stored.head_dim.map_or(stored.hidden_size as usize / query.max(1), |size| size as usize),
+            size: stored.head_dim.map_or(usual_size, |size| size as usize),
         };
+        if !heads.size.is_multiple_of(16) || heads.size > LARGEST_HEAD {
+            let size = heads.size;
+            return Err(format!(
+                "a head size of {size} is not implemented; it must be a multiple of 16, up to {LARGEST_HEAD}"
+            ));
+        }
+        let context = stored.max_position_embeddings.unwrap_or(if family == "llama" { 2048 } else { 32_768 }) as usize;
         let nested_theta = stored.rope_parameters.as_ref().and_then(|rope| rope.rope_theta);
+        let scaling = stored.rope_scaling.or(stored.rope_parameters).unwrap_or_default();
+        let theta = scaling.rope_theta.or(nested_theta).or(stored.rope_theta).unwrap_or(10_000.0);
         let config = Self {
             hidden_size: stored.hidden_size as usize,
             intermediate_size: stored.intermediate_size as usize,
             vocab_size: stored.vocab_size as usize,
             layers: stored.num_hidden_layers as usize,
             heads,
-            context: stored.max_position_embeddings.unwrap_or(2048) as usize,
+            context,
             norm_epsilon: stored.rms_norm_eps.unwrap_or(1e-6),
-            rope_theta: nested_theta.or(stored.rope_theta).unwrap_or(10_000.0),
+            rope: Rope::new(theta, heads.size, context, &scaling)?,
+            has_qkv_bias: family == "qwen2",
+            normalises_heads: family == "qwen3",
             tied_head: stored.tie_word_embeddings.unwrap_or(false),
         };
         if [config.hidden_size, config.intermediate_size, config.vocab_size, config.layers, query, heads.size]
@@ -102,19 +119,14 @@ impl Config {
         if !query.is_multiple_of(heads.key_value) {
             return Err(format!("{query} attention heads cannot share {} key-value heads", heads.key_value));
         }
-        if !heads.size.is_multiple_of(16) {
-            return Err(format!("a head size of {} is not implemented; it must be a multiple of 16", heads.size));
-        }
         Ok(config)
     }
 }
 
 impl Stored {
     fn unimplemented_feature(&self) -> Option<String> {
-        let ropes = [&self.rope_parameters, &self.rope_scaling].into_iter().flatten();
-        let mut scalings = ropes.filter_map(|rope| rope.rope_type.as_ref().or(rope.r#type.as_ref()));
-        if let Some(scaling) = scalings.find(|scaling| *scaling != "default") {
-            Some(format!("`{scaling}` rotary scaling"))
+        if self.use_sliding_window == Some(true) {
+            Some("a sliding window".into())
         } else if let Some(activation) = self.hidden_act.as_ref().filter(|activation| *activation != "silu") {
             Some(format!("the `{activation}` activation"))
         } else if self.attention_bias == Some(true) || self.mlp_bias == Some(true) {

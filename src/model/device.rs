@@ -4,7 +4,7 @@ use super::checkpoint::Checkpoint;
 use super::config::Config;
 use super::stock::Stock;
 use super::transformer::Transformer;
-use super::tuned::{Kernel, Tuned};
+use super::tuned::{Kernel, Layout, Tuned};
 use crate::decode::Forward;
 use crate::error::{Error, Result};
 
@@ -52,9 +52,30 @@ impl Placement {
     }
 
     pub(super) fn load(&self, config: &Config, checkpoint: &Checkpoint, threads: usize) -> Result<Box<dyn Forward>> {
+        if let Self::Tuned(_) = self {
+            require_memory(checkpoint.memory(|format| Layout::of(format).bits())?, free_memory())?;
+        }
         Ok(match self {
             Self::Tuned(kernel) => Box::new(Transformer::load(Tuned(*kernel), config, checkpoint, threads)?),
             Self::Stock(device) => Box::new(Transformer::load(Stock(device.clone()), config, checkpoint, threads)?),
         })
     }
+}
+
+/// `None` where the system does not tell.
+fn free_memory() -> Option<u64> {
+    let mut system = sysinfo::System::new().ok()?;
+    system.refresh_memory();
+    // A container's own count of what is free takes cached files for used, so only its limit is of use.
+    let limit = system.cgroup_limits().map_or(u64::MAX, |limits| limits.total_memory);
+    Some(system.available_memory().min(limit)).filter(|&free| free > 0)
+}
+
+/// Loading would end with a kill, and no message.
+pub(super) fn require_memory(needed: u64, free: Option<u64>) -> Result<()> {
+    let Some(free) = free.filter(|&free| free < needed) else { return Ok(()) };
+    let [needed, free] = [needed, free].map(|bytes| bytes as f64 / 1e9);
+    Err(Error::Engine(format!(
+        "the weights need {needed:.1} GB of memory, and {free:.1} GB is free; use a smaller model, or a GGUF file at Q4_K_M"
+    )))
 }

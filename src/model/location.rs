@@ -27,10 +27,8 @@ impl Location {
         if Path::new(name).is_dir() {
             return Ok(location);
         }
-        if Path::new(name).is_file() {
-            return Err(
-                location.error("this is a single file; give a folder of safetensors weights (GGUF is not implemented)")
-            );
+        if name.to_lowercase().ends_with(".gguf") {
+            return Err(location.error("no such file; a GGUF file must be downloaded first"));
         }
         if !is_hub_name(name) {
             return Err(location.error("no such folder, and it is not a hub name of the form OWNER/NAME"));

@@ -6,9 +6,13 @@ mod checkpoint;
 mod config;
 mod device;
 mod embedder;
+mod folder;
+mod format;
+mod gguf;
 mod hub;
 mod location;
 mod manifest;
+mod parts;
 mod rotary;
 mod stock;
 #[cfg(test)]
@@ -20,8 +24,6 @@ mod vocabulary;
 
 use std::path::Path;
 
-use serde_json::Value;
-
 pub use chat::Message;
 pub use device::{Device, Placement};
 pub use embedder::TextEmbedder;
@@ -30,11 +32,11 @@ pub use vocabulary::Vocabulary;
 
 use crate::decode::Forward;
 use crate::error::{Error, Result};
-use crate::files;
 use chat::Chat;
 use checkpoint::Checkpoint;
 use config::Config;
 use location::Location;
+use parts::Parts;
 
 /// The attention blocks of one reply, layers × T² / 2 floats, may take this much.
 const MAX_ATTENTION_BYTES: usize = 4 << 30;
@@ -42,9 +44,9 @@ const MAX_ATTENTION_BYTES: usize = 4 << 30;
 /// A model whose files are at hand and checked. Its weights stay on disk until [`Model::load`].
 pub struct Model {
     pub name: String,
-    /// The hub's commit, or a fingerprint for a folder that matches no manifest.
+    /// The hub's commit, or a fingerprint for a folder or file that matches no manifest.
     pub revision: String,
-    pub weight_format: &'static str,
+    pub weight_format: String,
     pub wording: Wording,
     pub vocabulary: Vocabulary,
     pub end_tokens: Vec<u32>,
@@ -54,41 +56,26 @@ pub struct Model {
 }
 
 impl Model {
-    /// `name` is a folder or a hub name. Small files come first, so that a refusal costs no long download.
+    /// `name` is a GGUF file, a folder or a hub name.
     pub fn open(name: &str, offline: bool, show_progress: bool) -> Result<Self> {
-        let location = Location::resolve(name, offline, show_progress)?;
-        let config_text = files::read_data(&location.require("config.json")?)?;
-        let config = Config::parse(&config_text).map_err(|reason| location.error(format!("config.json: {reason}")))?;
-        let tokenizer_path = location.require("tokenizer.json")?;
-        let vocabulary = Vocabulary::load(&tokenizer_path, config.vocab_size)?;
-        let settings: Value = files::read_json(&location.require("tokenizer_config.json")?)?;
-        let template = match settings["chat_template"].as_str() {
-            Some(template) => template.to_owned(),
+        let (parts, commit) = if Path::new(name).is_file() {
+            (gguf::open(name.as_ref())?, None)
+        } else {
+            let location = Location::resolve(name, offline, show_progress)?;
+            (folder::open(&location)?, location.revision().map(str::to_owned))
+        };
+        let (manifest, name, revision) = match commit {
+            Some(commit) => (Manifest::named(name), name.to_owned(), commit),
             None => {
-                let missing = || location.error("it has no chat template; use an instruction-tuned model");
-                files::read_data(&location.find("chat_template.jinja")?.ok_or_else(missing)?)?
+                let fingerprint = parts.fingerprint()?;
+                (Manifest::with_fingerprint(&fingerprint), last_name(name.as_ref())?, fingerprint)
             }
         };
-        let chat = Chat::new(&template, &settings).map_err(|reason| location.error(reason))?;
-        let end_tokens = end_tokens(&location, &settings, &vocabulary)?;
-        let checkpoint = Checkpoint::open(&location.weights()?)?;
-
-        let (manifest, name, revision) = match location.revision() {
-            Some(commit) => (Manifest::named(name), name.to_owned(), commit.to_owned()),
-            None => {
-                let fingerprint = files::digest([
-                    checkpoint.fingerprint()?,
-                    config_text,
-                    files::read_data(&tokenizer_path)?,
-                    template,
-                ]);
-                (Manifest::with_fingerprint(&fingerprint), folder_name(name)?, fingerprint)
-            }
-        };
+        let Parts { config, vocabulary, chat, end_tokens, checkpoint, .. } = parts;
         Ok(Self {
             name: manifest.map_or(name, |manifest| manifest.name.clone()),
             revision: manifest.map_or(revision, |manifest| manifest.revision.clone()),
-            weight_format: checkpoint.format()?.name(),
+            weight_format: checkpoint.format_name()?,
             wording: manifest.unwrap_or(Manifest::default_model()).prompt.clone(),
             vocabulary,
             end_tokens,
@@ -114,22 +101,9 @@ impl Model {
     }
 }
 
-/// Three files may each name end tokens, and a model may have several.
-fn end_tokens(location: &Location, settings: &Value, vocabulary: &Vocabulary) -> Result<Vec<u32>> {
-    let named = chat::token_text(settings, "eos_token");
-    let control = vocabulary.control_tokens().iter();
-    let mut ids: Vec<u32> = control.filter(|(text, _)| Some(text.as_str()) == named).map(|(_, id)| *id).collect();
-    for file in ["config.json", "generation_config.json"] {
-        if let Some(path) = location.find(file)? {
-            let stored = &files::read_json::<Value>(&path)?["eos_token_id"];
-            let listed = stored.as_array().map_or(std::slice::from_ref(stored), Vec::as_slice);
-            ids.extend(listed.iter().filter_map(|id| u32::try_from(id.as_u64()?).ok()));
-        }
-    }
-    Ok(ids)
-}
-
-fn folder_name(folder: &str) -> Result<String> {
-    let path = Path::new(folder).canonicalize().map_err(|error| Error::file(Path::new(folder), error))?;
-    Ok(path.file_name().unwrap_or_default().to_string_lossy().into())
+/// A file keeps the name that it is given by, since in the hub's cache it links to one that is only a digest.
+fn last_name(path: &Path) -> Result<String> {
+    let whole =
+        if path.is_file() { path.into() } else { path.canonicalize().map_err(|error| Error::file(path, error))? };
+    Ok(whole.file_name().unwrap_or_default().to_string_lossy().into())
 }

@@ -18,8 +18,10 @@ impl Backend for Stock {
         &self.0
     }
 
-    fn load(&self, stored: &StoredMatrix) -> Result<Tensor> {
-        Ok(Tensor::from_vec(stored.read_f32()?, (stored.rows(), stored.columns()), &self.0)?)
+    fn load(&self, stored: &[StoredMatrix]) -> Result<Tensor> {
+        let (values, columns) =
+            (stored.iter().map(StoredMatrix::read_f32).collect::<Result<Vec<_>>>()?.concat(), stored[0].columns());
+        Ok(Tensor::from_vec(values, ((), columns), &self.0)?)
     }
 
     fn embed(&self, table: &Tensor, tokens: &[u32]) -> Result<Tensor> {

@@ -1,4 +1,4 @@
-//! The Llama-family decoder, written once for every backend.
+//! The decoder of the Llama and Qwen families, written once for every backend.
 
 use std::ops::Range;
 
@@ -8,8 +8,7 @@ use rayon::prelude::*;
 
 use super::backend::{Backend, Window};
 use super::checkpoint::Checkpoint;
-use super::config::Config;
-use super::rotary::Rotary;
+use super::config::{Config, Heads};
 use crate::decode::{Cache, Forward, Pass, Passed, Step};
 use crate::error::{Error, Result};
 
@@ -32,6 +31,9 @@ struct Weights<B: Backend> {
 struct Layer<B: Backend> {
     input_layernorm: Tensor,
     qkv_proj: B::Matrix,
+    qkv_bias: Option<Tensor>,
+    /// `q_norm` and `k_norm`.
+    head_norms: Option<[Tensor; 2]>,
     o_proj: B::Matrix,
     post_attention_layernorm: Tensor,
     gate_up_proj: B::Matrix,
@@ -67,7 +69,7 @@ struct Share<B: Backend> {
 impl<B: Backend> Share<B> {
     fn new(pass: Pass, first_row: usize, config: &Config) -> Self {
         let Pass { cache, tokens, position, observed, reply_start } = pass;
-        let rotary = Rotary::new(config.rope_theta, config.heads.size, position..position + tokens.len());
+        let rotary = config.rope.at(position..position + tokens.len());
         let mut caches: Vec<B::Cache> = cache.into_content();
         caches.resize_with(config.layers, Default::default);
         Self {
@@ -99,19 +101,23 @@ impl<B: Backend> Weights<B> {
         let (query, key_value) = (heads.query_width(), heads.key_value * heads.size);
         let matrix =
             |prefix: &str, parts: &[(&str, usize)], columns| backend.load(&checkpoint.matrix(prefix, parts, columns)?);
-        let gain =
-            |name: String| -> Result<Tensor> { Ok(Tensor::new(checkpoint.vector(&name, hidden)?, backend.device())?) };
+        let qkv = [("q_proj", query), ("k_proj", key_value), ("v_proj", key_value)];
+        let tensor = |values: Vec<f32>| -> Result<Tensor> { Ok(Tensor::new(values, backend.device())?) };
+        let gain = |module: String, length| tensor(checkpoint.vector(&format!("{module}.weight"), length)?);
         let layer = |index: usize| {
             let at = |module: &str| format!("model.layers.{index}.{module}");
+            let bias = |(name, length)| checkpoint.vector(&at(&format!("self_attn.{name}.bias")), length);
+            let qkv_bias = || tensor(qkv.map(bias).into_iter().collect::<Result<Vec<_>>>()?.concat());
+            let head_norms = || -> Result<_> {
+                Ok([gain(at("self_attn.q_norm"), heads.size)?, gain(at("self_attn.k_norm"), heads.size)?])
+            };
             Ok(Layer {
-                input_layernorm: gain(at("input_layernorm"))?,
-                qkv_proj: matrix(
-                    &at("self_attn."),
-                    &[("q_proj", query), ("k_proj", key_value), ("v_proj", key_value)],
-                    hidden,
-                )?,
+                input_layernorm: gain(at("input_layernorm"), hidden)?,
+                qkv_proj: matrix(&at("self_attn."), &qkv, hidden)?,
+                qkv_bias: config.has_qkv_bias.then(qkv_bias).transpose()?,
+                head_norms: config.normalises_heads.then(head_norms).transpose()?,
                 o_proj: matrix(&at("self_attn."), &[("o_proj", hidden)], query)?,
-                post_attention_layernorm: gain(at("post_attention_layernorm"))?,
+                post_attention_layernorm: gain(at("post_attention_layernorm"), hidden)?,
                 gate_up_proj: matrix(&at("mlp."), &[("gate_proj", inner), ("up_proj", inner)], hidden)?,
                 down_proj: matrix(&at("mlp."), &[("down_proj", hidden)], inner)?,
             })
@@ -119,7 +125,7 @@ impl<B: Backend> Weights<B> {
         Ok(Self {
             embed_tokens: matrix("model.", &[("embed_tokens", vocab)], hidden)?,
             layers: (0..config.layers).map(layer).collect::<Result<_>>()?,
-            norm: gain("model.norm".into())?,
+            norm: gain("model.norm".into(), hidden)?,
             lm_head: (!config.tied_head).then(|| matrix("", &[("lm_head", vocab)], hidden)).transpose()?,
             config: config.clone(),
             backend,
@@ -147,13 +153,30 @@ impl<B: Backend> Weights<B> {
         Ok(shares.into_iter().map(passed).collect())
     }
 
+    /// Each row's queries, keys and values, side by side and not yet rotated.
+    fn qkv(&self, x: &Tensor, layer: &Layer<B>) -> Result<Tensor> {
+        let (ops, epsilon, Heads { query, key_value, size }) =
+            (&self.backend, self.config.norm_epsilon, self.config.heads);
+        let mut qkv = ops.project(&ops.rms_norm(x, &layer.input_layernorm, epsilon)?, &layer.qkv_proj)?;
+        if let Some(bias) = &layer.qkv_bias {
+            qkv = ops.add(&qkv, &bias.broadcast_as(qkv.shape())?.contiguous()?)?;
+        }
+        let Some([q_norm, k_norm]) = &layer.head_norms else { return Ok(qkv) };
+        let part = |first: usize, heads: usize| qkv.narrow(1, first * size, heads * size)?.contiguous();
+        let normed = |part: Tensor, gain| -> Result<Tensor> {
+            Ok(ops.rms_norm(&part.reshape(((), size))?, gain, epsilon)?.reshape(part.shape())?)
+        };
+        let (queries, keys) = (normed(part(0, query)?, q_norm)?, normed(part(query, key_value)?, k_norm)?);
+        Ok(Tensor::cat(&[queries, keys, part(query + key_value, key_value)?], 1)?.contiguous()?)
+    }
+
     /// The normalised states of the observed rows, if there are any.
     fn final_states(&self, tokens: &[u32], shares: &mut [Share<B>]) -> Result<Option<Tensor>> {
         let (ops, epsilon) = (&self.backend, self.config.norm_epsilon);
         let observed: Vec<u32> = shares.iter().flat_map(Share::observed_rows).collect();
         let mut x = ops.embed(&self.embed_tokens, tokens)?;
         for (index, layer) in self.layers.iter().enumerate() {
-            let qkv = ops.project(&ops.rms_norm(&x, &layer.input_layernorm, epsilon)?, &layer.qkv_proj)?;
+            let qkv = self.qkv(&x, layer)?;
             let mixed: Vec<Tensor> =
                 shares.par_iter_mut().map(|share| share.attend(ops, &qkv, index)).collect::<Result<_>>()?;
             let mut mixed = Tensor::cat(&mixed, 0)?;

@@ -2,19 +2,37 @@
 
 use std::cmp::Reverse;
 use std::collections::{BTreeSet, HashMap};
-use std::path::Path;
 
-use tokenizers::{DecoderWrapper, Tokenizer};
+use serde_json::json;
+use tokenizers::normalizers::Replace;
+use tokenizers::pre_tokenizers::metaspace::PrependScheme;
+use tokenizers::{DecoderWrapper, PreTokenizerWrapper, Tokenizer};
 
 use crate::error::{Error, Result};
 
+/// SentencePiece writes a space as this.
+const SPACE: &str = "▁";
+
 pub struct Vocabulary {
-    /// Reads control tokens as ordinary text.
+    /// Reads control tokens as ordinary text, and adds nothing to a text.
     tokenizer: Tokenizer,
+    opening: Opening,
     control_tokens: Vec<(String, u32)>,
     /// By id. Decoding a lone token to a string would lose the halves of split characters.
     bytes: Vec<Box<[u8]>>,
     longest_token: usize,
+}
+
+/// Where SentencePiece puts a space in front of a text.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Opening {
+    Never,
+    /// At the start and after each control token.
+    Always,
+    /// The same, unless it has one.
+    Missing,
+    /// Only at the start, unless it has one.
+    MissingAtStart,
 }
 
 pub enum Piece {
@@ -23,29 +41,40 @@ pub enum Piece {
 }
 
 impl Vocabulary {
-    /// `size` is the number of tokens that the weights know.
-    pub fn load(path: &Path, size: usize) -> Result<Self> {
-        let mut tokenizer = Tokenizer::from_file(path).map_err(|error| Error::file(path, error))?;
-        if !matches!(tokenizer.get_decoder(), Some(DecoderWrapper::ByteLevel(_))) {
-            return Err(Error::file(path, "only byte-level tokenizers are implemented"));
+    /// From the text of a `tokenizer.json`. `size` is the number of tokens that the weights know.
+    pub fn new(description: &str, size: usize) -> Result<Self, String> {
+        let mut tokenizer: Tokenizer = serde_json::from_str(description).map_err(|error| error.to_string())?;
+        let is_byte_level = matches!(tokenizer.get_decoder(), Some(DecoderWrapper::ByteLevel(_)));
+        if !is_byte_level && !json!(tokenizer.get_decoder()).to_string().contains("ByteFallback") {
+            return Err(
+                "only byte-level tokenizers, and SentencePiece with a fallback to bytes, are implemented".into()
+            );
         }
-        tokenizer.with_padding(None).with_truncation(None).map_err(|error| Error::file(path, error))?;
+        let opening = if is_byte_level { Opening::Never } else { take_opening(&mut tokenizer) };
+        // Any other normaliser goes: Qwen's NFC would change the bytes of users' code.
+        let spaces = (!is_byte_level).then(|| Replace::new(" ", SPACE).expect("a space is a valid pattern"));
+        tokenizer.with_normalizer(spaces).map_err(|error| error.to_string())?;
+        tokenizer.with_padding(None).with_truncation(None).map_err(|error| error.to_string())?;
         tokenizer.set_encode_special_tokens(true);
 
         let (added, alphabet) = (tokenizer.get_added_tokens_decoder(), byte_alphabet());
         let mut bytes = vec![Box::default(); size];
         for (piece, id) in tokenizer.get_vocab(true) {
-            let beyond = || Error::file(path, format!("token {id} is beyond the model's {size} tokens"));
+            let beyond = || format!("token {id} is beyond the model's {size} tokens");
             *bytes.get_mut(id as usize).ok_or_else(beyond)? = if added.contains_key(&id) {
                 piece.as_bytes().into()
-            } else {
+            } else if is_byte_level {
                 piece.chars().filter_map(|letter| alphabet.get(&letter).copied()).collect()
+            } else {
+                let byte =
+                    piece.strip_prefix("<0x").and_then(|rest| u8::from_str_radix(rest.strip_suffix('>')?, 16).ok());
+                byte.map_or_else(|| piece.replace(SPACE, " ").into_bytes().into(), |byte| [byte].into())
             };
         }
         let control_tokens =
             added.into_iter().filter(|(_, token)| token.special).map(|(id, token)| (token.content, id)).collect();
         let longest_token = bytes.iter().map(|bytes| bytes.len()).fold(1, usize::max);
-        Ok(Self { tokenizer, control_tokens, bytes, longest_token })
+        Ok(Self { tokenizer, opening, control_tokens, bytes, longest_token })
     }
 
     /// Tokens for plain text: nothing in it becomes a control token.
@@ -71,11 +100,19 @@ impl Vocabulary {
     }
 
     pub fn encode_pieces(&self, pieces: &[Piece]) -> Result<Vec<u32>> {
-        let encode = |piece: &Piece| match piece {
+        let encode = |(index, piece): (usize, &Piece)| match piece {
             Piece::Control(id) => Ok(vec![*id]),
-            Piece::Text(text) => self.encode(text),
+            Piece::Text(text) => {
+                let gets_space = match self.opening {
+                    Opening::Never => false,
+                    Opening::Always => true,
+                    Opening::Missing => !text.starts_with(' '),
+                    Opening::MissingAtStart => index == 0 && !text.starts_with(' '),
+                };
+                if gets_space && !text.is_empty() { self.encode(&format!(" {text}")) } else { self.encode(text) }
+            }
         };
-        Ok(pieces.iter().map(encode).collect::<Result<Vec<_>>>()?.concat())
+        Ok(pieces.iter().enumerate().map(encode).collect::<Result<Vec<_>>>()?.concat())
     }
 
     /// With its control tokens parsed, and the start token that the tokenizer adds, if it has none.
@@ -108,8 +145,28 @@ impl Vocabulary {
         text.len() / self.longest_token
     }
 
+    pub fn control_token(&self, text: &str) -> Option<u32> {
+        self.control_tokens.iter().find(|(own, _)| own == text).map(|(_, id)| *id)
+    }
+
     pub fn control_tokens(&self) -> &[(String, u32)] {
         &self.control_tokens
+    }
+}
+
+/// It is set in the normaliser, which the caller replaces, or in the pre-tokenizer, which loses it here.
+fn take_opening(tokenizer: &mut Tokenizer) -> Opening {
+    let mut scheme = PrependScheme::Never;
+    if let Some(PreTokenizerWrapper::Metaspace(mut splitter)) = tokenizer.get_pre_tokenizer().cloned() {
+        scheme = splitter.get_prepend_scheme();
+        splitter.set_prepend_scheme(PrependScheme::Never);
+        tokenizer.with_pre_tokenizer(Some(splitter));
+    }
+    match scheme {
+        _ if json!(tokenizer.get_normalizer()).to_string().contains("Prepend") => Opening::Always,
+        PrependScheme::Always => Opening::Missing,
+        PrependScheme::First => Opening::MissingAtStart,
+        PrependScheme::Never => Opening::Never,
     }
 }
 

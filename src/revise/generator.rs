@@ -63,7 +63,7 @@ impl Generator {
         let (revision, weights, prompt, device, precision) = match self {
             Self::Local(local) => {
                 let Model { revision, weight_format, wording, .. } = &local.model;
-                (&**revision, *weight_format, prompt::version(wording), local.placement.device_name(), "f32")
+                (&**revision, &**weight_format, prompt::version(wording), local.placement.device_name(), "f32")
             }
             // Upstream, we cannot start the reply for the model, so the prompt is another.
             Self::Upstream(_) => {

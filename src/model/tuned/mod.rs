@@ -6,6 +6,7 @@
 mod attention;
 mod kernel;
 mod matrix;
+mod panel;
 mod rowwise;
 #[cfg(test)]
 mod tests;
@@ -14,6 +15,7 @@ use candle_core::{Device, Storage, Tensor};
 use rayon::prelude::*;
 
 pub use kernel::Kernel;
+pub use panel::Layout;
 
 use super::backend::{Backend, Window};
 use super::checkpoint::StoredMatrix;
@@ -51,7 +53,7 @@ impl Backend for Tuned {
         &Device::Cpu
     }
 
-    fn load(&self, stored: &StoredMatrix) -> Result<Self::Matrix> {
+    fn load(&self, stored: &[StoredMatrix]) -> Result<Self::Matrix> {
         matrix::Packed::load(stored)
     }
 

@@ -15,7 +15,7 @@ const UPSTREAM: &str = "Another engine";
 #[derive(Args)]
 pub struct ModelArguments {
     #[arg(long, env = "CALIBREV_MODEL", help_heading = MODEL, help = format!(
-        "A name on the Hugging Face hub, a folder, or a model of --upstream [default: {}]", Options::default().model
+        "A name on the Hugging Face hub, a folder, a GGUF file, or a model of --upstream [default: {}]", Options::default().model
     ))]
     model: Option<String>,
     #[arg(long, env = "CALIBREV_DEVICE", default_value = "auto", help_heading = MODEL)]

@@ -1,5 +1,7 @@
 //! One test body for every backend and device, on a tiny random checkpoint.
 
+mod families;
+
 use std::collections::HashMap;
 use std::fs;
 use std::path::Path;
@@ -136,6 +138,7 @@ fn device_suite(placement: Placement, tolerance: f64) {
     agrees_with_transformers(&placement);
     drafting_and_caching_change_nothing(&placement, tolerance);
     batching_changes_nothing(&placement, tolerance);
+    families::agree_with_transformers(&placement, tolerance);
 }
 
 #[test]
@@ -172,8 +175,9 @@ fn only_the_template_yields_control_tokens() {
 fn what_is_not_implemented_is_refused_by_name() {
     for (field, value, cause) in [
         ("model_type", json!("mamba"), "`mamba` model family"),
-        ("rope_scaling", json!({"type": "linear", "factor": 4}), "`linear` rotary scaling"),
-        ("rope_parameters", json!({"rope_type": "yarn"}), "`yarn` rotary scaling"),
+        ("rope_scaling", json!({"type": "dynamic", "factor": 4}), "`dynamic` rotary scaling"),
+        ("rope_parameters", json!({"rope_type": "yarn"}), "`yarn` rotary scaling needs a positive `factor`"),
+        ("use_sliding_window", json!(true), "a sliding window"),
         ("attention_bias", json!(true), "bias"),
         ("hidden_act", json!("gelu"), "`gelu` activation"),
         ("num_key_value_heads", json!(0), "cannot share 0"),
