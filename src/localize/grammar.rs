@@ -26,8 +26,11 @@ value@: NAME ITEM | FUNCTION "(" items@? ")" | "(" items@ ")" | "[" items@? "]" 
 trailer@: "[" test@ "]" | "[" sum@? ":" sum@? "]" | "." METHOD "(" items@? ")" | "." ATTRIBUTE
 items@: test@ (", " test@)* LOOPS
 "#;
-const TERMINALS: &str = r#"
-start: " " test END
+/// A claim starts from a variable. Otherwise a small model copies the failure, as in `3.5 == 2.5`.
+const CLAIM: &str = r#"
+start: " " "not "? subject (OPERATOR "-"? primary)* (COMPARISON sum | " is " "not "? sum)* ((" and " | " or ") negation)* END
+subject: (NAME | FUNCTION "(" arguments ")" | "isinstance(" subject ", " TYPE ")") trailer*
+arguments: subject (OPERATOR "-"? primary)* (", " test)* LOOPS
 END: /[,\n][ \n]*/
 COMPARISON: " == " | " != " | " < " | " <= " | " > " | " >= " | " in " | " not in "
 OPERATOR: / ?(\+|-|\*|\*\*|\/|\/\/|%|&|\||\^|<<|>>) ?/
@@ -128,5 +131,6 @@ fn grammar(names: &[String], attributes: &[String]) -> String {
         .collect();
     let inner: String = ITEMS.iter().map(|item| copy(&format!("_{item}"), &format!(r#"| "{item}""#), "")).collect();
     let (names, attributes) = (choice(names, "math.inf"), choice(attributes, "real"));
-    format!("{TERMINALS}NAME: {names}\nATTRIBUTE: {attributes}\n{}{inner}", copy("", "", &loops))
+    let (claim, outer) = (CLAIM.replace("LOOPS", &loops), copy("", "", &loops));
+ format!("{claim}NAME: {names}\nATTRIBUTE: {attributes}\n{outer}{inner}")
 }

@@ -169,7 +169,7 @@ fn a_local_model_can_only_write_claims_over_the_names_at_hand() {
     };
     assert_eq!(write(&[(" all(x > 0 for x in total), 'why'\n", 0.0)]), "all(x > 0 for x in total)");
     assert_eq!(
-        write(&[(" open('x')\n", 0.0), (" unknown\n", 1.0), (" total is not None\n", 2.0)]),
+        write(&[(" open('x')\n", 0.0), (" unknown\n", 1.0), (" 3 == 2\n", 1.5), (" total is not None\n", 2.0)]),
         "total is not None"
     );
     assert_eq!(write(&[(&format!(" total{}", " and total".repeat(9)), 0.0)]), "total and total and total and total");

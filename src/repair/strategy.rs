@@ -52,7 +52,8 @@ const NAMES: [(Kind, &str); 8] = [
 
 impl Strategy {
     fn of(kind: Kind) -> Self {
-        let (temperature, top_p) = (0.8, 0.95);
+        // The best of those tried on the study's tuning programs.
+        let (temperature, top_p) = (if kind == Kind::Resample { 1.1 } else { 0.8 }, 0.95);
         Self {
             kind,
             temperature,
@@ -144,7 +145,7 @@ impl Strategy {
 
 impl Default for Strategy {
     fn default() -> Self {
-        Self::of(Kind::Calibrated)
+        Self::of(Kind::Branch)
     }
 }
 

@@ -36,7 +36,7 @@ fn bad_usage_is_refused_by_its_cause() {
         ("--min-confidence 70", "from 0 to 1"),
         ("--accept-from 0.2 --reject-under 0.5", "must rise"),
         ("--model ./absent", "no such folder"),
-        ("--model a.py", "a single file"),
+        ("--model a.py", "not a GGUF file"),
         ("--model .", "no config.json"),
         ("--calibrator a.py", "not a calibrator"),
         (&foreign, "the model is `tiny`, not `HuggingFaceTB/SmolLM2-135M-Instruct`"),

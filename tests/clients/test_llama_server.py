@@ -1,5 +1,6 @@
-"""`--upstream` against a real llama-server, with the same weights as our own engine."""
+"""`--upstream` and GGUF files against a real llama-server, with the same weights as our own engine."""
 
+import contextlib
 import json
 import math
 import socket
@@ -83,9 +84,22 @@ def export(target):
 
 
 @pytest.fixture(scope="module")
-def upstream(tmp_path_factory):
-    binary, model = program("llama-server"), tmp_path_factory.mktemp("llama") / "small.gguf"
+def small(tmp_path_factory):
+    model = tmp_path_factory.mktemp("llama") / "small.gguf"
     export(model)
+    yield model
+    model.unlink()
+
+
+@pytest.fixture(scope="module")
+def upstream(small):
+    with llama_server(small) as address:
+        yield address
+
+
+@contextlib.contextmanager
+def llama_server(model):
+    binary = program("llama-server")
     with socket.create_server(("127.0.0.1", 0)) as spare:
         port = spare.getsockname()[1]
     server = subprocess.Popen(
@@ -103,7 +117,6 @@ def upstream(tmp_path_factory):
     finally:
         server.kill()
         server.wait()
-        model.unlink()
 
 
 def calibrev(folder, upstream, *arguments):
@@ -151,3 +164,47 @@ def test_its_probabilities_are_ours_whatever_the_temperature(upstream, url):
 
     for temperature in [0, 0.8]:
         assert likeliest(upstream, temperature) == pytest.approx(likeliest(url, 0), abs=0.02)
+
+
+def post(address, route, body):
+    request = urllib.request.Request(f"{address}/{route}", json.dumps(body).encode())
+    return json.load(urllib.request.urlopen(request))
+
+
+def first_logprobs(address, prompt, reply):
+    """What llama-server gives each of the reply's first tokens, if that is among its likeliest."""
+    for index, token in enumerate(reply[:8]):
+        body = {"prompt": prompt + reply[:index], "n_predict": 1, "n_probs": 400, "logit_bias": [[",", 100]]}
+        (step,) = post(address, "completion", body)["completion_probabilities"]
+        yield next(one["logprob"] for one in step["top_logprobs"] if one["id"] == token)
+
+
+FAMILIES = json.loads((ROOT / "tests/fixtures/families/expected.json").read_text())
+
+
+@pytest.mark.parametrize("family", [one for one in FAMILIES if ".gguf" in one["model"]], ids=lambda one: one["model"])
+def test_llama_cpp_reads_the_gguf_fixtures_as_we_do(family):
+    """We wrote those files ourselves, so this is what ties them to the format. llama.cpp rounds its activations."""
+    with llama_server(ROOT / "tests/fixtures" / family["model"]) as address:
+        assert post(address, "tokenize", {"content": family["text"]})["tokens"] == family["exchange"]
+        theirs = list(first_logprobs(address, family["exchange"][:-40], family["exchange"][-40:]))
+    assert theirs == pytest.approx(family["logprobs"][:8], abs=0.2)
+
+
+def test_a_real_model_is_the_same_from_gguf_and_close_to_llama_cpp_when_quantized(tmp_path, small):
+    def revise(model):
+        command = ["calibrev", "revise", "n.py", "-i", INSTRUCTION, "--allow-unchanged", "--tokens", "--json"]
+        run = subprocess.run([*command, "--model", model, "--max-tokens", "24"], cwd=tmp_path, capture_output=True)
+        assert run.returncode == 0, run.stderr
+        result = json.loads(run.stdout)
+        return result["prompt_ids"], result["revisions"][0]["tokens"]
+
+    (tmp_path / "n.py").write_text(CODE)
+    assert revise(small) == revise(SMALL)
+
+    quantized = tmp_path / "small-q4_k_m.gguf"
+    subprocess.run([program("llama-quantize"), small, quantized, "Q4_K_M"], check=True, capture_output=True)
+    prompt, tokens = revise(quantized)
+    with llama_server(quantized) as address:
+        theirs = list(first_logprobs(address, prompt, [token["id"] for token in tokens]))
+    assert theirs == pytest.approx([token["logprob"] for token in tokens[:8]], abs=0.2)

@@ -22,7 +22,7 @@ ANSWER = f"```python\n{REVISION[:150].strip()}"
 
 # Each is our own, with the layout and the Jinja features of its family's.
 HEADERS = """{{- bos_token }}
-{%- if tools is not none %}{{ raise_exception('no tools') }}{% endif %}
+{%- if tools is defined and tools is not none %}{{ raise_exception('no tools') }}{% endif %}
 {%- for turn in messages %}
     {{- '<|start_header_id|>' + turn['role'] + '<|end_header_id|>\n\n' + turn['content'] | trim + '<|eot_id|>' }}
 {%- endfor %}

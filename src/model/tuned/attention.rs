@@ -5,8 +5,9 @@ use std::sync::Arc;
 
 use rayon::prelude::*;
 
-use super::kernel::{self, Kernel, LANES, Lanes, Prefetch, Rows, TILE_ROWS};
+use super::kernel::{self, Kernel, Prefetch, Rows, TILE_ROWS};
 use super::rowwise;
+use super::vector::{LANES, Lanes};
 use crate::model::backend::Window;
 use crate::model::config::Heads;
 

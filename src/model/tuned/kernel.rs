@@ -3,55 +3,30 @@
 //! Each output is summed in order of depth and never mixed with another row's, so a row's result
 //! is the same, bit for bit, whichever rows share its tile.
 
-#[cfg(target_arch = "x86_64")]
-use std::arch::x86_64::*;
+use super::vector::{Bf16Lanes, LANES, Lanes, Vector};
 
-/// Columns in a panel: two AVX2 vectors.
-pub const LANES: usize = 16;
 /// Twelve accumulators, two weight vectors, a broadcast and a mask fill AVX2's sixteen registers.
 pub const TILE_ROWS: usize = 6;
 
-pub type Lanes = [f32; LANES];
-/// Sixteen bf16 values. Word `i` holds column `i` in its low half and column `i + 8` in its high half,
-/// so that one shift and one mask widen them all.
-pub type Bf16Lanes = [u32; LANES / 2];
-
-const HIGH_HALF: u32 = 0xffff_0000;
-
 /// A panel's sixteen columns at one depth.
-pub trait Weights: bytemuck::Pod + Send + Sync {
-    fn widen(&self) -> Lanes;
-
+pub trait Weights: Sized {
     /// # Safety
-    /// The CPU must support AVX2.
-    #[cfg(target_arch = "x86_64")]
-    #[inline(always)]
-    unsafe fn widen_avx2(&self) -> [__m256; 2] {
-        bytemuck::cast(self.widen())
-    }
+    /// As for [`Vector`].
+    unsafe fn load<V: Vector>(&self) -> V;
 }
 
 impl Weights for Lanes {
     #[inline(always)]
-    fn widen(&self) -> Lanes {
-        *self
+    unsafe fn load<V: Vector>(&self) -> V {
+        V::from_lanes(*self)
     }
 }
 
 impl Weights for Bf16Lanes {
     #[inline(always)]
-    fn widen(&self) -> Lanes {
-        bytemuck::cast([self.map(|word| word << 16), self.map(|word| word & HIGH_HALF)])
-    }
-
-    #[cfg(target_arch = "x86_64")]
-    #[inline(always)]
-    unsafe fn widen_avx2(&self) -> [__m256; 2] {
-        let words: __m256i = bytemuck::cast(*self);
-        // SAFETY: the caller vouches for AVX2.
-        bytemuck::cast(unsafe {
-            [_mm256_slli_epi32::<16>(words), _mm256_and_si256(words, _mm256_set1_epi32(HIGH_HALF as i32))]
-        })
+    unsafe fn load<V: Vector>(&self) -> V {
+        // SAFETY: the caller vouches for the instruction set.
+        unsafe { V::from_bf16(*self) }
     }
 }
 
@@ -64,7 +39,6 @@ pub struct Rows<'a> {
 
 /// Memory to fetch while a tile is computed, in bytes relative to its panel.
 #[derive(Clone, Copy)]
-#[cfg_attr(not(target_arch = "x86_64"), allow(dead_code))]
 pub struct Prefetch {
     pub offset: usize,
     pub length: usize,
@@ -79,6 +53,10 @@ enum InstructionSet {
     Portable,
     #[cfg(target_arch = "x86_64")]
     Avx2,
+    #[cfg(target_arch = "x86_64")]
+    Avx512,
+    #[cfg(target_arch = "aarch64")]
+    Neon,
 }
 
 impl Kernel {
@@ -88,7 +66,12 @@ impl Kernel {
         #[cfg(target_arch = "x86_64")]
         if is_x86_feature_detected!("avx2") && is_x86_feature_detected!("fma") {
             kernels.insert(0, Self(InstructionSet::Avx2));
+            if is_x86_feature_detected!("avx512f") {
+                kernels.insert(0, Self(InstructionSet::Avx512));
+            }
         }
+        #[cfg(target_arch = "aarch64")]
+        kernels.insert(0, Self(InstructionSet::Neon));
         kernels
     }
 
@@ -96,10 +79,10 @@ impl Kernel {
     #[inline(always)]
     pub fn vectorised<R>(self, work: impl FnOnce() -> R) -> R {
         match self.0 {
-            InstructionSet::Portable => work(),
             // SAFETY: `available` found AVX2 and FMA.
             #[cfg(target_arch = "x86_64")]
-            InstructionSet::Avx2 => unsafe { with_avx2(work) },
+            InstructionSet::Avx2 | InstructionSet::Avx512 => unsafe { with_avx2(work) },
+            _ => work(),
         }
     }
 
@@ -117,15 +100,20 @@ impl Kernel {
     }
 
     #[inline]
-    #[cfg_attr(not(target_arch = "x86_64"), allow(unused_variables))]
     fn tile<const M: usize, W: Weights>(self, sums: &mut [Lanes], rows: Rows, panel: &[W], prefetch: Prefetch) {
         let sums: &mut [Lanes; M] = sums.try_into().expect("a tile has one to six rows");
         let rows: [&[f32]; M] = std::array::from_fn(|row| &rows.values[row * rows.stride..][..panel.len()]);
-        match self.0 {
-            InstructionSet::Portable => tile_portable(sums, rows, panel),
-            // SAFETY: `available` found AVX2 and FMA, and every row was just cut to the panel's length.
-            #[cfg(target_arch = "x86_64")]
-            InstructionSet::Avx2 => unsafe { tile_avx2(sums, rows, panel, prefetch) },
+        // SAFETY: `available` found the instruction set, and every row was just cut to the panel's length.
+        unsafe {
+            match self.0 {
+                InstructionSet::Portable => tile::<Lanes, M, W>(sums, rows, panel, prefetch),
+                #[cfg(target_arch = "x86_64")]
+                InstructionSet::Avx2 => tile_avx2(sums, rows, panel, prefetch),
+                #[cfg(target_arch = "x86_64")]
+                InstructionSet::Avx512 => tile_avx512(sums, rows, panel, prefetch),
+                #[cfg(target_arch = "aarch64")]
+                InstructionSet::Neon => tile::<super::vector::Neon, M, W>(sums, rows, panel, prefetch),
+            }
         }
     }
 }
@@ -136,30 +124,40 @@ pub fn tiles(rows: usize) -> impl ExactSizeIterator<Item = std::ops::Range<usize
     (0..count).map(move |tile| tile * rows / count..(tile + 1) * rows / count)
 }
 
-fn tile_portable<const M: usize, W: Weights>(sums: &mut [Lanes; M], rows: [&[f32]; M], panel: &[W]) {
-    let mut tile = *sums;
-    for (depth, weights) in panel.iter().enumerate() {
-        let weights = weights.widen();
-        for (sum, row) in tile.iter_mut().zip(rows) {
-            for lane in 0..LANES {
-                sum[lane] += row[depth] * weights[lane];
-            }
-        }
-    }
-    *sums = tile;
-}
-
 #[cfg(target_arch = "x86_64")]
 #[target_feature(enable = "avx2,fma")]
 fn with_avx2<R>(work: impl FnOnce() -> R) -> R {
     work()
 }
 
-/// # Safety
-/// Every row must be as long as `panel`.
 #[cfg(target_arch = "x86_64")]
 #[target_feature(enable = "avx2,fma")]
 unsafe fn tile_avx2<const M: usize, W: Weights>(
+    sums: &mut [Lanes; M],
+    rows: [&[f32]; M],
+    panel: &[W],
+    ahead: Prefetch,
+) {
+    // SAFETY: as for `tile`, with the instruction set enabled here.
+    unsafe { tile::<super::vector::Avx2, M, W>(sums, rows, panel, ahead) }
+}
+
+#[cfg(target_arch = "x86_64")]
+#[target_feature(enable = "avx512f")]
+unsafe fn tile_avx512<const M: usize, W: Weights>(
+    sums: &mut [Lanes; M],
+    rows: [&[f32]; M],
+    panel: &[W],
+    ahead: Prefetch,
+) {
+    // SAFETY: as for `tile`, with the instruction set enabled here.
+    unsafe { tile::<super::vector::Avx512, M, W>(sums, rows, panel, ahead) }
+}
+
+/// # Safety
+/// Every row must be as long as `panel`, and the CPU must support `V`.
+#[inline(always)]
+unsafe fn tile<V: Vector, const M: usize, W: Weights>(
     sums: &mut [Lanes; M],
     rows: [&[f32]; M],
     panel: &[W],
@@ -168,34 +166,89 @@ unsafe fn tile_avx2<const M: usize, W: Weights>(
     // One prefetch for each cache line of weights.
     let per_line = 64 / size_of::<W>();
     let lines = panel.len() / per_line;
-    let mut tile = [[_mm256_setzero_ps(); 2]; M];
-    for (vectors, sum) in tile.iter_mut().zip(&*sums) {
-        *vectors = bytemuck::cast(*sum);
+    let mut tile = [V::from_lanes([0.0; LANES]); M];
+    for (vector, sum) in tile.iter_mut().zip(&*sums) {
+        *vector = V::from_lanes(*sum);
     }
-    let mut multiply = |depth: usize| {
-        // SAFETY: `depth` is below the length of the panel and so of each row; AVX2 is enabled.
-        unsafe {
-            let [low, high] = panel.get_unchecked(depth).widen_avx2();
-            for (sum, row) in tile.iter_mut().zip(&rows) {
-                let value = _mm256_set1_ps(*row.get_unchecked(depth));
-                *sum = [_mm256_fmadd_ps(value, low, sum[0]), _mm256_fmadd_ps(value, high, sum[1])];
+    let mut ahead = panel.as_ptr().cast::<u8>().wrapping_add(prefetch.offset);
+    let stride = prefetch.length.div_ceil(lines.max(1));
+    // SAFETY: every depth is below the panel's length.
+    unsafe {
+        for line in 0..lines {
+            V::prefetch(ahead);
+            ahead = ahead.wrapping_add(stride);
+            for offset in 0..per_line {
+                step(&mut tile, &rows, panel, line * per_line + offset);
             }
         }
-    };
-    // A prefetch never faults, so its address may lie beyond the weights.
-    let mut ahead = panel.as_ptr().cast::<i8>().wrapping_add(prefetch.offset);
-    let stride = prefetch.length.div_ceil(lines.max(1));
-    for line in 0..lines {
-        _mm_prefetch::<_MM_HINT_T0>(ahead);
-        ahead = ahead.wrapping_add(stride);
-        for offset in 0..per_line {
-            multiply(line * per_line + offset);
+        for depth in lines * per_line..panel.len() {
+            step(&mut tile, &rows, panel, depth);
         }
     }
-    for depth in lines * per_line..panel.len() {
-        multiply(depth);
+    for (sum, vector) in sums.iter_mut().zip(tile) {
+        *sum = vector.to_lanes();
     }
-    for (sum, vectors) in sums.iter_mut().zip(tile) {
-        *sum = bytemuck::cast(vectors);
+}
+
+/// # Safety
+/// As for [`tile`], with `depth` within the panel.
+#[inline(always)]
+unsafe fn step<V: Vector, const M: usize, W: Weights>(
+    tile: &mut [V; M],
+    rows: &[&[f32]; M],
+    panel: &[W],
+    depth: usize,
+) {
+    // SAFETY: the caller vouches for both.
+    unsafe {
+        let weights: V = panel.get_unchecked(depth).load();
+        for (sum, row) in tile.iter_mut().zip(rows) {
+            *sum = sum.add_product(*row.get_unchecked(depth), weights);
+        }
+    }
+}
+
+/// These use no crate, so that `scripts/test-kernels` can build them for another CPU in seconds.
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn product<W: Weights>(kernel: Kernel, rows: &[f32], panel: &[W]) -> Vec<Lanes> {
+        let mut sums = vec![[0.0; LANES]; rows.len() / panel.len()];
+        kernel.accumulate(
+            &mut sums,
+            Rows { values: rows, stride: panel.len() },
+            panel,
+            Prefetch { offset: 0, length: 64 },
+        );
+        sums
+    }
+
+    #[test]
+    fn every_kernel_matches_a_naive_product_and_keeps_rows_apart() {
+        let number = |index: usize| ((index * index % 9973) as f32).sin() * 2.0;
+        let pack = |lanes: &Lanes| std::array::from_fn(|lane| lanes[lane].to_bits() >> 16 | lanes[lane + 8].to_bits());
+        println!("kernels: {:?}", Kernel::available());
+        for (count, depth) in (1..=TILE_ROWS).flat_map(|count| [1, 2, 7, 32, 69].map(|depth| (count, depth))) {
+            let rows: Vec<f32> = (0..count * depth).map(|index| number(index + 1)).collect();
+            // Multiples of 1/64 are exact in bf16.
+            let lanes =
+                |at: usize| std::array::from_fn(|lane| (number(at * LANES + lane + count) * 64.0).round() / 64.0);
+            let panel: Vec<Lanes> = (0..depth).map(lanes).collect();
+            let packed: Vec<Bf16Lanes> = panel.iter().map(pack).collect();
+            for kernel in Kernel::available() {
+                let together = product(kernel, &rows, &packed);
+                assert_eq!(together, product(kernel, &rows, &panel));
+                let add = |sum: f32, (value, weight): (f32, f32)| match kernel.0 {
+                    InstructionSet::Portable => sum + value * weight,
+                    _ => value.mul_add(weight, sum),
+                };
+                for (row, sums) in rows.chunks(depth).zip(together) {
+                    let naive = |lane: usize| row.iter().copied().zip(panel.iter().map(|own| own[lane])).fold(0.0, add);
+                    assert_eq!(sums, std::array::from_fn(naive), "{kernel:?}");
+                    assert_eq!(product(kernel, row, &packed), [sums]);
+                }
+            }
+        }
     }
 }

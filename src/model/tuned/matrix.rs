@@ -3,8 +3,9 @@
 use memmap2::MmapMut;
 use rayon::prelude::*;
 
-use super::kernel::{self, Bf16Lanes, Kernel, LANES, Lanes, Prefetch, Rows, Weights};
+use super::kernel::{self, Kernel, Prefetch, Rows, Weights};
 use super::panel::{self, Layout};
+use super::vector::{Bf16Lanes, LANES, Lanes};
 use crate::error::{Error, Result};
 use crate::model::checkpoint::StoredMatrix;
 

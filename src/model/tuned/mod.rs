@@ -10,6 +10,7 @@ mod panel;
 mod rowwise;
 #[cfg(test)]
 mod tests;
+mod vector;
 
 use candle_core::{Device, Storage, Tensor};
 use rayon::prelude::*;

@@ -3,7 +3,7 @@
 use half::f16;
 use half::slice::HalfFloatSliceExt;
 
-use super::kernel::{Bf16Lanes, LANES, Lanes, Weights};
+use super::vector::{self, Bf16Lanes, LANES, Lanes};
 use crate::model::format::{Format, GROUP};
 
 /// A group starts with two numbers for each output: the scales of its halves, or its scale and its offset.
@@ -55,7 +55,7 @@ impl Layout {
             Self::F32 => output.copy_from_slice(bytemuck::cast_slice(panel)),
             Self::Bf16 => {
                 let words: &[Bf16Lanes] = bytemuck::cast_slice(panel);
-                output.iter_mut().zip(words).for_each(|(lanes, words)| *lanes = words.widen());
+                output.iter_mut().zip(words).for_each(|(lanes, words)| *lanes = vector::widen_bf16(*words));
             }
             Self::F16 => bytemuck::cast_slice::<_, f16>(panel).convert_to_f32_slice(output.as_flattened_mut()),
             Self::Bytes => {

@@ -1,0 +1,128 @@
+//! Sixteen floats in the registers of each instruction set.
+//!
+//! All but the portable one fuse the product with the sum, lane by lane, so they give the same bits.
+
+#[cfg(target_arch = "aarch64")]
+use std::arch::aarch64::*;
+#[cfg(target_arch = "x86_64")]
+use std::arch::x86_64::*;
+
+/// Columns in a panel.
+pub const LANES: usize = 16;
+
+pub type Lanes = [f32; LANES];
+/// Sixteen bf16 values. Word `i` holds column `i` in its low half and column `i + 8` in its high half,
+/// so that one shift and one mask widen them all.
+pub type Bf16Lanes = [u32; LANES / 2];
+
+const HIGH_HALF: u32 = 0xffff_0000;
+
+/// # Safety
+/// The type must be sixteen floats and nothing else. Its methods need a CPU that supports it.
+pub unsafe trait Vector: Copy {
+    #[inline(always)]
+    fn from_lanes(lanes: Lanes) -> Self {
+        // SAFETY: both are sixteen floats.
+        unsafe { std::mem::transmute_copy(&lanes) }
+    }
+
+    #[inline(always)]
+    fn to_lanes(self) -> Lanes {
+        // SAFETY: both are sixteen floats.
+        unsafe { std::mem::transmute_copy(&self) }
+    }
+
+    #[inline(always)]
+    unsafe fn from_bf16(words: Bf16Lanes) -> Self {
+        Self::from_lanes(widen_bf16(words))
+    }
+
+    /// `self + value · weights`
+    unsafe fn add_product(self, value: f32, weights: Self) -> Self;
+
+    /// It never faults, so the address may lie beyond the weights.
+    #[inline(always)]
+    fn prefetch(_address: *const u8) {
+        // SAFETY: a prefetch reads nothing, and every CPU of these kinds has one.
+        #[cfg(target_arch = "x86_64")]
+        unsafe {
+            _mm_prefetch::<_MM_HINT_T0>(_address.cast());
+        }
+        #[cfg(target_arch = "aarch64")]
+        unsafe {
+            std::arch::asm!("prfm pldl1keep, [{}]", in(reg) _address, options(nostack, readonly, preserves_flags));
+        }
+    }
+}
+
+#[inline(always)]
+pub fn widen_bf16(words: Bf16Lanes) -> Lanes {
+    let mut lanes = [0.0; LANES];
+    for lane in 0..LANES / 2 {
+        lanes[lane] = f32::from_bits(words[lane] << 16);
+        lanes[lane + LANES / 2] = f32::from_bits(words[lane] & HIGH_HALF);
+    }
+    lanes
+}
+
+unsafe impl Vector for Lanes {
+    #[inline(always)]
+    unsafe fn add_product(mut self, value: f32, weights: Self) -> Self {
+        for lane in 0..LANES {
+            self[lane] += value * weights[lane];
+        }
+        self
+    }
+}
+
+#[cfg(target_arch = "x86_64")]
+pub type Avx2 = [__m256; 2];
+
+#[cfg(target_arch = "x86_64")]
+unsafe impl Vector for Avx2 {
+    #[inline(always)]
+    unsafe fn from_bf16(words: Bf16Lanes) -> Self {
+        // SAFETY: the sizes agree, and the caller vouches for AVX2.
+        unsafe {
+            let words: __m256i = std::mem::transmute(words);
+            let high = _mm256_and_si256(words, _mm256_set1_epi32(HIGH_HALF as i32));
+            [_mm256_castsi256_ps(_mm256_slli_epi32::<16>(words)), _mm256_castsi256_ps(high)]
+        }
+    }
+
+    #[inline(always)]
+    unsafe fn add_product(self, value: f32, [low, high]: Self) -> Self {
+        // SAFETY: the caller vouches for AVX2 and FMA.
+        unsafe {
+            let value = _mm256_set1_ps(value);
+            [_mm256_fmadd_ps(value, low, self[0]), _mm256_fmadd_ps(value, high, self[1])]
+        }
+    }
+}
+
+#[cfg(target_arch = "x86_64")]
+pub type Avx512 = __m512;
+
+#[cfg(target_arch = "x86_64")]
+unsafe impl Vector for Avx512 {
+    #[inline(always)]
+    unsafe fn add_product(self, value: f32, weights: Self) -> Self {
+        // SAFETY: the caller vouches for AVX-512.
+        unsafe { _mm512_fmadd_ps(_mm512_set1_ps(value), weights, self) }
+    }
+}
+
+#[cfg(target_arch = "aarch64")]
+pub type Neon = [float32x4_t; 4];
+
+#[cfg(target_arch = "aarch64")]
+unsafe impl Vector for Neon {
+    #[inline(always)]
+    unsafe fn add_product(mut self, value: f32, weights: Self) -> Self {
+        for (sum, weights) in self.iter_mut().zip(weights) {
+            // SAFETY: every 64-bit Arm CPU has NEON.
+            *sum = unsafe { vfmaq_n_f32(*sum, weights, value) };
+        }
+        self
+    }
+}
