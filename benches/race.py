@@ -33,7 +33,9 @@ def request(case: dict[str, Any], template: str) -> dict[str, Any]:
 
 
 def answer(url: str, body: dict[str, Any]) -> dict[str, Any]:
-    call = urllib.request.Request(f"{url}/v1/completions", json.dumps(body).encode(), {"Content-Type": "application/json"})
+    call = urllib.request.Request(
+        f"{url}/v1/completions", json.dumps(body).encode(), {"Content-Type": "application/json"}
+    )
     with urllib.request.urlopen(call) as reply:
         return dict(json.load(reply))
 

@@ -132,5 +132,5 @@ fn grammar(names: &[String], attributes: &[String]) -> String {
     let inner: String = ITEMS.iter().map(|item| copy(&format!("_{item}"), &format!(r#"| "{item}""#), "")).collect();
     let (names, attributes) = (choice(names, "math.inf"), choice(attributes, "real"));
     let (claim, outer) = (CLAIM.replace("LOOPS", &loops), copy("", "", &loops));
- format!("{claim}NAME: {names}\nATTRIBUTE: {attributes}\n{outer}{inner}")
+    format!("{claim}NAME: {names}\nATTRIBUTE: {attributes}\n{outer}{inner}")
 }
