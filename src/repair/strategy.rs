@@ -52,7 +52,7 @@ const NAMES: [(Kind, &str); 8] = [
 
 impl Strategy {
     fn of(kind: Kind) -> Self {
-        // The best of those tried on the study's tuning programs.
+        // From the study's tuning programs: `resample` with the default model, and the others with the 360M.
         let (temperature, top_p) = (if kind == Kind::Resample { 1.1 } else { 0.8 }, 0.95);
         Self {
             kind,
