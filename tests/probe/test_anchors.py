@@ -109,7 +109,7 @@ async def later(n):
     ("function", "region", "anchor", "expr", "call", "outcome"),
     [
         ("Stack.push", "ON_EXIT", {}, "self.__items == [item]", "Stack().push(2)", (None, {7: HELD})),
-        ("push", "ON_EXIT", {}, "True", "Stack.push.__doc__", ("Adds.", {})),
+        (" push ", "ON_EXIT", {}, "True", "Stack.push.__doc__", ("Adds.", {})),
         ("outer", "AFTER_DEF", {"var": "value"}, "value == step", "outer(3)[0]", (4, {10: VIOLATED})),
         ("outer", "ENTRY", {}, "step__0 == 3", "outer(3)[1]", (["inner", "step"], {9: HELD})),
         ("countdown", "LOOP_TAIL", {"loop_id": 1}, "n < n__0", "list(countdown(2))", ([1, 0], {16: HELD})),

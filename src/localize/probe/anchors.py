@@ -86,7 +86,7 @@ def locate(outline: Outline, function_name: Any, region: str, anchor: dict[str, 
 
 def choose(outline: Outline, name: Any) -> Function:
     outermost = [function for function in outline.functions if outline.holding(function.lines[0] - 1) is None]
-    found = outline.named(str(name)) if name else outermost
+    found = outline.named(str(name).strip()) if name else outermost
     if len(found) == 1:
         return found[0]
     if not found:
