@@ -23,20 +23,11 @@ struct Arguments {
     bench: bool,
 }
 
-fn long_file() -> String {
-    let function = |step: usize| {
-        format!(
-            "def scale_by_{step}(values):\n    factor = {step}\n    return [factor * value for value in values]\n\n\n"
-        )
-    };
-    (0..LINES / 5).map(function).collect()
-}
-
 fn main() -> Result<()> {
     let model = Arguments::parse().model;
     let mut options = Options::default();
     (options.model, options.device) = (model.clone(), calibrev::Device::Cpu);
-    let mut case = Case::new(long_file());
+    let mut case = Case::new(common::python_file(LINES));
     case.language = Some("python".into());
     // Supplied, so that the reply is sure to be as long as the file. Generating fills the same structures.
     let start = Instant::now();

@@ -57,6 +57,9 @@ mod study;
 
 mod server;
 
+#[doc(hidden)]
+pub mod instruments;
+
 #[cfg(test)]
 mod testing;
 

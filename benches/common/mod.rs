@@ -49,3 +49,12 @@ pub fn memory_bytes(process: &str, field: &str) -> Result<usize> {
     let line = status.lines().find_map(|line| line.strip_prefix(field)?.strip_prefix(':')).context("no such field")?;
     Ok(line.trim().trim_end_matches(" kB").parse::<usize>()? * 1024)
 }
+
+pub fn python_file(lines: usize) -> String {
+    let function = |step: usize| {
+        format!(
+            "def scale_by_{step}(values):\n    factor = {step}\n    return [factor * value for value in values]\n\n\n"
+        )
+    };
+    (0..lines / 5).map(function).collect()
+}

@@ -7,7 +7,7 @@ use std::sync::mpsc::{self, Receiver, Sender};
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
-use super::{Forward, Pass, Passed};
+use super::{Forward, Observation, Pass, Passed, Summary};
 use crate::error::{Error, Result};
 
 /// How long to wait for the requests of the last batch to come back. Without it they would split into groups that take turns.
@@ -24,6 +24,7 @@ struct Waiting {
 
 /// Stands in for the model on any number of threads.
 pub struct Batcher {
+    model: Arc<dyn Forward>,
     inbox: Sender<Waiting>,
     crowded: Arc<AtomicBool>,
     thread: JoinHandle<()>,
@@ -32,9 +33,10 @@ pub struct Batcher {
 impl Batcher {
     pub fn new(model: Box<dyn Forward>) -> Result<Self> {
         let ((inbox, arrivals), crowded) = (mpsc::channel(), Arc::<AtomicBool>::default());
-        let flag = crowded.clone();
-        let thread = thread::Builder::new().name("model".into()).spawn(move || serve(&*model, &arrivals, &flag));
-        Ok(Self { inbox, crowded, thread: thread.map_err(|error| Error::Engine(error.to_string()))? })
+        let model = Arc::<dyn Forward>::from(model);
+        let (own, flag) = (model.clone(), crowded.clone());
+        let thread = thread::Builder::new().name("model".into()).spawn(move || serve(&*own, &arrivals, &flag));
+        Ok(Self { model, inbox, crowded, thread: thread.map_err(|error| Error::Engine(error.to_string()))? })
     }
 }
 
@@ -49,6 +51,14 @@ impl Forward for Batcher {
         let submitted: Vec<_> = passes.into_iter().map(submit).collect();
         let died = |_| Error::Engine("the model's thread has died".into());
         submitted.into_iter().map(|answered| answered.recv().map_err(died)?).collect()
+    }
+
+    fn summarise(&self, observations: &[Observation]) -> Result<Summary> {
+        self.model.summarise(observations)
+    }
+
+    fn tile_cost(&self) -> f64 {
+        self.model.tile_cost()
     }
 
     fn is_crowded(&self) -> bool {

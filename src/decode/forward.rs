@@ -3,13 +3,22 @@
 use std::any::Any;
 use std::sync::Arc;
 
-use super::Distribution;
+use super::pace::USUAL_TILE_COST;
+use super::{Distribution, Summary};
 use crate::error::Result;
 
 /// A model. It keeps nothing between calls: what it knows of a sequence travels in the sequence's [`Cache`].
 pub trait Forward: Send + Sync {
     /// Runs the passes together, and answers them in order.
     fn forward(&self, passes: Vec<Pass>) -> Result<Vec<Passed>>;
+
+    /// `observations` are those of the prompt's last token, and of each token of the reply.
+    fn summarise(&self, observations: &[Observation]) -> Result<Summary>;
+
+    /// See [`super::Pace::tile_cost`].
+    fn tile_cost(&self) -> f64 {
+        USUAL_TILE_COST
+    }
 
     /// Whether other requests are waiting for the same passes, so that a spare row is not free.
     fn is_crowded(&self) -> bool {
@@ -23,6 +32,7 @@ pub trait Forward: Send + Sync {
 }
 
 /// Tokens that continue a cache.
+#[derive(Clone)]
 pub struct Pass {
     pub cache: Cache,
     pub tokens: Vec<u32>,
@@ -43,10 +53,15 @@ pub struct Passed {
 pub struct Step {
     /// Of the token that follows.
     pub distribution: Distribution,
-    /// `[layers, positions]`: head-averaged attention on the reply, up to this position itself.
-    pub attention: Vec<f32>,
-    /// The last layer's normalised state.
-    pub state: Vec<f32>,
+    pub observation: Observation,
+}
+
+/// A position's attention on the reply and its last state, in a form that only its model knows.
+pub type Observation = Arc<dyn Any + Send + Sync>;
+
+/// Reads observations as the type that their model made them of.
+pub fn observed<T: Any>(observations: &[Observation]) -> Vec<&T> {
+    observations.iter().map(|own| own.downcast_ref().expect("an observation returns to its model")).collect()
 }
 
 /// One sequence's keys and values, in a form that only its model knows. Clones share memory until they differ.

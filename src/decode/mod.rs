@@ -3,21 +3,23 @@
 mod batch;
 mod distribution;
 mod draft;
-mod embedding;
 mod forward;
 mod interrupt;
+mod pace;
 mod prefixes;
-mod rollout;
 #[cfg(test)]
 pub mod scripted;
 mod sequence;
 mod session;
+mod summary;
 #[cfg(test)]
 mod tests;
 
 pub use batch::Batcher;
 pub use distribution::{Choice, Distribution, Sampling};
-pub use forward::{Cache, Forward, Pass, Passed, Step};
+pub use forward::{Cache, Forward, Observation, Pass, Passed, Step, observed};
 pub use interrupt::Interrupt;
+pub use pace::Pace;
 pub use sequence::{Decoded, Pick, Sequence};
 pub use session::{Decoder, Ending, Engine, Generation, Usage};
+pub use summary::{Seen, Summary};

@@ -1,6 +1,8 @@
 //! A stand-in for a model, which writes the replies that a test gives it.
 
-use super::{Cache, Distribution, Forward, Pass, Passed, Step};
+use std::sync::Arc;
+
+use super::{Cache, Distribution, Forward, Observation, Pass, Passed, Seen, Step, Summary};
 use crate::error::Result;
 
 pub struct Scripted {
@@ -24,7 +26,8 @@ impl Scripted {
         let mut logits = vec![-Self::OFF_SCRIPT_MARGIN; self.end as usize + 1];
         options.iter().rev().for_each(|&(id, margin)| logits[id as usize] = -margin);
         logits[options.first().map_or(self.end, |(id, _)| *id) as usize] = 0.0;
-        Distribution { log_total: logits.iter().map(|&logit| f64::from(logit).exp()).sum::<f64>().ln(), logits }
+        let total: f64 = logits.iter().map(|&logit| f64::from(logit).exp()).sum();
+        Distribution::whole(logits, total.ln())
     }
 
     fn run(&self, pass: Pass) -> Passed {
@@ -36,11 +39,9 @@ impl Scripted {
             let reply = &cache[pass.reply_start..end];
             // Both depend on every token before, so a stale cache or a misplaced step shows.
             let total: u32 = cache[..end].iter().map(|id| id + 1).sum();
-            Step {
-                distribution: self.predict(reply),
-                attention: reply.iter().map(|id| (id + 1) as f32 / total as f32).collect(),
-                state: vec![total as f32, end as f32],
-            }
+            let attention = reply.iter().map(|id| (id + 1) as f32 / total as f32).collect();
+            let seen = Seen { attention, state: vec![total as f32, end as f32] };
+            Step { distribution: self.predict(reply), observation: Arc::new(seen) }
         };
         let steps = (cache.len() + 1 - pass.observed..=cache.len()).map(step).collect();
         Passed { cache: Cache::new(cache), steps }
@@ -50,5 +51,9 @@ impl Scripted {
 impl Forward for Scripted {
     fn forward(&self, passes: Vec<Pass>) -> Result<Vec<Passed>> {
         Ok(passes.into_iter().map(|pass| self.run(pass)).collect())
+    }
+
+    fn summarise(&self, observations: &[Observation]) -> Result<Summary> {
+        Ok(Summary::of_seen(observations))
     }
 }

@@ -1,8 +1,7 @@
 //! A prompt and a reply, with all that the model has computed for them. A clone is a cheap fork.
 
-use std::sync::Arc;
-
-use super::{Cache, Choice, embedding, rollout};
+use super::{Cache, Choice, Forward, Observation};
+use crate::error::Result;
 
 /// A token of a reply, beside what the model expected there.
 #[derive(Debug, Clone, PartialEq)]
@@ -36,12 +35,6 @@ impl Decoded {
     }
 }
 
-/// What stays of a [`super::Step`].
-pub(super) struct Observation {
-    pub attention: Vec<f32>,
-    pub state: Vec<f32>,
-}
-
 #[derive(Clone)]
 pub struct Sequence {
     /// Holds every token but perhaps the last.
@@ -51,7 +44,7 @@ pub struct Sequence {
     pub(super) prompt_length: usize,
     pub(super) picks: Vec<Pick>,
     /// One for the prompt's last token, and one for each token of the reply that has been run.
-    pub(super) observations: Vec<Arc<Observation>>,
+    pub(super) observations: Vec<Observation>,
 }
 
 impl Sequence {
@@ -65,13 +58,13 @@ impl Sequence {
         self.observations.truncate(1 + reply_length);
     }
 
-    pub(super) fn decoded(&self, truncated: bool) -> Decoded {
-        let blocks: Vec<&[f32]> = self.observations[1..].iter().map(|seen| seen.attention.as_slice()).collect();
-        Decoded {
+    pub(super) fn decoded(&self, model: &dyn Forward, truncated: bool) -> Result<Decoded> {
+        let summary = model.summarise(&self.observations)?;
+        Ok(Decoded {
             picks: self.picks.clone(),
-            attention: rollout::attention_mass(&blocks),
-            embedding: embedding::embed(self.observations.iter().map(|seen| seen.state.as_slice())),
+            attention: summary.attention(),
+            embedding: summary.embedding(),
             truncated,
-        }
+        })
     }
 }

@@ -1,12 +1,13 @@
 //! The decoding loop: run the last token and a guess at what follows, then keep as much of the guess as holds.
 
-use std::sync::{Arc, Mutex, MutexGuard};
+use std::collections::VecDeque;
+use std::sync::{Mutex, MutexGuard};
 
 use serde::Serialize;
 
-use super::draft::Drafter;
+use super::draft::{Drafter, Prices};
+use super::pace::TILE;
 use super::prefixes::{Prefixes, common_prefix};
-use super::sequence::Observation;
 use super::{Decoded, Distribution, Forward, Interrupt, Pass, Pick, Sampling, Sequence, Step};
 use crate::error::Result;
 
@@ -14,6 +15,10 @@ use crate::error::Result;
 const MAX_PASS_ROWS: usize = 96;
 /// Beside other requests, a long prompt goes in steps this short, since they all wait for each one.
 const CROWDED_PASS_ROWS: usize = 24;
+/// There, no row is free, so a guess must be this likely.
+const CROWDED_ROW_PRICE: f64 = 0.65;
+/// Drafts draw on this many tokens of the latest replies.
+const REMEMBERED_TOKENS: usize = 8192;
 /// A branch may force any of these but the first.
 const LIKELIEST: usize = 4;
 
@@ -99,17 +104,18 @@ impl Ending for AfterTokens {
     }
 }
 
-/// A model and the prompts that it has read lately. Any number of requests can share one.
+/// A model, with what it has read and written lately. Any number of requests can share one.
 pub struct Engine {
     model: Box<dyn Forward>,
     drafting: bool,
     prefixes: Mutex<Prefixes>,
+    replies: Mutex<VecDeque<u32>>,
 }
 
 impl Engine {
     /// With `cached_tokens` at 0, a request can still reuse the one before it.
     pub fn new(model: Box<dyn Forward>, drafting: bool, cached_tokens: usize) -> Self {
-        Self { model, drafting, prefixes: Mutex::new(Prefixes::new(cached_tokens)) }
+        Self { model, drafting, prefixes: Mutex::new(Prefixes::new(cached_tokens)), replies: Mutex::default() }
     }
 
     pub fn decoder(&self, interrupt: Interrupt) -> Decoder<'_> {
@@ -126,10 +132,27 @@ impl Engine {
 
     pub fn forget_prompts(&self) {
         self.prefixes().clear();
+        self.replies().clear();
     }
 
     fn prefixes(&self) -> MutexGuard<'_, Prefixes> {
         self.prefixes.lock().expect("no holder panics")
+    }
+
+    fn replies(&self) -> MutexGuard<'_, VecDeque<u32>> {
+        self.replies.lock().expect("no holder panics")
+    }
+
+    fn remember_reply(&self, tokens: &[u32]) {
+        let mut replies = self.replies();
+        replies.extend(tokens);
+        let excess = replies.len().saturating_sub(REMEMBERED_TOKENS);
+        replies.drain(..excess);
+    }
+
+    fn prices(&self) -> Prices {
+        let tile = self.model.tile_cost();
+        Prices { tile, row: if self.model.is_crowded() { CROWDED_ROW_PRICE } else { tile / TILE as f64 } }
     }
 
     fn pass_rows(&self) -> usize {
@@ -180,24 +203,28 @@ impl Decoder<'_> {
         sequence.cut(shared);
         // No distribution is kept, so the last token runs again. One more row costs next to nothing.
         sequence.observations.truncate(shared);
-        let mut drafter = Drafter::new(how.resembles, how.forced.len());
+        let earlier = self.engine.replies().iter().copied().collect();
+        let mut drafter = Drafter::new(earlier, how.resembles, how.forced.len());
         let mut is_over = false;
         let truncated = 'reply: loop {
             let guess = if is_over { Vec::new() } else { self.guess(&sequence, &how, &mut drafter) };
             let position = sequence.ids.len() - 1;
             let tokens = [&sequence.ids[position..], &guess].concat();
             let steps = self.pass(&mut sequence, position, &tokens, tokens.len())?;
-            for (row, Step { distribution, attention, state }) in steps.into_iter().enumerate() {
-                sequence.observations.push(Arc::new(Observation { attention, state }));
+            for (row, Step { distribution, observation }) in steps.into_iter().enumerate() {
+                sequence.observations.push(observation);
                 // A token that ends the reply and is kept still needed its step, for its attention.
                 if is_over {
                     break 'reply false;
                 }
                 let (index, likeliest) = (sequence.picks.len(), distribution.likeliest(how.likeliest.max(2))?);
                 let forced = how.forced.get(index).copied();
-                let sampled = || how.sampling.map(|sampling| distribution.sample(sampling, index));
-                let guided = how.guide.filter(|_| forced.is_none()).map(|guide| guide(&distribution)).transpose()?;
-                let id = forced.or(guided).or_else(sampled).unwrap_or(likeliest[0].id);
+                let id = match (forced, how.guide, how.sampling) {
+                    (Some(id), ..) => id,
+                    (_, Some(guide), _) => guide(&distribution)?,
+                    (.., Some(sampling)) => distribution.sample(sampling, index)?,
+                    _ => likeliest[0].id,
+                };
                 sequence.ids.push(id);
                 match how.ending.kept(sequence.reply()) {
                     Some(kept) if kept <= index => {
@@ -210,7 +237,7 @@ impl Decoder<'_> {
                     }
                     kept => is_over = kept.is_some(),
                 }
-                let pick = Pick { token: distribution.choice(id), likeliest };
+                let pick = Pick { token: distribution.choice(id)?, likeliest };
                 how.watch.inspect(|watch| watch(&pick));
                 sequence.picks.push(pick);
                 self.usage.output_tokens += 1;
@@ -220,7 +247,8 @@ impl Decoder<'_> {
                 self.usage.accepted_tokens += usize::from(forced.is_none());
             }
         };
-        Ok((sequence.decoded(truncated), sequence))
+        self.engine.remember_reply(&sequence.reply()[shared.min(sequence.picks.len())..]);
+        Ok((sequence.decoded(&*self.engine.model, truncated)?, sequence))
     }
 
     /// What may follow the sequence: the tokens that are still to be forced, then a draft.
@@ -233,7 +261,7 @@ impl Decoder<'_> {
         if forced.len() >= room {
             return forced[..room].into();
         }
-        let mut draft = drafter.draft(&[&sequence.ids, forced].concat(), forced.len(), self.engine.model.is_crowded());
+        let mut draft = drafter.draft(&[&sequence.ids, forced].concat(), forced.len(), self.engine.prices());
         draft.truncate(room - forced.len());
         self.usage.drafted_tokens += draft.len();
         [forced, &draft].concat()

@@ -68,6 +68,29 @@ fn the_drafter_finds_its_place_again_after_each_kind_of_edit() {
 }
 
 #[test]
+fn new_code_is_drafted_from_an_earlier_reply_until_it_is_forgotten() {
+    let engine = engine(&[&(0..60).collect::<Vec<_>>()], true);
+    let passes = |prompt: u32| greedy(&engine, &[prompt], 100, &[END]).1.passes;
+    let (first, second) = (passes(500), passes(501));
+    engine.forget_prompts();
+    assert!(first == 61 && second < 15 && passes(502) == first, "{second}");
+}
+
+#[test]
+fn drafts_are_long_where_rows_are_cheap_and_short_where_the_match_is_weak() {
+    let length = |matched: u32, long_pass_ms: u64| {
+        let mut pace = Pace::default();
+        pace.note(6, std::time::Duration::from_millis(30));
+        pace.note(96, std::time::Duration::from_millis(long_pass_ms));
+        let prices = draft::Prices { tile: pace.tile_cost(), row: pace.tile_cost() / 6.0 };
+        let history: Vec<u32> = (0..200).chain(0..matched).collect();
+        draft::Drafter::new(Vec::new(), &[], 0).draft(&history, 0, prices).len()
+    };
+    assert_eq!([length(1, 350), length(20, 480), length(20, 350)], [4, 5, 11]);
+    assert!(length(20, 33) > 96);
+}
+
+#[test]
 fn a_branch_computes_only_what_follows_its_fork_and_keeps_true_probabilities() {
     let trunk: Vec<u32> = (0..200).collect();
     let other = [&trunk[..197], &[700, 198]].concat();
@@ -90,7 +113,7 @@ fn equal_attention_mass_scales_to_zero() {
 
 #[test]
 fn samples_follow_the_temperature_and_the_nucleus() {
-    let distribution = Distribution { logits: [0.1_f32, 0.6, 0.3].map(f32::ln).into(), log_total: 0.0 };
+    let distribution = Distribution::whole([0.1_f32, 0.6, 0.3].map(f32::ln).into(), 0.0);
     for (temperature, top_p, expected) in [
         (1.0, 1.0, [0.1, 0.6, 0.3]),
         (0.5, 1.0, [1.0 / 46.0, 36.0 / 46.0, 9.0 / 46.0]),
@@ -100,10 +123,18 @@ fn samples_follow_the_temperature_and_the_nucleus() {
     ] {
         let mut shares = [0.0; 3];
         (0..10_000).for_each(|index| {
-            shares[distribution.sample(Sampling { temperature, top_p, seed: 3 }, index) as usize] += 1e-4
+            shares[distribution.sample(Sampling { temperature, top_p, seed: 3 }, index).unwrap() as usize] += 1e-4
         });
         assert_close(shares, &expected, 0.015, "shares");
     }
+}
+
+#[test]
+fn logits_on_a_device_are_fetched_only_when_its_leaders_cannot_answer() {
+    let unreachable = Box::new(|| Err(Error::Engine("fetched".into())));
+    let reduced = Distribution::reduced(vec![(2, -1.0), (0, -2.0)], 0.0, unreachable);
+    assert_eq!(reduced.likeliest(2).unwrap(), [Choice { id: 2, logprob: -1.0 }, reduced.choice(0).unwrap()]);
+    assert!(reduced.likeliest(3).is_err() && reduced.choice(1).is_err());
 }
 
 #[test]
@@ -130,6 +161,10 @@ impl Forward for Watched {
         // Long enough for the other threads to arrive, as a real pass is.
         thread::sleep(std::time::Duration::from_millis(2));
         self.0.forward(passes)
+    }
+
+    fn summarise(&self, observations: &[Observation]) -> Result<Summary> {
+        self.0.summarise(observations)
     }
 }
 

@@ -96,7 +96,8 @@ impl<'a> ClaimWriter<'a> {
             let own = &mut *progress.borrow_mut();
             let allowed = own.matcher.compute_mask().map_err(failed)?;
             // On a tie the lower id wins, as in plain decoding.
-            let logit = |id: &u32| distribution.logits[*id as usize];
+            let logits = distribution.logits()?;
+            let logit = |id: &u32| logits[*id as usize];
             let id = allowed.iter().min_by(|a, b| logit(b).total_cmp(&logit(a))).ok_or_else(|| failed("a dead end"))?;
             if allowed.is_allowed(self.line_end) {
                 own.whole = own.ids.len();

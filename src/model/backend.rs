@@ -5,13 +5,17 @@ use candle_core::{Device, Tensor};
 use super::checkpoint::StoredMatrix;
 use super::config::Heads;
 use super::rotary::Rotary;
-use crate::decode::Distribution;
+use crate::decode::{Distribution, Observation, Summary};
 use crate::error::{Error, Result};
 
 pub trait Backend: Send + Sync + 'static {
     type Matrix: Send + Sync;
     /// One layer's keys and values. A clone must be cheap, since every branch makes one.
     type Cache: Default + Clone + Send + Sync;
+    /// One layer's head-averaged weights on the reply, for the observed rows of a pass.
+    type OnReply: Send;
+    /// What attention needs in every layer of a pass.
+    type Tables: Send;
 
     fn device(&self) -> &Device;
 
@@ -23,18 +27,32 @@ pub trait Backend: Send + Sync + 'static {
     /// `input · matrixᵀ`
     fn project(&self, input: &Tensor, matrix: &Self::Matrix) -> Result<Tensor>;
 
-    fn add(&self, a: &Tensor, b: &Tensor) -> Result<Tensor>;
+    /// `residual + input · matrixᵀ`
+    fn project_onto(&self, residual: &Tensor, input: &Tensor, matrix: &Self::Matrix) -> Result<Tensor>;
+
+    /// `silu(input · gateᵀ) · (input · upᵀ)`
+    fn project_gated(&self, input: &Tensor, gate: &Self::Matrix, up: &Self::Matrix) -> Result<Tensor>;
 
     fn rms_norm(&self, input: &Tensor, gain: &Tensor, epsilon: f32) -> Result<Tensor>;
 
-    /// `silu(gate) · up`, from the two side by side.
-    fn swiglu(&self, gate_up: &Tensor) -> Result<Tensor>;
+    fn tables(&self, window: &Window, rotary: Rotary) -> Result<Self::Tables>;
 
-    /// Rotates and caches the rows of `qkv`, then attends causally. Returns the heads' results side by
-    /// side, and each row's head-averaged weights on the reply up to itself (none for a row of the prompt).
-    fn attend(&self, qkv: &Tensor, cache: &mut Self::Cache, window: &Window) -> Result<(Tensor, Vec<Vec<f32>>)>;
+    /// Rotates and caches the rows of `qkv`, then attends causally. Returns the heads' results side by side.
+    fn attend(
+        &self,
+        qkv: &Tensor,
+        cache: &mut Self::Cache,
+        window: &Window,
+        tables: &Self::Tables,
+    ) -> Result<(Tensor, Self::OnReply)>;
 
     fn distributions(&self, logits: &Tensor) -> Result<Vec<Distribution>>;
+
+    /// One for each row of `states`.
+    fn observe(&self, layers: Vec<Self::OnReply>, states: &Tensor) -> Result<Vec<Observation>>;
+
+    /// See [`crate::decode::Forward::summarise`].
+    fn summarise(&self, observations: &[Observation]) -> Result<Summary>;
 }
 
 /// Where the rows of a pass stand in their sequence.
@@ -43,7 +61,8 @@ pub struct Window {
     /// Of the first row. Whatever the cache holds from here on is overwritten.
     pub position: usize,
     pub reply_start: usize,
-    pub rotary: Rotary,
+    /// How many of the last rows are observed.
+    pub observed: usize,
 }
 
 impl From<candle_core::Error> for Error {

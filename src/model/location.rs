@@ -33,7 +33,8 @@ impl Location {
         if !is_hub_name(name) {
             return Err(location.error("no such folder, and it is not a hub name of the form OWNER/NAME"));
         }
-        let revision = Manifest::named(name).map_or("main", |manifest| &manifest.revision);
+        let revision =
+            Manifest::named(name).and_then(|manifest| manifest.pin.as_ref()).map_or("main", |pin| &pin.revision);
         let mut location = Self::on_hub(name, revision, offline, show_progress)?;
         // The cache keeps files in a folder named after their commit. Pin it, so that all files agree.
         let config = location.require("config.json")?;

@@ -4,14 +4,20 @@ use std::sync::LazyLock;
 
 use serde::Deserialize;
 
-/// A model that we have tested, at a pinned revision.
 #[derive(Deserialize)]
 pub struct Manifest {
     pub name: String,
+    /// Only for a model that we have run with its real weights.
+    #[serde(flatten)]
+    pub pin: Option<Pin>,
+    pub prompt: Wording,
+}
+
+#[derive(Deserialize)]
+pub struct Pin {
     pub revision: String,
     /// Recognises a copy of this model in a folder.
     pub fingerprint: String,
-    pub prompt: Wording,
 }
 
 /// The two chat messages of a request.
@@ -23,11 +29,17 @@ pub struct Wording {
 }
 
 /// The default model comes first.
-static MANIFESTS: LazyLock<[Manifest; 3]> = LazyLock::new(|| {
+static MANIFESTS: LazyLock<[Manifest; 9]> = LazyLock::new(|| {
     [
         include_str!("../../models/smollm2-1.7b-instruct.json"),
         include_str!("../../models/smollm2-360m-instruct.json"),
         include_str!("../../models/smollm2-135m-instruct.json"),
+        include_str!("../../models/llama-3.1-8b-instruct.json"),
+        include_str!("../../models/codellama-7b-instruct-hf.json"),
+        include_str!("../../models/qwen2.5-7b-instruct.json"),
+        include_str!("../../models/qwen2.5-coder-1.5b-instruct.json"),
+        include_str!("../../models/qwen3-8b.json"),
+        include_str!("../../models/deepseek-coder-6.7b-instruct.json"),
     ]
     .map(|text| serde_json::from_str(text).expect("compiled-in manifests are valid"))
 });
@@ -42,6 +54,6 @@ impl Manifest {
     }
 
     pub fn with_fingerprint(fingerprint: &str) -> Option<&'static Self> {
-        MANIFESTS.iter().find(|manifest| manifest.fingerprint == fingerprint)
+        MANIFESTS.iter().find(|manifest| manifest.pin.as_ref().is_some_and(|pin| pin.fingerprint == fingerprint))
     }
 }

@@ -28,6 +28,7 @@ pub use chat::Message;
 pub use device::{Device, Placement};
 pub use embedder::TextEmbedder;
 pub use manifest::{Manifest, Wording};
+pub use tuned::Kernel;
 pub use vocabulary::Vocabulary;
 
 use crate::decode::Forward;
@@ -72,9 +73,11 @@ impl Model {
             }
         };
         let Parts { config, vocabulary, chat, end_tokens, checkpoint, .. } = parts;
+        let pinned = manifest.and_then(|own| Some((own.name.clone(), own.pin.as_ref()?.revision.clone())));
+        let (name, revision) = pinned.unwrap_or((name, revision));
         Ok(Self {
-            name: manifest.map_or(name, |manifest| manifest.name.clone()),
-            revision: manifest.map_or(revision, |manifest| manifest.revision.clone()),
+            name,
+            revision,
             weight_format: checkpoint.format_name()?,
             wording: manifest.unwrap_or(Manifest::default_model()).prompt.clone(),
             vocabulary,

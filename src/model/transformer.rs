@@ -1,6 +1,8 @@
 //! The decoder of the Llama and Qwen families, written once for every backend.
 
 use std::ops::Range;
+use std::sync::{Mutex, MutexGuard};
+use std::time::Instant;
 
 use candle_core::Tensor;
 use rayon::ThreadPool;
@@ -9,12 +11,13 @@ use rayon::prelude::*;
 use super::backend::{Backend, Window};
 use super::checkpoint::Checkpoint;
 use super::config::{Config, Heads};
-use crate::decode::{Cache, Forward, Pass, Passed, Step};
+use crate::decode::{Cache, Forward, Observation, Pace, Pass, Passed, Step, Summary};
 use crate::error::{Error, Result};
 
 pub struct Transformer<B: Backend> {
     weights: Weights<B>,
     pool: ThreadPool,
+    pace: Mutex<Pace>,
 }
 
 /// Fields are named as in the checkpoint.
@@ -36,7 +39,8 @@ struct Layer<B: Backend> {
     head_norms: Option<[Tensor; 2]>,
     o_proj: B::Matrix,
     post_attention_layernorm: Tensor,
-    gate_up_proj: B::Matrix,
+    gate_proj: B::Matrix,
+    up_proj: B::Matrix,
     down_proj: B::Matrix,
 }
 
@@ -46,13 +50,28 @@ impl<B: Backend> Transformer<B> {
         let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build();
         let pool = pool.map_err(|error| Error::Engine(error.to_string()))?;
         let weights = pool.install(|| Weights::load(backend, config, checkpoint))?;
-        Ok(Self { weights, pool })
+        Ok(Self { weights, pool, pace: Mutex::default() })
+    }
+
+    fn pace(&self) -> MutexGuard<'_, Pace> {
+        self.pace.lock().expect("no holder panics")
     }
 }
 
 impl<B: Backend> Forward for Transformer<B> {
     fn forward(&self, passes: Vec<Pass>) -> Result<Vec<Passed>> {
-        self.pool.install(|| self.weights.forward(passes))
+        let (start, rows) = (Instant::now(), passes.iter().map(|pass| pass.tokens.len()).sum());
+        let passed = self.pool.install(|| self.weights.forward(passes))?;
+        self.pace().note(rows, start.elapsed());
+        Ok(passed)
+    }
+
+    fn tile_cost(&self) -> f64 {
+        self.pace().tile_cost()
+    }
+
+    fn summarise(&self, observations: &[Observation]) -> Result<Summary> {
+        self.weights.backend.summarise(observations)
     }
 }
 
@@ -60,38 +79,32 @@ impl<B: Backend> Forward for Transformer<B> {
 struct Share<B: Backend> {
     rows: Range<usize>,
     window: Window,
+    tables: B::Tables,
     /// One for each layer.
     caches: Vec<B::Cache>,
-    /// For each observed row, the weights of the layers so far.
-    attention: Vec<Vec<f32>>,
+    /// One for each layer so far.
+    attention: Vec<B::OnReply>,
 }
 
 impl<B: Backend> Share<B> {
-    fn new(pass: Pass, first_row: usize, config: &Config) -> Self {
+    fn new(backend: &B, config: &Config, pass: Pass, first_row: usize) -> Result<Self> {
         let Pass { cache, tokens, position, observed, reply_start } = pass;
-        let rotary = config.rope.at(position..position + tokens.len());
+        let window = Window { heads: config.heads, position, reply_start, observed };
+        let tables = backend.tables(&window, config.rope.at(position..position + tokens.len()))?;
         let mut caches: Vec<B::Cache> = cache.into_content();
         caches.resize_with(config.layers, Default::default);
-        Self {
-            rows: first_row..first_row + tokens.len(),
-            window: Window { heads: config.heads, position, reply_start, rotary },
-            caches,
-            attention: vec![Vec::new(); observed],
-        }
+        Ok(Self { rows: first_row..first_row + tokens.len(), window, tables, caches, attention: Vec::new() })
     }
 
     fn attend(&mut self, backend: &B, qkv: &Tensor, layer: usize) -> Result<Tensor> {
         let own = qkv.narrow(0, self.rows.start, self.rows.len())?;
-        let (mixed, on_reply) = backend.attend(&own, &mut self.caches[layer], &self.window)?;
-        for (all_layers, weights) in self.attention.iter_mut().rev().zip(on_reply.iter().rev()) {
-            all_layers.reserve_exact((self.caches.len() - layer) * weights.len());
-            all_layers.extend(weights);
-        }
+        let (mixed, on_reply) = backend.attend(&own, &mut self.caches[layer], &self.window, &self.tables)?;
+        self.attention.push(on_reply);
         Ok(mixed)
     }
 
     fn observed_rows(&self) -> Range<u32> {
-        (self.rows.end - self.attention.len()) as u32..self.rows.end as u32
+        (self.rows.end - self.window.observed) as u32..self.rows.end as u32
     }
 }
 
@@ -118,7 +131,8 @@ impl<B: Backend> Weights<B> {
                 head_norms: config.normalises_heads.then(head_norms).transpose()?,
                 o_proj: matrix(&at("self_attn."), &[("o_proj", hidden)], query)?,
                 post_attention_layernorm: gain(at("post_attention_layernorm"), hidden)?,
-                gate_up_proj: matrix(&at("mlp."), &[("gate_proj", inner), ("up_proj", inner)], hidden)?,
+                gate_proj: matrix(&at("mlp."), &[("gate_proj", inner)], hidden)?,
+                up_proj: matrix(&at("mlp."), &[("up_proj", inner)], hidden)?,
                 down_proj: matrix(&at("mlp."), &[("down_proj", hidden)], inner)?,
             })
         };
@@ -137,30 +151,36 @@ impl<B: Backend> Weights<B> {
         for pass in passes {
             let first_row = tokens.len();
             tokens.extend(&pass.tokens);
-            shares.push(Share::new(pass, first_row, &self.config));
+            shares.push(Share::new(&self.backend, &self.config, pass, first_row)?);
         }
-        let (mut distributions, mut states) = (Vec::new(), Vec::new());
-        if let Some(observed) = self.final_states(&tokens, &mut shares)? {
-            let logits = self.backend.project(&observed, self.lm_head.as_ref().unwrap_or(&self.embed_tokens))?;
-            (distributions, states) = (self.backend.distributions(&logits)?, observed.to_vec2()?);
+        let (states, mut distributions) = (self.final_states(&tokens, &mut shares)?, Vec::new());
+        if let Some(states) = &states {
+            let logits = self.backend.project(states, self.lm_head.as_ref().unwrap_or(&self.embed_tokens))?;
+            distributions = self.backend.distributions(&logits)?;
         }
-        let mut rows = distributions.into_iter().zip(states);
-        let passed = |share: Share<B>| {
-            let steps = share.attention.into_iter().zip(&mut rows);
-            let steps = steps.map(|(attention, (distribution, state))| Step { distribution, attention, state });
-            Passed { cache: Cache::new(share.caches), steps: steps.collect() }
+        let (mut distributions, mut first) = (distributions.into_iter(), 0);
+        let passed = |Share { window: Window { observed, .. }, caches, attention, .. }: Share<B>| {
+            let observations = match states.as_ref().filter(|_| observed > 0) {
+                Some(states) => self.backend.observe(attention, &states.narrow(0, first, observed)?)?,
+                None => Vec::new(),
+            };
+            first += observed;
+            let steps = observations.into_iter().zip(&mut distributions);
+            let steps = steps.map(|(observation, distribution)| Step { distribution, observation });
+            Ok(Passed { cache: Cache::new(caches), steps: steps.collect() })
         };
-        Ok(shares.into_iter().map(passed).collect())
+        shares.into_iter().map(passed).collect()
     }
 
     /// Each row's queries, keys and values, side by side and not yet rotated.
     fn qkv(&self, x: &Tensor, layer: &Layer<B>) -> Result<Tensor> {
         let (ops, epsilon, Heads { query, key_value, size }) =
             (&self.backend, self.config.norm_epsilon, self.config.heads);
-        let mut qkv = ops.project(&ops.rms_norm(x, &layer.input_layernorm, epsilon)?, &layer.qkv_proj)?;
-        if let Some(bias) = &layer.qkv_bias {
-            qkv = ops.add(&qkv, &bias.broadcast_as(qkv.shape())?.contiguous()?)?;
-        }
+        let normed = ops.rms_norm(x, &layer.input_layernorm, epsilon)?;
+        let qkv = match &layer.qkv_bias {
+            Some(bias) => ops.project_onto(&bias.broadcast_left(x.dim(0)?)?.contiguous()?, &normed, &layer.qkv_proj)?,
+            None => ops.project(&normed, &layer.qkv_proj)?,
+        };
         let Some([q_norm, k_norm]) = &layer.head_norms else { return Ok(qkv) };
         let part = |first: usize, heads: usize| qkv.narrow(1, first * size, heads * size)?.contiguous();
         let normed = |part: Tensor, gain| -> Result<Tensor> {
@@ -188,10 +208,10 @@ impl<B: Backend> Weights<B> {
                 let rows = Tensor::new(observed.as_slice(), ops.device())?;
                 (x, mixed) = (x.index_select(&rows, 0)?, mixed.index_select(&rows, 0)?);
             }
-            x = ops.add(&x, &ops.project(&mixed, &layer.o_proj)?)?;
+            x = ops.project_onto(&x, &mixed, &layer.o_proj)?;
             let normed = ops.rms_norm(&x, &layer.post_attention_layernorm, epsilon)?;
-            let gated = ops.swiglu(&ops.project(&normed, &layer.gate_up_proj)?)?;
-            x = ops.add(&x, &ops.project(&gated, &layer.down_proj)?)?;
+            let gated = ops.project_gated(&normed, &layer.gate_proj, &layer.up_proj)?;
+            x = ops.project_onto(&x, &gated, &layer.down_proj)?;
         }
         ops.rms_norm(&x, &self.norm, epsilon).map(Some)
     }

@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 
 use super::*;
 use crate::decode::scripted::Scripted;
-use crate::decode::{Forward, Pass, Passed};
+use crate::decode::{Forward, Observation, Pass, Passed, Summary};
 use crate::testing::{reviser_with, script};
 
 const FIXED: &str = "n = 2\n";
@@ -27,6 +27,10 @@ impl Forward for Gated {
         self.arrived.send(()).ok();
         assert!(self.orders.lock().unwrap().recv().unwrap_or(true), "the test broke the model");
         self.model.forward(passes)
+    }
+
+    fn summarise(&self, observations: &[Observation]) -> Result<Summary> {
+        self.model.summarise(observations)
     }
 }
 

@@ -58,6 +58,15 @@ fn each_family_has_its_own_tokens_and_template() {
 }
 
 #[test]
+fn every_manifest_is_compiled_in_and_only_those_that_have_run_are_pinned() {
+    for file in fs::read_dir(fixture("../../models")).unwrap() {
+        let written: Value = files::read_json(&file.unwrap().path()).unwrap();
+        let manifest = crate::model::Manifest::named(written["name"].as_str().unwrap()).unwrap();
+        assert_eq!(manifest.pin.is_some(), manifest.name.contains("SmolLM2"), "{}", manifest.name);
+    }
+}
+
+#[test]
 fn quantized_weights_are_read_as_candle_reads_them() {
     let values: Vec<f32> = (0..1024).map(|index| ((index * index) as f32).sin() * (1 + index / 40) as f32).collect();
     let tensor = Tensor::from_vec(values, 1024, &Device::Cpu).unwrap();

@@ -121,11 +121,14 @@ fn batching_changes_nothing(placement: &Placement, tolerance: f64) {
     let (model, Expected { prompt, .. }) = (open(&fixture("tiny")).unwrap().load(placement, 2).unwrap(), expected());
     let pass = |&(start, length, observed): &(usize, usize, usize)| {
         let tokens = prompt[start..start + length].into();
-        Pass { cache: Cache::default(), tokens, position: 0, observed, reply_start: length - observed.max(1) }
+        Pass { cache: Cache::default(), tokens, position: 0, observed, reply_start: length + 1 - observed }
     };
     let numbers = |passed: &Passed| {
-        let parts = passed.steps.iter().flat_map(|step| [&step.distribution.logits, &step.attention, &step.state]);
-        parts.flatten().map(|&value| f64::from(value)).collect::<Vec<_>>()
+        let logits = passed.steps.iter().flat_map(|step| step.distribution.logits().unwrap());
+        let observations: Vec<_> = passed.steps.iter().map(|step| step.observation.clone()).collect();
+        let summary = (!observations.is_empty()).then(|| model.summarise(&observations).unwrap());
+        let reduced = summary.into_iter().flat_map(|summary| [summary.mass, summary.pooled].concat());
+        logits.map(|&value| f64::from(value)).chain(reduced).collect::<Vec<_>>()
     };
     let shapes = [(0, 70, 3), (9, 1, 1), (30, 17, 0), (50, 6, 6)];
     for (shape, together) in shapes.iter().zip(model.forward(shapes.iter().map(pass).collect()).unwrap()) {

@@ -1,149 +1,173 @@
-//! Causal attention over a paged key-value cache, on the same tile kernel as the weights.
+//! Causal attention, on the same tile kernel as the weights.
+//!
+//! A *line* is one query head of one row. Those that share a key-value head go through the kernel together.
 
 use std::ops::Range;
-use std::sync::Arc;
 
-use rayon::prelude::*;
-
-use super::kernel::{self, Kernel, Prefetch, Rows, TILE_ROWS};
+use super::cache::{Cache, PAGE_POSITIONS};
+use super::kernel::{Kernel, Prefetch, Rows, TILE_ROWS};
 use super::rowwise;
+use super::threads::{self, Output};
 use super::vector::{LANES, Lanes};
+use super::weights::Floats;
 use crate::model::backend::Window;
-use crate::model::config::Heads;
+use crate::model::rotary::Rotary;
 
-/// The cache grows a page at a time, and forks share their pages: only the one in which they part is copied.
-const PAGE_POSITIONS: usize = 64;
-
-/// One layer's keys and values. They are written by position, so rolling back is free.
-#[derive(Default, Clone)]
-pub struct Cache {
-    pages: Vec<Arc<Page>>,
-}
-
-#[derive(Clone)]
-struct Page {
-    /// `[kv heads, positions / 16, head size]`: a panel gives the scores of sixteen positions.
-    keys: Vec<Lanes>,
-    /// `[kv heads, head size / 16, positions]`: a panel gives sixteen dimensions of the result.
-    values: Vec<Lanes>,
-}
-
-impl Cache {
-    fn store(&mut self, heads: Heads, position: usize, head: usize, key: &[f32], value: &[f32]) {
-        let per_head = PAGE_POSITIONS * heads.size / LANES;
-        if position / PAGE_POSITIONS == self.pages.len() {
-            let zeros = || vec![[0.0; LANES]; heads.key_value * per_head];
-            self.pages.push(Arc::new(Page { keys: zeros(), values: zeros() }));
-        }
-        let (page, slot) = (Arc::make_mut(&mut self.pages[position / PAGE_POSITIONS]), position % PAGE_POSITIONS);
-        let key_panel = &mut page.keys[head * per_head + slot / LANES * heads.size..];
-        key_panel.iter_mut().zip(key).for_each(|(lanes, &value)| lanes[slot % LANES] = value);
-        for (panel, lanes) in value.as_chunks().0.iter().enumerate() {
-            page.values[head * per_head + panel * PAGE_POSITIONS + slot] = *lanes;
-        }
-    }
-
-    /// The keys of the sixteen positions from `first`.
-    fn key_panel(&self, heads: Heads, head: usize, first: usize) -> &[Lanes] {
-        let panel = (head * PAGE_POSITIONS + first % PAGE_POSITIONS) / LANES;
-        &self.pages[first / PAGE_POSITIONS].keys[panel * heads.size..][..heads.size]
-    }
-
-    /// Sixteen dimensions of the values at `positions`, which start a page and stay within it.
-    fn value_panel(&self, heads: Heads, head: usize, dimension: usize, positions: Range<usize>) -> &[Lanes] {
-        let panel = (head * heads.size + dimension) / LANES;
-        &self.pages[positions.start / PAGE_POSITIONS].values[panel * PAGE_POSITIONS..][..positions.len()]
-    }
-}
-
-/// One head's result for one tile of rows.
-struct HeadTile {
-    /// `[rows, head size]`
-    mixed: Vec<f32>,
-    /// For each row, its weights on the reply.
-    on_reply: Vec<Vec<f32>>,
-}
+/// A block of lines reuses each panel while it is in the first-level cache. More would push their scores out of the second.
+const MOST_BLOCK_TILES: usize = 4;
+/// Blocks are smaller where each thread would otherwise get fewer than this.
+const BLOCKS_PER_THREAD: usize = 4;
 
 /// See [`crate::model::backend::Backend::attend`].
-pub fn attend(kernel: Kernel, cache: &mut Cache, mut qkv: Vec<f32>, window: &Window) -> (Vec<f32>, Vec<Vec<f32>>) {
-    let heads = window.heads;
-    let rows = qkv.len() / heads.qkv_width();
-    cache.pages.truncate(window.position.div_ceil(PAGE_POSITIONS));
-    let scale = 1.0 / (heads.size as f32).sqrt();
-    for (row, values) in qkv.chunks_mut(heads.qkv_width()).enumerate() {
-        let (rotated, values) = values.split_at_mut((heads.query + heads.key_value) * heads.size);
-        rotated.chunks_mut(heads.size).for_each(|head| window.rotary.rotate(row, head));
-        let (queries, keys) = rotated.split_at_mut(heads.query_width());
-        queries.iter_mut().for_each(|value| *value *= scale);
-        for (head, (key, value)) in keys.chunks(heads.size).zip(values.chunks(heads.size)).enumerate() {
-            cache.store(heads, window.position + row, head, key, value);
-        }
-    }
-
-    // Head by head, so that a head's keys and values stay in the cache for all its tiles.
-    let tasks: Vec<_> = (0..heads.query).flat_map(|head| kernel::tiles(rows).map(move |tile| (head, tile))).collect();
-    let results: Vec<HeadTile> =
-        tasks.par_iter().map(|(head, tile)| attend_tile(kernel, cache, &qkv, window, *head, tile.clone())).collect();
-
-    let mut mixed = vec![0.0; rows * heads.query_width()];
-    let mut on_reply = vec![Vec::new(); rows];
-    for ((head, tile), result) in tasks.into_iter().zip(results) {
-        for ((row, values), weights) in tile.zip(result.mixed.chunks(heads.size)).zip(result.on_reply) {
-            mixed[row * heads.query_width() + head * heads.size..][..heads.size].copy_from_slice(values);
-            on_reply[row].resize(weights.len(), 0.0);
-            on_reply[row].iter_mut().zip(weights).for_each(|(mean, weight)| *mean += weight / heads.query as f32);
-        }
-    }
-    (mixed, on_reply)
-}
-
-fn attend_tile(
+pub fn attend(
     kernel: Kernel,
-    cache: &Cache,
+    cache: &mut Cache,
     qkv: &[f32],
     window: &Window,
-    head: usize,
-    tile: Range<usize>,
-) -> HeadTile {
-    let heads = window.heads;
-    let kv_head = head / (heads.query / heads.key_value);
-    let visible = window.position + tile.end;
-    let stride = visible.next_multiple_of(LANES);
-    let next_panel = |panel: &[Lanes]| Prefetch { offset: size_of_val(panel), length: size_of_val(panel) };
+    rotary: &Rotary,
+) -> (Vec<f32>, Vec<Vec<f32>>) {
+    let (heads, rows) = (window.heads, qkv.len() / window.heads.qkv_width());
+    let queries = store(cache, qkv, window, rotary);
+    let reply = (window.position + rows).saturating_sub(window.reply_start);
+    let (mixed, on_reply) = (Output::new(queries.len()), Output::new(window.observed * heads.query * reply));
+    let layer = Layer { kernel, cache, window, rows, reply, queries, mixed, on_reply };
 
-    let queries =
-        Rows { values: &qkv[tile.start * heads.qkv_width() + head * heads.size..], stride: heads.qkv_width() };
-    let mut weights = vec![0.0; tile.len() * stride];
-    for first in (0..visible).step_by(LANES) {
-        let (sums, panel) = (&mut [[0.0; LANES]; TILE_ROWS][..tile.len()], cache.key_panel(heads, kv_head, first));
-        kernel.accumulate(sums, queries, panel, next_panel(panel));
-        weights.chunks_mut(stride).zip(sums).for_each(|(row, sum)| row[first..][..LANES].copy_from_slice(sum));
+    let lines = rows * layer.group();
+    let fair = lines.div_ceil(TILE_ROWS) * heads.key_value / (BLOCKS_PER_THREAD * rayon::current_num_threads());
+    let size = fair.clamp(1, MOST_BLOCK_TILES) * TILE_ROWS;
+    let blocks = lines.div_ceil(size);
+    threads::each(heads.key_value * blocks, Scratch::default, |scratch, index| {
+        let first = index % blocks * size;
+        layer.attend(scratch, index / blocks, first..lines.min(first + size));
+    });
+
+    // SAFETY: the blocks cover every line.
+    let (mixed, on_reply) = unsafe { (layer.mixed.finish(), layer.on_reply.finish()) };
+    let mean = |row: usize| {
+        let mut mean = vec![0.0; (reply + row + 1).saturating_sub(window.observed)];
+        for head in 0..heads.query {
+            mean.iter_mut().zip(&on_reply[(row * heads.query + head) * reply..]).for_each(|(sum, own)| *sum += own);
+        }
+        mean.iter_mut().for_each(|sum| *sum /= heads.query as f32);
+        mean
+    };
+    (mixed, (0..window.observed).map(mean).collect())
+}
+
+/// Caches the keys and values, and returns the queries as `[kv heads, lines, head size]`.
+fn store(cache: &mut Cache, qkv: &[f32], window: &Window, rotary: &Rotary) -> Vec<f32> {
+    let (heads, rows) = (window.heads, qkv.chunks(window.heads.qkv_width()).enumerate());
+    let (width, mut keys) = (heads.query_width() / heads.key_value, Vec::new());
+    cache.roll_back(window.position);
+    for (row, own) in rows.clone() {
+        let (unrotated, values) = own[heads.query_width()..].split_at(heads.key_value * heads.size);
+        unrotated.clone_into(&mut keys);
+        keys.chunks_mut(heads.size).for_each(|head| rotary.rotate(row, head));
+        cache.store(heads, window.position + row, &keys, values);
     }
-
-    let mut on_reply = Vec::with_capacity(tile.len());
-    for (row, weights) in tile.clone().zip(weights.chunks_mut(stride)) {
-        let (past, future) = weights.split_at_mut(window.position + row + 1);
-        kernel.vectorised(
-            #[inline(always)]
-            || rowwise::softmax(past),
-        );
-        // Adding zeros changes no bit, so the tile's later positions do not disturb this row.
-        future.fill(0.0);
-        on_reply.push(past.get(window.reply_start..).unwrap_or_default().to_vec());
-    }
-
-    let mut sums = vec![[[0.0; LANES]; TILE_ROWS]; heads.size / LANES];
-    for first in (0..visible).step_by(PAGE_POSITIONS) {
-        for (index, sums) in sums.iter_mut().enumerate() {
-            let panel = cache.value_panel(heads, kv_head, index * LANES, first..visible.min(first + PAGE_POSITIONS));
-            kernel.accumulate(
-                &mut sums[..tile.len()],
-                Rows { values: &weights[first..], stride },
-                panel,
-                next_panel(panel),
-            );
+    let (mut queries, scale) = (Vec::with_capacity(rows.len() * heads.query_width()), 1.0 / (heads.size as f32).sqrt());
+    for head in 0..heads.key_value {
+        for (row, own) in rows.clone() {
+            let start = queries.len();
+            queries.extend_from_slice(&own[head * width..][..width]);
+            queries[start..].chunks_mut(heads.size).for_each(|head| rotary.rotate(row, head));
+            queries[start..].iter_mut().for_each(|value| *value *= scale);
         }
     }
-    let mixed = (0..tile.len()).flat_map(|row| sums.iter().flat_map(move |sums| sums[row])).collect();
-    HeadTile { mixed, on_reply }
+    queries
+}
+
+struct Layer<'a> {
+    kernel: Kernel,
+    cache: &'a Cache,
+    window: &'a Window,
+    rows: usize,
+    /// The positions of the reply that the last row sees.
+    reply: usize,
+    queries: Vec<f32>,
+    /// `[rows, query heads, head size]`
+    mixed: Output,
+    /// `[observed rows, query heads, reply]`
+    on_reply: Output,
+}
+
+#[derive(Default)]
+struct Scratch {
+    weights: Vec<Lanes>,
+    sums: Vec<Lanes>,
+}
+
+impl Layer<'_> {
+    fn group(&self) -> usize {
+        self.window.heads.query / self.window.heads.key_value
+    }
+
+    fn attend(&self, Scratch { weights, sums }: &mut Scratch, kv_head: usize, lines: Range<usize>) {
+        let (Self { kernel, cache, window, .. }, heads, group) = (self, self.window.heads, self.group());
+        let visible = window.position + lines.end.div_ceil(group);
+        // An odd number of cache lines keeps a tile's rows apart in the cache.
+        let (stride, count) = ((window.position + self.rows).div_ceil(LANES) | 1, lines.len());
+        let fetch = |panel: &[Floats]| Prefetch::ahead(panel, 0);
+        let keys = |first: usize| cache.key_panel(heads, kv_head, first);
+        let values = |first: usize, dimension| {
+            cache.value_panel(heads, kv_head, dimension, first..visible.min(first + PAGE_POSITIONS))
+        };
+
+        weights.resize(count * stride, [0.0; LANES]);
+        sums.resize(count * heads.size / LANES, [0.0; LANES]);
+        let queries = &self.queries[(kv_head * self.rows * group + lines.start) * heads.size..];
+        for first in (0..visible).step_by(LANES) {
+            let next = if first + LANES < visible { keys(first + LANES) } else { values(0, 0) };
+            sums[..count].fill([0.0; LANES]);
+            kernel.accumulate(
+                &mut sums[..count],
+                Rows { values: queries, stride: heads.size },
+                keys(first),
+                fetch(next),
+            );
+            (0..count).for_each(|line| weights[line * stride + first / LANES] = sums[line]);
+        }
+
+        let (weights, stride) = (weights.as_flattened_mut(), stride * LANES);
+        for (line, weights) in lines.clone().zip(weights.chunks_mut(stride)) {
+            let (row, head) = (line / group, kv_head * group + line % group);
+            let (past, future) = weights.split_at_mut(window.position + row + 1);
+            kernel.vectorised(
+                #[inline(always)]
+                || rowwise::softmax(past),
+            );
+            // Adding zeros changes no bit, so the block's later positions do not disturb this line.
+            future.fill(0.0);
+            if let Some(observed) = (row + window.observed).checked_sub(self.rows).filter(|_| self.reply > 0) {
+                let on_reply = &weights[window.reply_start..][..self.reply];
+                // SAFETY: the line is this block's alone.
+                unsafe { self.on_reply.write((observed * heads.query + head) * self.reply, on_reply) };
+            }
+        }
+
+        sums.fill([0.0; LANES]);
+        for first in (0..visible).step_by(PAGE_POSITIONS) {
+            let following = Some(first + PAGE_POSITIONS).filter(|&next| next < visible).unwrap_or(first);
+            for (dimension, sums) in (0..).step_by(LANES).zip(sums.chunks_mut(count)) {
+                let next = if dimension + LANES < heads.size {
+                    values(first, dimension + LANES)
+                } else {
+                    values(following, 0)
+                };
+                kernel.accumulate(
+                    sums,
+                    Rows { values: &weights[first..], stride },
+                    values(first, dimension),
+                    fetch(next),
+                );
+            }
+        }
+        for (index, line) in lines.enumerate() {
+            let offset = (line / group * heads.query + kv_head * group + line % group) * heads.size;
+            for panel in 0..heads.size / LANES {
+                // SAFETY: the line is this block's alone.
+                unsafe { self.mixed.write(offset + panel * LANES, &sums[panel * count + index]) };
+            }
+        }
+    }
 }

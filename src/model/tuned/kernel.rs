@@ -3,32 +3,14 @@
 //! Each output is summed in order of depth and never mixed with another row's, so a row's result
 //! is the same, bit for bit, whichever rows share its tile.
 
-use super::vector::{Bf16Lanes, LANES, Lanes, Vector};
+use super::vector::{LANES, Lanes, Vector};
+use super::weights::{Floats, Weights};
 
 /// Twelve accumulators, two weight vectors, a broadcast and a mask fill AVX2's sixteen registers.
 pub const TILE_ROWS: usize = 6;
-
-/// A panel's sixteen columns at one depth.
-pub trait Weights: Sized {
-    /// # Safety
-    /// As for [`Vector`].
-    unsafe fn load<V: Vector>(&self) -> V;
-}
-
-impl Weights for Lanes {
-    #[inline(always)]
-    unsafe fn load<V: Vector>(&self) -> V {
-        V::from_lanes(*self)
-    }
-}
-
-impl Weights for Bf16Lanes {
-    #[inline(always)]
-    unsafe fn load<V: Vector>(&self) -> V {
-        // SAFETY: the caller vouches for the instruction set.
-        unsafe { V::from_bf16(*self) }
-    }
-}
+const CACHE_LINE: usize = 64;
+/// The inner loop is unrolled this far.
+const ROUND_DEPTH: usize = 4;
 
 /// The left operand of a tile product: row `r` starts at `values[r * stride]`.
 #[derive(Clone, Copy)]
@@ -37,11 +19,18 @@ pub struct Rows<'a> {
     pub stride: usize,
 }
 
-/// Memory to fetch while a tile is computed, in bytes relative to its panel.
+/// Memory to fetch while a product is computed. It is never read, so it need not exist.
 #[derive(Clone, Copy)]
 pub struct Prefetch {
-    pub offset: usize,
-    pub length: usize,
+    start: *const u8,
+    length: usize,
+}
+
+impl Prefetch {
+    /// As much as `panel`, from `distance` bytes past its start.
+    pub fn ahead<W>(panel: &[W], distance: usize) -> Self {
+        Self { start: panel.as_ptr().cast::<u8>().wrapping_add(distance), length: size_of_val(panel) }
+    }
 }
 
 /// An instruction set. Holding one proves that this CPU supports it.
@@ -75,166 +64,242 @@ impl Kernel {
         kernels
     }
 
-    /// Runs inlined scalar code with this instruction set open to the auto-vectoriser.
     #[inline(always)]
-    pub fn vectorised<R>(self, work: impl FnOnce() -> R) -> R {
-        match self.0 {
-            // SAFETY: `available` found AVX2 and FMA.
-            #[cfg(target_arch = "x86_64")]
-            InstructionSet::Avx2 | InstructionSet::Avx512 => unsafe { with_avx2(work) },
-            _ => work(),
-        }
-    }
-
-    /// `sums[r] += Σ rows[r][k] · panel[k]`, for one to [`TILE_ROWS`] rows.
-    #[inline]
-    pub fn accumulate<W: Weights>(self, sums: &mut [Lanes], rows: Rows, panel: &[W], prefetch: Prefetch) {
-        match sums.len() {
-            1 => self.tile::<1, W>(sums, rows, panel, prefetch),
-            2 => self.tile::<2, W>(sums, rows, panel, prefetch),
-            3 => self.tile::<3, W>(sums, rows, panel, prefetch),
-            4 => self.tile::<4, W>(sums, rows, panel, prefetch),
-            5 => self.tile::<5, W>(sums, rows, panel, prefetch),
-            _ => self.tile::<TILE_ROWS, W>(sums, rows, panel, prefetch),
-        }
-    }
-
-    #[inline]
-    fn tile<const M: usize, W: Weights>(self, sums: &mut [Lanes], rows: Rows, panel: &[W], prefetch: Prefetch) {
-        let sums: &mut [Lanes; M] = sums.try_into().expect("a tile has one to six rows");
-        let rows: [&[f32]; M] = std::array::from_fn(|row| &rows.values[row * rows.stride..][..panel.len()]);
-        // SAFETY: `available` found the instruction set, and every row was just cut to the panel's length.
+    fn run<T: Task>(self, task: T) -> T::Output {
+        // SAFETY: `available` found the instruction set.
         unsafe {
             match self.0 {
-                InstructionSet::Portable => tile::<Lanes, M, W>(sums, rows, panel, prefetch),
+                InstructionSet::Portable => task.run::<Lanes>(),
                 #[cfg(target_arch = "x86_64")]
-                InstructionSet::Avx2 => tile_avx2(sums, rows, panel, prefetch),
+                InstructionSet::Avx2 => with_avx2(task),
                 #[cfg(target_arch = "x86_64")]
-                InstructionSet::Avx512 => tile_avx512(sums, rows, panel, prefetch),
+                InstructionSet::Avx512 => with_avx512(task),
                 #[cfg(target_arch = "aarch64")]
-                InstructionSet::Neon => tile::<super::vector::Neon, M, W>(sums, rows, panel, prefetch),
+                InstructionSet::Neon => task.run::<super::vector::Neon>(),
             }
         }
     }
+
+    /// Runs inlined scalar code with this instruction set open to the auto-vectoriser.
+    #[inline(always)]
+    pub fn vectorised<R>(self, work: impl FnOnce() -> R) -> R {
+        self.run(Scalar(work))
+    }
+
+    /// Multiplies weights and rows that stay in the first-level cache, and returns the number of operations.
+    pub fn exercise(self, times: usize) -> usize {
+        const DEPTH: usize = 256;
+        let (panel, values) = (vec![Floats([0.5; LANES]); DEPTH], vec![0.5; 2 * TILE_ROWS * DEPTH]);
+        for _ in 0..times {
+            let mut sums = [[0.0; LANES]; 2 * TILE_ROWS];
+            self.accumulate(&mut sums, Rows { values: &values, stride: DEPTH }, &panel, Prefetch::ahead(&panel, 0));
+            std::hint::black_box(sums);
+        }
+        times * 2 * values.len() * LANES
+    }
+
+    /// Fills `output` with the weights of `panel`.
+    pub fn widen<W: Weights>(self, panel: &[W], output: &mut [Floats]) {
+        self.run(Widen { panel, output });
+    }
+
+    /// `sums[r] += Σ rows[r][k] · panel[k]`. Each tile fetches its share of what lies `ahead`.
+    #[inline]
+    pub fn accumulate<W: Weights>(self, sums: &mut [Lanes], rows: Rows, panel: &[W], ahead: Prefetch) {
+        self.run(Product { sums, rows, panel, ahead });
+    }
 }
 
-/// Splits `rows` into the fewest tiles, evenly: a tile of one row takes as long as one of four.
-pub fn tiles(rows: usize) -> impl ExactSizeIterator<Item = std::ops::Range<usize>> + Clone {
+/// The sizes of the fewest tiles that hold `rows`, evenly: a tile of one row takes as long as one of four.
+#[inline(always)]
+pub fn tiles(rows: usize) -> impl ExactSizeIterator<Item = usize> {
     let count = rows.div_ceil(TILE_ROWS);
-    (0..count).map(move |tile| tile * rows / count..(tile + 1) * rows / count)
+    let (size, larger) = (rows / count.max(1), rows % count.max(1));
+    (0..count).map(move |tile| size + usize::from(tile < larger))
+}
+
+/// Work that is compiled once for each instruction set.
+trait Task {
+    type Output;
+
+    /// # Safety
+    /// The CPU must support `V`.
+    unsafe fn run<V: Vector>(self) -> Self::Output;
 }
 
 #[cfg(target_arch = "x86_64")]
 #[target_feature(enable = "avx2,fma")]
-fn with_avx2<R>(work: impl FnOnce() -> R) -> R {
-    work()
-}
-
-#[cfg(target_arch = "x86_64")]
-#[target_feature(enable = "avx2,fma")]
-unsafe fn tile_avx2<const M: usize, W: Weights>(
-    sums: &mut [Lanes; M],
-    rows: [&[f32]; M],
-    panel: &[W],
-    ahead: Prefetch,
-) {
-    // SAFETY: as for `tile`, with the instruction set enabled here.
-    unsafe { tile::<super::vector::Avx2, M, W>(sums, rows, panel, ahead) }
+fn with_avx2<T: Task>(task: T) -> T::Output {
+    // SAFETY: the instruction set is enabled here.
+    unsafe { task.run::<super::vector::Avx2>() }
 }
 
 #[cfg(target_arch = "x86_64")]
 #[target_feature(enable = "avx512f")]
-unsafe fn tile_avx512<const M: usize, W: Weights>(
-    sums: &mut [Lanes; M],
-    rows: [&[f32]; M],
-    panel: &[W],
+fn with_avx512<T: Task>(task: T) -> T::Output {
+    // SAFETY: the instruction set is enabled here.
+    unsafe { task.run::<super::vector::Avx512>() }
+}
+
+struct Scalar<F>(F);
+
+impl<R, F: FnOnce() -> R> Task for Scalar<F> {
+    type Output = R;
+
+    #[inline(always)]
+    unsafe fn run<V: Vector>(self) -> R {
+        self.0()
+    }
+}
+
+struct Widen<'a, W> {
+    panel: &'a [W],
+    output: &'a mut [Floats],
+}
+
+impl<W: Weights> Task for Widen<'_, W> {
+    type Output = ();
+
+    #[inline(always)]
+    unsafe fn run<V: Vector>(self) {
+        for (piece, output) in self.panel.iter().zip(self.output.chunks_exact_mut(W::DEPTH)) {
+            // SAFETY: the caller vouches for the instruction set.
+            unsafe {
+                piece.each(
+                    #[inline(always)]
+                    |depth, weights: V| output[depth].0 = weights.to_lanes(),
+                )
+            };
+        }
+    }
+}
+
+struct Product<'a, W> {
+    sums: &'a mut [Lanes],
+    rows: Rows<'a>,
+    panel: &'a [W],
     ahead: Prefetch,
-) {
-    // SAFETY: as for `tile`, with the instruction set enabled here.
-    unsafe { tile::<super::vector::Avx512, M, W>(sums, rows, panel, ahead) }
+}
+
+impl<W: Weights> Task for Product<'_, W> {
+    type Output = ();
+
+    #[inline(always)]
+    unsafe fn run<V: Vector>(self) {
+        let Self { sums, rows, panel, ahead } = self;
+        let (tiles, mut first) = (tiles(sums.len()), 0);
+        let stride = ahead.length.div_ceil((size_of_val(panel) / CACHE_LINE * tiles.len()).max(1));
+        let mut fetcher = Fetcher { address: ahead.start, stride };
+        for size in tiles {
+            let (sums, rows) =
+                (&mut sums[first..][..size], Rows { values: &rows.values[first * rows.stride..], ..rows });
+            // SAFETY: the caller vouches for the instruction set.
+            unsafe {
+                match size {
+                    1 => tile::<V, 1, W>(sums, rows, panel, &mut fetcher),
+                    2 => tile::<V, 2, W>(sums, rows, panel, &mut fetcher),
+                    3 => tile::<V, 3, W>(sums, rows, panel, &mut fetcher),
+                    4 => tile::<V, 4, W>(sums, rows, panel, &mut fetcher),
+                    5 => tile::<V, 5, W>(sums, rows, panel, &mut fetcher),
+                    _ => tile::<V, TILE_ROWS, W>(sums, rows, panel, &mut fetcher),
+                }
+            }
+            first += size;
+        }
+    }
+}
+
+/// Moves on by `stride` for each cache line of weights that is read.
+struct Fetcher {
+    address: *const u8,
+    stride: usize,
 }
 
 /// # Safety
-/// Every row must be as long as `panel`, and the CPU must support `V`.
+/// The CPU must support `V`.
 #[inline(always)]
 unsafe fn tile<V: Vector, const M: usize, W: Weights>(
-    sums: &mut [Lanes; M],
-    rows: [&[f32]; M],
+    sums: &mut [Lanes],
+    rows: Rows,
     panel: &[W],
-    prefetch: Prefetch,
+    fetcher: &mut Fetcher,
 ) {
-    // One prefetch for each cache line of weights.
-    let per_line = 64 / size_of::<W>();
-    let lines = panel.len() / per_line;
-    let mut tile = [V::from_lanes([0.0; LANES]); M];
-    for (vector, sum) in tile.iter_mut().zip(&*sums) {
-        *vector = V::from_lanes(*sum);
+    let (mut tile, mut own) = ([V::from_lanes([0.0; LANES]); M], [rows.values; M]);
+    for row in 0..M {
+        tile[row] = V::from_lanes(sums[row]);
+        own[row] = &rows.values[row * rows.stride..][..panel.len() * W::DEPTH];
     }
-    let mut ahead = panel.as_ptr().cast::<u8>().wrapping_add(prefetch.offset);
-    let stride = prefetch.length.div_ceil(lines.max(1));
-    // SAFETY: every depth is below the panel's length.
+    let pieces = ROUND_DEPTH.div_ceil(W::DEPTH);
+    let rounds = panel.len() / pieces;
+    // SAFETY: every index is within the panel, every row was just cut to its depth, and the caller vouches for `V`.
     unsafe {
-        for line in 0..lines {
-            V::prefetch(ahead);
-            ahead = ahead.wrapping_add(stride);
-            for offset in 0..per_line {
-                step(&mut tile, &rows, panel, line * per_line + offset);
+        for round in 0..rounds {
+            for _ in 0..pieces * size_of::<W>() / CACHE_LINE {
+                V::prefetch(fetcher.address);
+                fetcher.address = fetcher.address.wrapping_add(fetcher.stride);
+            }
+            for piece in 0..pieces {
+                step(&mut tile, &own, panel, round * pieces + piece);
             }
         }
-        for depth in lines * per_line..panel.len() {
-            step(&mut tile, &rows, panel, depth);
+        for index in rounds * pieces..panel.len() {
+            step(&mut tile, &own, panel, index);
         }
     }
-    for (sum, vector) in sums.iter_mut().zip(tile) {
-        *sum = vector.to_lanes();
+    for row in 0..M {
+        sums[row] = tile[row].to_lanes();
     }
 }
 
 /// # Safety
-/// As for [`tile`], with `depth` within the panel.
+/// Every row must be as long as `panel` is deep, `index` within the panel, and `V` supported.
 #[inline(always)]
 unsafe fn step<V: Vector, const M: usize, W: Weights>(
     tile: &mut [V; M],
     rows: &[&[f32]; M],
     panel: &[W],
-    depth: usize,
+    index: usize,
 ) {
-    // SAFETY: the caller vouches for both.
+    // SAFETY: the caller vouches for all three.
     unsafe {
-        let weights: V = panel.get_unchecked(depth).load();
-        for (sum, row) in tile.iter_mut().zip(rows) {
-            *sum = sum.add_product(*row.get_unchecked(depth), weights);
-        }
+        panel.get_unchecked(index).each(
+            #[inline(always)]
+            |depth, weights| {
+                for (sum, row) in tile.iter_mut().zip(rows) {
+                    *sum = sum.add_product(*row.get_unchecked(index * W::DEPTH + depth), weights);
+                }
+            },
+        );
     }
 }
 
 /// These use no crate, so that `scripts/test-kernels` can build them for another CPU in seconds.
 #[cfg(test)]
 mod tests {
+    use super::super::vector::Bf16Lanes;
+    use super::super::weights::{Bytes, HALF_GROUP, Nibbles};
     use super::*;
 
     fn product<W: Weights>(kernel: Kernel, rows: &[f32], panel: &[W]) -> Vec<Lanes> {
-        let mut sums = vec![[0.0; LANES]; rows.len() / panel.len()];
-        kernel.accumulate(
-            &mut sums,
-            Rows { values: rows, stride: panel.len() },
-            panel,
-            Prefetch { offset: 0, length: 64 },
-        );
+        let stride = panel.len() * W::DEPTH;
+        let mut sums = vec![[0.0; LANES]; rows.len() / stride];
+        kernel.accumulate(&mut sums, Rows { values: rows, stride }, panel, Prefetch::ahead(panel, 64));
         sums
     }
 
     #[test]
     fn every_kernel_matches_a_naive_product_and_keeps_rows_apart() {
         let number = |index: usize| ((index * index % 9973) as f32).sin() * 2.0;
-        let pack = |lanes: &Lanes| std::array::from_fn(|lane| lanes[lane].to_bits() >> 16 | lanes[lane + 8].to_bits());
+        let pack = |Floats(lanes): &Floats| {
+            std::array::from_fn(|lane| lanes[lane].to_bits() >> 16 | lanes[lane + 8].to_bits())
+        };
         println!("kernels: {:?}", Kernel::available());
-        for (count, depth) in (1..=TILE_ROWS).flat_map(|count| [1, 2, 7, 32, 69].map(|depth| (count, depth))) {
+        for (count, depth) in (1..=3 * TILE_ROWS).flat_map(|count| [1, 2, 7, 32, 69].map(|depth| (count, depth))) {
             let rows: Vec<f32> = (0..count * depth).map(|index| number(index + 1)).collect();
             // Multiples of 1/64 are exact in bf16.
             let lanes =
                 |at: usize| std::array::from_fn(|lane| (number(at * LANES + lane + count) * 64.0).round() / 64.0);
-            let panel: Vec<Lanes> = (0..depth).map(lanes).collect();
+            let panel: Vec<Floats> = (0..depth).map(lanes).map(Floats).collect();
             let packed: Vec<Bf16Lanes> = panel.iter().map(pack).collect();
             for kernel in Kernel::available() {
                 let together = product(kernel, &rows, &packed);
@@ -244,11 +309,38 @@ mod tests {
                     _ => value.mul_add(weight, sum),
                 };
                 for (row, sums) in rows.chunks(depth).zip(together) {
-                    let naive = |lane: usize| row.iter().copied().zip(panel.iter().map(|own| own[lane])).fold(0.0, add);
+                    let naive =
+                        |lane: usize| row.iter().copied().zip(panel.iter().map(|own| own.0[lane])).fold(0.0, add);
                     assert_eq!(sums, std::array::from_fn(naive), "{kernel:?}");
                     assert_eq!(product(kernel, row, &packed), [sums]);
                 }
             }
         }
+    }
+
+    #[test]
+    fn every_kernel_gives_quantized_weights_the_bits_of_their_floats() {
+        use std::array::from_fn;
+        fn check<W: Weights + Copy>(piece: W, weight: impl Fn(usize, usize) -> f32) {
+            let floats: Vec<_> =
+                (0..3 * W::DEPTH).map(|depth| Floats(from_fn(|lane| weight(depth % W::DEPTH, lane)))).collect();
+            for (kernel, count) in
+                Kernel::available().into_iter().flat_map(|kernel| [1, 4, 6].map(|count| (kernel, count)))
+            {
+                let rows: Vec<f32> = (0..count * floats.len()).map(|index| (index as f32).sin()).collect();
+                assert_eq!(product(kernel, &rows, &[piece; 3]), product(kernel, &rows, &floats), "{kernel:?}");
+                let mut widened = vec![Floats::default(); floats.len()];
+                kernel.widen(&[piece; 3], &mut widened);
+                assert_eq!(widened, floats, "{kernel:?}");
+            }
+        }
+        let byte = |depth: usize, lane: usize| ((depth * LANES + lane) * 37) as u8;
+        let (scale, offset): (Lanes, Lanes) =
+            (from_fn(|lane| (lane as f32 - 7.5) / 64.0), from_fn(|lane| lane as f32 / 3.0));
+        let values = from_fn(|depth| from_fn(|lane| byte(depth, lane) as i8));
+        check(Bytes { scale, values }, |depth, lane| f32::from(values[depth][lane]) * scale[lane]);
+        check(Nibbles { scale, offset, pairs: from_fn(|depth| from_fn(|lane| byte(depth, lane))) }, |depth, lane| {
+            f32::from(byte(depth % HALF_GROUP, lane) >> (depth / HALF_GROUP * 4) & 15) * scale[lane] - offset[lane]
+        });
     }
 }

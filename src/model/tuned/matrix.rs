@@ -1,19 +1,25 @@
 //! Weights packed in sixteen-column panels, and their product with rows of activations.
 
+use std::borrow::Cow;
+
+use bytemuck::cast_slice;
 use memmap2::MmapMut;
 use rayon::prelude::*;
 
-use super::kernel::{self, Kernel, Prefetch, Rows, Weights};
+use super::kernel::{Kernel, Prefetch, Rows, TILE_ROWS};
 use super::panel::{self, Layout};
+use super::threads::{self, Output};
 use super::vector::{Bf16Lanes, LANES, Lanes};
+use super::weights::{Bytes, Floats, Nibbles};
 use crate::error::{Error, Result};
 use crate::model::checkpoint::StoredMatrix;
 
-const PANELS_PER_TASK: usize = 4;
 /// Far enough to hide the latency of memory, near enough to stay in the first-level cache.
-const STREAMING_DISTANCE: usize = 2048;
-/// Layouts that the kernel cannot read are widened this deep at a time, which stays in the first-level cache.
-const WIDENED_DEPTH: usize = 128;
+const STREAMING_DISTANCE: usize = 4096;
+/// Weights that several tiles share are widened this deep at a time, which stays in the second-level cache.
+const WIDENED_DEPTH: usize = 2048;
+/// Rows that lie a multiple of this apart fall in one cache set.
+const ALIASING_STRIDE: usize = 1024;
 
 /// A matrix, in one segment for each run of outputs that share a format.
 pub struct Packed {
@@ -39,51 +45,76 @@ impl Packed {
     }
 
     /// One row of a matrix that was stored as one tensor: a token's embedding.
-    pub fn row(&self, index: usize) -> Vec<f32> {
-        let (segment, mut widened) = (&self.segments[0], vec![[0.0; LANES]; self.depth]);
-        segment.layout.widen(segment.panel(index / LANES), &mut widened);
-        widened.iter().map(|lanes| lanes[index % LANES]).collect()
+    pub fn row(&self, kernel: Kernel, index: usize) -> Vec<f32> {
+        let (segment, mut widened) = (&self.segments[0], vec![Floats::default(); self.depth]);
+        segment.layout.widen(kernel, segment.panel(index / LANES), &mut widened);
+        widened.iter().map(|lanes| lanes.0[index % LANES]).collect()
     }
 
-    /// `[rows, depth]` to `[rows, outputs]`.
-    pub fn multiply(&self, kernel: Kernel, input: &[f32]) -> Vec<f32> {
-        let (rows, outputs) = (input.len() / self.depth, self.outputs());
-        // A stride of a power of two would put a tile's six rows in one cache set.
-        let stride = self.depth + 5 * LANES;
-        let mut padded = Vec::with_capacity(rows * stride);
-        for row in input.chunks(self.depth) {
-            padded.extend_from_slice(row);
-            padded.resize(padded.len() + stride - self.depth, 0.0);
-        }
-
-        let (mut output, task_columns) = (vec![0.0; rows * outputs], PANELS_PER_TASK * LANES);
-        let mut tasks = Vec::new();
+    /// The segment that holds the matrix's panel `index`, the panel's index there, and the segment's first column.
+    #[inline(always)]
+    fn locate(&self, mut index: usize) -> (&Segment, usize, usize) {
+        let mut column = 0;
         for segment in &self.segments {
-            let firsts = (0..segment.outputs).step_by(task_columns);
-            tasks.extend(firsts.map(|first| (segment, first, Vec::with_capacity(rows))));
-        }
-        for mut row in output.chunks_mut(outputs) {
-            for (segment, first, block) in &mut tasks {
-                block.extend(row.split_off_mut(..task_columns.min(segment.outputs - *first)));
+            if index * LANES < segment.outputs {
+                return (segment, index, column);
             }
+            (index, column) = (index - segment.outputs.div_ceil(LANES), column + segment.outputs);
         }
+        unreachable!("the panel is within the matrix")
+    }
+}
 
-        let scratch = || (vec![[0.0; LANES]; rows], Vec::new());
-        tasks.into_par_iter().for_each_init(scratch, |(sums, widened), (segment, first, mut block)| {
-            for column in (0..block[0].len()).step_by(LANES) {
-                sums.fill([0.0; LANES]);
-                segment.accumulate(kernel, sums, Rows { values: &padded, stride }, (first + column) / LANES, widened);
-                for (row, sum) in block.iter_mut().zip(&*sums) {
-                    // A whole panel is two stores. Only the last of a segment can be partial.
-                    match row[column..].first_chunk_mut() {
-                        Some(whole) => *whole = *sum,
-                        None => row[column..].iter_mut().zip(sum).for_each(|(output, sum)| *output = *sum),
+/// `[rows, depth]` to `[rows, outputs]`, for matrices of one shape.
+///
+/// `finish` joins their sums while these are still in the cache. It is told their offset in the result.
+pub fn multiply<const N: usize>(
+    kernel: Kernel,
+    input: &[f32],
+    matrices: [&Packed; N],
+    finish: impl Fn([Lanes; N], usize) -> Lanes + Sync,
+) -> Vec<f32> {
+    let (depth, outputs) = (matrices[0].depth, matrices[0].outputs());
+    let (count, (values, stride)) = (input.len() / depth, spaced(input, depth));
+    let (rows, output) = (Rows { values: &values, stride }, Output::new(count * outputs));
+    let panels = matrices[0].segments.iter().map(|segment| segment.outputs.div_ceil(LANES)).sum();
+    let scratch = || (vec![[0.0; LANES]; N * count], Vec::new());
+    threads::each(panels, scratch, |(sums, widened), index| {
+        sums.fill([0.0; LANES]);
+        for (matrix, sums) in matrices.iter().zip(sums.chunks_mut(count)) {
+            let (segment, index, _) = matrix.locate(index);
+            segment.accumulate(kernel, sums, rows, index, widened);
+        }
+        let (segment, index, column) = matrices[0].locate(index);
+        let width = segment.outputs - index * LANES;
+        kernel.vectorised(
+            #[inline(always)]
+            || {
+                for row in 0..count {
+                    let offset = row * outputs + column + index * LANES;
+                    let lanes = finish(std::array::from_fn(|matrix| sums[matrix * count + row]), offset);
+                    // SAFETY: the panel's columns are this task's alone. A whole panel is two stores.
+                    unsafe {
+                        match width {
+                            LANES.. => output.write(offset, &lanes),
+                            _ => output.write(offset, &lanes[..width]),
+                        }
                     }
                 }
-            }
-        });
-        output
+            },
+        );
+    });
+    // SAFETY: the panels cover every column.
+    unsafe { output.finish() }
+}
+
+/// The rows at a stride that keeps those of a tile apart in the cache.
+fn spaced(input: &[f32], depth: usize) -> (Cow<'_, [f32]>, usize) {
+    if !depth.is_multiple_of(ALIASING_STRIDE) {
+        return (input.into(), depth);
     }
+    let gap = [0.0; 5 * LANES];
+    (input.chunks(depth).flat_map(|row| [row, &gap]).collect::<Vec<_>>().concat().into(), depth + gap.len())
 }
 
 impl Segment {
@@ -110,43 +141,23 @@ impl Segment {
     }
 
     /// Every layout sums in order of depth, so it gives the bits that its weights would give in f32.
-    fn accumulate(&self, kernel: Kernel, sums: &mut [Lanes], rows: Rows, index: usize, widened: &mut Vec<Lanes>) {
-        let (panel, layout) = (self.panel(index), self.layout);
+    fn accumulate(&self, kernel: Kernel, sums: &mut [Lanes], rows: Rows, index: usize, widened: &mut Vec<Floats>) {
+        let (panel, layout, is_lone) = (self.panel(index), self.layout, sums.len() <= TILE_ROWS);
         // A lone tile streams its panel. Several fetch the next one, so that memory stays busy while they reuse this one.
-        let distance = if kernel::tiles(sums.len()).len() == 1 { STREAMING_DISTANCE } else { panel.len() };
-        let ahead = Prefetch { offset: distance, length: panel.len() };
+        let ahead = Prefetch::ahead(panel, if is_lone { STREAMING_DISTANCE } else { panel.len() });
         match layout {
-            Layout::Bf16 => each_tile::<Bf16Lanes>(kernel, sums, rows, bytemuck::cast_slice(panel), ahead),
-            Layout::F32 => each_tile::<Lanes>(kernel, sums, rows, bytemuck::cast_slice(panel), ahead),
-            Layout::F16 | Layout::Bytes | Layout::Nibbles => {
+            Layout::Bf16 => kernel.accumulate::<Bf16Lanes>(sums, rows, cast_slice(panel), ahead),
+            Layout::F32 => kernel.accumulate::<Floats>(sums, rows, cast_slice(panel), ahead),
+            Layout::Bytes if is_lone => kernel.accumulate::<Bytes>(sums, rows, cast_slice(panel), ahead),
+            Layout::Nibbles if is_lone => kernel.accumulate::<Nibbles>(sums, rows, cast_slice(panel), ahead),
+            _ => {
                 for (first, part) in (0..).step_by(WIDENED_DEPTH).zip(panel.chunks(layout.bytes(WIDENED_DEPTH))) {
-                    widened.resize(WIDENED_DEPTH.min(self.depth - first), [0.0; LANES]);
-                    kernel.vectorised(
-                        #[inline(always)]
-                        || layout.widen(part, widened),
-                    );
-                    // The kernel counts from the copy that it reads.
-                    let offset =
-                        (part.as_ptr_range().end.addr() + STREAMING_DISTANCE).wrapping_sub(widened.as_ptr().addr());
+                    widened.resize(WIDENED_DEPTH.min(self.depth - first), Floats::default());
+                    layout.widen(kernel, part, widened);
                     let rows = Rows { values: &rows.values[first..], ..rows };
-                    each_tile(kernel, sums, rows, widened, Prefetch { offset, length: part.len() });
+                    kernel.accumulate(sums, rows, widened, Prefetch::ahead(part, part.len()));
                 }
             }
         }
-    }
-}
-
-/// Each tile fetches its share of what lies `ahead`.
-fn each_tile<W: Weights>(kernel: Kernel, sums: &mut [Lanes], rows: Rows, panel: &[W], ahead: Prefetch) {
-    let tiles = kernel::tiles(sums.len());
-    let length = ahead.length / tiles.len();
-    for (index, tile) in tiles.enumerate() {
-        let own = Rows { values: &rows.values[tile.start * rows.stride..], ..rows };
-        kernel.accumulate(
-            &mut sums[tile],
-            own,
-            panel,
-            Prefetch { offset: ahead.offset.wrapping_add(index * length), length },
-        );
     }
 }

@@ -4,13 +4,18 @@
 //! what makes drafting and caching identical to plain decoding, bit for bit.
 
 mod attention;
+mod cache;
 mod kernel;
 mod matrix;
 mod panel;
 mod rowwise;
 #[cfg(test)]
 mod tests;
+mod threads;
 mod vector;
+mod weights;
+
+use std::sync::Arc;
 
 use candle_core::{Device, Storage, Tensor};
 use rayon::prelude::*;
@@ -20,7 +25,8 @@ pub use panel::Layout;
 
 use super::backend::{Backend, Window};
 use super::checkpoint::StoredMatrix;
-use crate::decode::Distribution;
+use super::rotary::Rotary;
+use crate::decode::{Distribution, Observation, Seen, Summary};
 use crate::error::{Error, Result};
 
 /// Below this many values, handing rows to another thread costs more than it saves.
@@ -28,27 +34,12 @@ const MIN_TASK_VALUES: usize = 32 * 1024;
 
 pub struct Tuned(pub Kernel);
 
-impl Tuned {
-    /// Maps each row of `input` to a row of `width` values.
-    fn map_rows(&self, input: &Tensor, width: usize, map: impl Fn(&[f32], &mut [f32]) + Sync) -> Result<Tensor> {
-        let (rows, input_width) = input.dims2()?;
-        let mut output = vec![0.0; rows * width];
-        with_values(input, |input| {
-            let rows = input.par_chunks(input_width).zip(output.par_chunks_mut(width));
-            rows.with_min_len(MIN_TASK_VALUES.div_ceil(input_width)).for_each(|(input, output)| {
-                self.0.vectorised(
-                    #[inline(always)]
-                    || map(input, output),
-                )
-            });
-        })?;
-        tensor(output, width)
-    }
-}
-
 impl Backend for Tuned {
     type Matrix = matrix::Packed;
-    type Cache = attention::Cache;
+    type Cache = cache::Cache;
+    /// For each row, up to itself.
+    type OnReply = Vec<Vec<f32>>;
+    type Tables = Rotary;
 
     fn device(&self) -> &Device {
         &Device::Cpu
@@ -59,49 +50,100 @@ impl Backend for Tuned {
     }
 
     fn embed(&self, table: &Self::Matrix, tokens: &[u32]) -> Result<Tensor> {
-        let rows: Vec<_> = tokens.par_iter().map(|&id| table.row(id as usize)).collect();
+        let rows: Vec<_> = tokens.par_iter().map(|&id| table.row(self.0, id as usize)).collect();
         tensor(rows.concat(), rows[0].len())
     }
 
     fn project(&self, input: &Tensor, matrix: &Self::Matrix) -> Result<Tensor> {
-        tensor(with_values(input, |input| matrix.multiply(self.0, input))?, matrix.outputs())
+        let product = |input: &[f32]| {
+            matrix::multiply(
+                self.0,
+                input,
+                [matrix],
+                #[inline(always)]
+                |[sums], _| sums,
+            )
+        };
+        tensor(with_values(input, product)?, matrix.outputs())
     }
 
-    /// candle's own would wake a second thread pool, which spins against ours.
-    fn add(&self, a: &Tensor, b: &Tensor) -> Result<Tensor> {
-        let mut sums = values(a)?;
-        with_values(b, |b| sums.iter_mut().zip(b).for_each(|(sum, value)| *sum += value))?;
-        tensor(sums, a.dim(1)?)
+    fn project_onto(&self, residual: &Tensor, input: &Tensor, matrix: &Self::Matrix) -> Result<Tensor> {
+        let product = |residual: &[f32], input: &[f32]| {
+            matrix::multiply(
+                self.0,
+                input,
+                [matrix],
+                #[inline(always)]
+                |[mut sums], offset| {
+                    sums.iter_mut().zip(&residual[offset..]).for_each(|(sum, value)| *sum += value);
+                    sums
+                },
+            )
+        };
+        tensor(with_values(residual, |own| with_values(input, |input| product(own, input)))??, matrix.outputs())
+    }
+
+    fn project_gated(&self, input: &Tensor, gate: &Self::Matrix, up: &Self::Matrix) -> Result<Tensor> {
+        let product = |input: &[f32]| {
+            matrix::multiply(
+                self.0,
+                input,
+                [gate, up],
+                #[inline(always)]
+                |sums, _| rowwise::swiglu(sums),
+            )
+        };
+        tensor(with_values(input, product)?, gate.outputs())
     }
 
     fn rms_norm(&self, input: &Tensor, gain: &Tensor, epsilon: f32) -> Result<Tensor> {
-        let gain = values(gain)?;
-        self.map_rows(
-            input,
-            gain.len(),
-            #[inline(always)]
-            |input, output| rowwise::rms_norm(input, &gain, epsilon, output),
-        )
+        let (gain, mut output) = (values(gain)?, values(input)?);
+        output.par_chunks_mut(gain.len()).with_min_len(MIN_TASK_VALUES.div_ceil(gain.len())).for_each(|row| {
+            self.0.vectorised(
+                #[inline(always)]
+                || rowwise::rms_norm(row, &gain, epsilon),
+            )
+        });
+        tensor(output, gain.len())
     }
 
-    fn swiglu(&self, gate_up: &Tensor) -> Result<Tensor> {
-        self.map_rows(gate_up, gate_up.dim(1)? / 2, rowwise::swiglu)
+    fn tables(&self, _: &Window, rotary: Rotary) -> Result<Rotary> {
+        Ok(rotary)
     }
 
-    fn attend(&self, qkv: &Tensor, cache: &mut Self::Cache, window: &Window) -> Result<(Tensor, Vec<Vec<f32>>)> {
-        let (mixed, on_reply) = attention::attend(self.0, cache, values(qkv)?, window);
+    fn attend(
+        &self,
+        qkv: &Tensor,
+        cache: &mut Self::Cache,
+        window: &Window,
+        rotary: &Rotary,
+    ) -> Result<(Tensor, Self::OnReply)> {
+        let (mixed, on_reply) = with_values(qkv, |qkv| attention::attend(self.0, cache, qkv, window, rotary))?;
         Ok((tensor(mixed, window.heads.query_width())?, on_reply))
     }
 
     fn distributions(&self, logits: &Tensor) -> Result<Vec<Distribution>> {
-        let distribution = |logits: Vec<f32>| {
+        let distribution = |logits: &[f32]| {
             let log_total = self.0.vectorised(
                 #[inline(always)]
-                || rowwise::log_sum_exp(&logits),
+                || rowwise::log_sum_exp(logits),
             );
-            Distribution { logits, log_total }
+            Distribution::whole(logits.into(), log_total)
         };
-        Ok(logits.to_vec2()?.into_par_iter().map(distribution).collect())
+        let width = logits.dim(1)?;
+        with_values(logits, |logits| logits.par_chunks(width).map(distribution).collect())
+    }
+
+    fn observe(&self, layers: Vec<Self::OnReply>, states: &Tensor) -> Result<Vec<Observation>> {
+        let observe = |(row, state)| -> Observation {
+            let own: Vec<&[f32]> = layers.iter().map(|rows| Vec::as_slice(&rows[row])).collect();
+            Arc::new(Seen { attention: own.concat(), state })
+        };
+        Ok(states.to_vec2()?.into_iter().enumerate().map(observe).collect())
+    }
+
+    fn summarise(&self, observations: &[Observation]) -> Result<Summary> {
+        Ok(Summary::of_seen(observations))
     }
 }
 

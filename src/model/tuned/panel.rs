@@ -1,22 +1,30 @@
 //! How the weights of sixteen outputs lie in memory. Every layout holds its format's weights exactly.
 
+use std::array::from_fn;
+
+use bytemuck::{cast_slice, cast_slice_mut};
 use half::f16;
 use half::slice::HalfFloatSliceExt;
 
-use super::vector::{self, Bf16Lanes, LANES, Lanes};
-use crate::model::format::{Format, GROUP};
+use super::kernel::Kernel;
+use super::vector::{Bf16Lanes, LANES};
+use super::weights::{Bytes, Floats, HALF_GROUP, Nibbles};
+use crate::model::format::Format;
 
-/// A group starts with two numbers for each output: the scales of its halves, or its scale and its offset.
-type Header = [Lanes; 2];
+// SAFETY: these are plain numbers without padding.
+unsafe impl bytemuck::Zeroable for Floats {}
+unsafe impl bytemuck::Pod for Floats {}
+unsafe impl bytemuck::Zeroable for Bytes {}
+unsafe impl bytemuck::Pod for Bytes {}
+unsafe impl bytemuck::Zeroable for Nibbles {}
+unsafe impl bytemuck::Pod for Nibbles {}
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Layout {
     Bf16,
     F32,
     F16,
-    /// For each group, the header and then a byte for each weight.
     Bytes,
-    /// The same, with the group's second half in the high bits of the first.
     Nibbles,
 }
 
@@ -31,7 +39,7 @@ impl Layout {
         }
     }
 
-    /// For each weight, with its share of the header.
+    /// For each weight, with its share of the scales.
     #[inline(always)]
     pub const fn bits(self) -> usize {
         match self {
@@ -48,80 +56,45 @@ impl Layout {
     }
 
     /// Fills `output` from as many depths at the start of `panel`.
-    #[inline(always)]
-    pub fn widen(self, panel: &[u8], output: &mut [Lanes]) {
+    pub fn widen(self, kernel: Kernel, panel: &[u8], output: &mut [Floats]) {
         let panel = &panel[..self.bytes(output.len())];
         match self {
-            Self::F32 => output.copy_from_slice(bytemuck::cast_slice(panel)),
-            Self::Bf16 => {
-                let words: &[Bf16Lanes] = bytemuck::cast_slice(panel);
-                output.iter_mut().zip(words).for_each(|(lanes, words)| *lanes = vector::widen_bf16(*words));
-            }
-            Self::F16 => bytemuck::cast_slice::<_, f16>(panel).convert_to_f32_slice(output.as_flattened_mut()),
-            Self::Bytes => {
-                for (group, output) in panel.chunks_exact(self.bytes(GROUP)).zip(output.as_chunks_mut::<GROUP>().0) {
-                    let (scales, values) = split(group);
-                    for (depth, lanes) in output.iter_mut().enumerate() {
-                        let (values, scale) = (values[depth], scales[depth / (GROUP / 2)]);
-                        *lanes = lanewise(|lane| f32::from(values[lane] as i8) * scale[lane]);
-                    }
-                }
-            }
-            Self::Nibbles => {
-                for (group, output) in panel.chunks_exact(self.bytes(GROUP)).zip(output.as_chunks_mut::<GROUP>().0) {
-                    let ([scale, offset], values) = split(group);
-                    for depth in 0..GROUP / 2 {
-                        let pairs = values[depth];
-                        output[depth] = lanewise(|lane| f32::from(pairs[lane] & 15) * scale[lane] - offset[lane]);
-                        output[depth + GROUP / 2] =
-                            lanewise(|lane| f32::from(pairs[lane] >> 4) * scale[lane] - offset[lane]);
-                    }
-                }
-            }
+            Self::F32 => kernel.widen::<Floats>(cast_slice(panel), output),
+            Self::Bf16 => kernel.widen::<Bf16Lanes>(cast_slice(panel), output),
+            Self::F16 => cast_slice::<_, f16>(panel).convert_to_f32_slice(cast_slice_mut(output)),
+            Self::Bytes => kernel.widen::<Bytes>(cast_slice(panel), output),
+            Self::Nibbles => kernel.widen::<Nibbles>(cast_slice(panel), output),
         }
     }
-}
-
-/// `array::from_fn` is not always inlined, and would then miss the caller's instruction set.
-#[inline(always)]
-fn lanewise(value: impl Fn(usize) -> f32) -> Lanes {
-    let mut lanes = [0.0; LANES];
-    for (lane, own) in lanes.iter_mut().enumerate() {
-        *own = value(lane);
-    }
-    lanes
-}
-
-#[inline(always)]
-fn split(group: &[u8]) -> (Header, &[[u8; LANES]]) {
-    let (header, values) = group.split_at(size_of::<Header>());
-    (*bytemuck::from_bytes(header), values.as_chunks().0)
 }
 
 /// `rows` are sixteen rows as the checkpoint stores them.
 pub fn pack(format: Format, rows: &[u8], panel: &mut [u8]) {
     match Layout::of(format) {
-        Layout::Bf16 => transpose(rows.as_chunks().0, bytemuck::cast_slice_mut(panel), |column| -> Bf16Lanes {
+        Layout::Bf16 => transpose(rows.as_chunks().0, cast_slice_mut(panel), |column| -> Bf16Lanes {
             let bits = |lane: usize| u32::from(u16::from_le_bytes(column[lane]));
-            std::array::from_fn(|lane| bits(lane) | bits(lane + LANES / 2) << 16)
+            from_fn(|lane| bits(lane) | bits(lane + LANES / 2) << 16)
         }),
-        Layout::F16 => {
-            transpose(rows.as_chunks().0, bytemuck::cast_slice_mut(panel), |column| column.map(u16::from_le_bytes))
-        }
-        Layout::F32 => {
-            transpose(rows.as_chunks().0, bytemuck::cast_slice_mut(panel), |column| column.map(f32::from_le_bytes))
-        }
-        layout => {
+        Layout::F16 => transpose(rows.as_chunks().0, cast_slice_mut(panel), |column| column.map(u16::from_le_bytes)),
+        Layout::F32 => transpose(rows.as_chunks().0, cast_slice_mut(panel), |column| column.map(f32::from_le_bytes)),
+        Layout::Bytes => {
             for (lane, row) in rows.chunks(rows.len() / LANES).enumerate() {
-                for (group, packed) in format.groups(row).zip(panel.chunks_mut(layout.bytes(GROUP))) {
-                    let (header, values) = packed.split_at_mut(size_of::<Header>());
-                    let [first, second]: &mut Header = bytemuck::from_bytes_mut(header);
-                    let has_nibbles = layout == Layout::Nibbles;
-                    (first[lane], second[lane]) =
-                        (group.scales[0], if has_nibbles { group.offset } else { group.scales[1] });
-                    for (depth, lanes) in values.as_chunks_mut::<LANES>().0.iter_mut().enumerate() {
-                        let high = if has_nibbles { group.values[depth + GROUP / 2] << 4 } else { 0 };
-                        lanes[lane] = (group.values[depth] | high) as u8;
+                for (group, halves) in format.groups(row).zip(cast_slice_mut::<_, [Bytes; 2]>(panel)) {
+                    for ((half, scale), values) in
+                        halves.iter_mut().zip(group.scales).zip(group.values.chunks(HALF_GROUP))
+                    {
+                        half.scale[lane] = scale;
+                        half.values.iter_mut().zip(values).for_each(|(lanes, &value)| lanes[lane] = value);
+                    }
+                }
+            }
+        }
+        Layout::Nibbles => {
+            for (lane, row) in rows.chunks(rows.len() / LANES).enumerate() {
+                for (group, packed) in format.groups(row).zip(cast_slice_mut::<_, Nibbles>(panel)) {
+                    (packed.scale[lane], packed.offset[lane]) = (group.scales[0], group.offset);
+                    for (depth, lanes) in packed.pairs.iter_mut().enumerate() {
+                        lanes[lane] = (group.values[depth] | group.values[depth + HALF_GROUP] << 4) as u8;
                     }
                 }
             }
@@ -131,8 +104,8 @@ pub fn pack(format: Format, rows: &[u8], panel: &mut [u8]) {
 
 fn transpose<T: Copy, W>(rows: &[T], panel: &mut [W], join: impl Fn([T; LANES]) -> W) {
     let depth = panel.len();
-    let rows: [&[T]; LANES] = std::array::from_fn(|row| &rows[row * depth..][..depth]);
+    let rows: [&[T]; LANES] = from_fn(|row| &rows[row * depth..][..depth]);
     for (k, weights) in panel.iter_mut().enumerate() {
-        *weights = join(std::array::from_fn(|lane| rows[lane][k]));
+        *weights = join(from_fn(|lane| rows[lane][k]));
     }
 }

@@ -2,7 +2,7 @@
 //!
 //! Sums go lane by lane in a fixed order, so they depend on nothing but the row.
 
-use super::vector::LANES;
+use super::vector::{LANES, Lanes, lanewise};
 
 /// `e^x` to about one part in ten million, without the branches that keep libm's from vectorising.
 #[inline(always)]
@@ -66,19 +66,19 @@ pub fn log_sum_exp(values: &[f32]) -> f64 {
 }
 
 #[inline(always)]
-pub fn rms_norm(input: &[f32], gain: &[f32], epsilon: f32, output: &mut [f32]) {
-    let mean_square = reduce(input, 0.0, |value| value * value, |a, b| a + b) / input.len() as f32;
+pub fn rms_norm(values: &mut [f32], gain: &[f32], epsilon: f32) {
+    let mean_square = reduce(values, 0.0, |value| value * value, |a, b| a + b) / values.len() as f32;
     let scale = 1.0 / (mean_square + epsilon).sqrt();
-    for ((output, value), gain) in output.iter_mut().zip(input).zip(gain) {
-        *output = value * scale * gain;
+    for (value, gain) in values.iter_mut().zip(gain) {
+        *value = *value * scale * gain;
     }
 }
 
-/// `silu(gate) · up`, where `input` is `gate` followed by `up`.
+/// `silu(gate) · up`
 #[inline(always)]
-pub fn swiglu(input: &[f32], output: &mut [f32]) {
-    let (gate, up) = input.split_at(output.len());
-    for ((output, gate), up) in output.iter_mut().zip(gate).zip(up) {
-        *output = gate / (1.0 + exp(-gate)) * up;
-    }
+pub fn swiglu([gate, up]: [Lanes; 2]) -> Lanes {
+    lanewise(
+        #[inline(always)]
+        |lane| gate[lane] / (1.0 + exp(-gate[lane])) * up[lane],
+    )
 }

@@ -1,7 +1,9 @@
+use std::sync::Mutex;
+
 use proptest::prelude::*;
 
 use super::kernel::{self, TILE_ROWS};
-use super::rowwise;
+use super::{rowwise, threads};
 use crate::testing::seeded;
 
 proptest! {
@@ -13,8 +15,17 @@ proptest! {
     }
 
     #[test]
-    fn tiles_cover_the_rows_in_order(rows in 1..200_usize) {
-        prop_assert!(kernel::tiles(rows).all(|tile| (1..=TILE_ROWS).contains(&tile.len())));
-        prop_assert!(kernel::tiles(rows).flatten().eq(0..rows));
+    fn tiles_cover_the_rows(rows in 1..200_usize) {
+        prop_assert!(kernel::tiles(rows).all(|size| (1..=TILE_ROWS).contains(&size)));
+        prop_assert_eq!(kernel::tiles(rows).sum::<usize>(), rows);
+    }
+
+    #[test]
+    fn threads_take_each_piece_of_work_once(count in 0..500_usize) {
+        let taken = Mutex::new(Vec::new());
+        threads::each(count, || (), |(), index| taken.lock().unwrap().push(index));
+        let mut taken = taken.into_inner().unwrap();
+        taken.sort();
+        prop_assert!(taken.into_iter().eq(0..count));
     }
 }

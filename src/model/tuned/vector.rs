@@ -34,7 +34,21 @@ pub unsafe trait Vector: Copy {
 
     #[inline(always)]
     unsafe fn from_bf16(words: Bf16Lanes) -> Self {
-        Self::from_lanes(widen_bf16(words))
+        let half = |lane: usize| if lane < LANES / 2 { words[lane] << 16 } else { words[lane - LANES / 2] & HIGH_HALF };
+        Self::from_lanes(lanewise(|lane| f32::from_bits(half(lane))))
+    }
+
+    /// `values · scale`
+    #[inline(always)]
+    unsafe fn from_bytes(values: &[i8; LANES], scale: &Lanes) -> Self {
+        Self::from_lanes(lanewise(|lane| f32::from(values[lane]) * scale[lane]))
+    }
+
+    /// `nibble · scale − offset`, for the low or the high half of each byte. The product is exact, so fusing changes no bit.
+    #[inline(always)]
+    unsafe fn from_nibbles(pairs: &[u8; LANES], is_high: bool, scale: &Lanes, offset: &Lanes) -> Self {
+        let nibble = |lane: usize| if is_high { pairs[lane] >> 4 } else { pairs[lane] & 15 };
+        Self::from_lanes(lanewise(|lane| f32::from(nibble(lane)) * scale[lane] - offset[lane]))
     }
 
     /// `self + value · weights`
@@ -55,12 +69,12 @@ pub unsafe trait Vector: Copy {
     }
 }
 
+/// `array::from_fn` is not always inlined, and would then miss the caller's instruction set.
 #[inline(always)]
-pub fn widen_bf16(words: Bf16Lanes) -> Lanes {
+pub fn lanewise(value: impl Fn(usize) -> f32) -> Lanes {
     let mut lanes = [0.0; LANES];
-    for lane in 0..LANES / 2 {
-        lanes[lane] = f32::from_bits(words[lane] << 16);
-        lanes[lane + LANES / 2] = f32::from_bits(words[lane] & HIGH_HALF);
+    for (lane, own) in lanes.iter_mut().enumerate() {
+        *own = value(lane);
     }
     lanes
 }
@@ -88,6 +102,36 @@ unsafe impl Vector for Avx2 {
             let high = _mm256_and_si256(words, _mm256_set1_epi32(HIGH_HALF as i32));
             [_mm256_castsi256_ps(_mm256_slli_epi32::<16>(words)), _mm256_castsi256_ps(high)]
         }
+    }
+
+    #[inline(always)]
+    unsafe fn from_bytes(values: &[i8; LANES], scale: &Lanes) -> Self {
+        let mut halves = Self::from_lanes(*scale);
+        for (half, values) in halves.iter_mut().zip(values.as_chunks::<8>().0) {
+            // SAFETY: it reads eight bytes, and the caller vouches for AVX2.
+            *half = unsafe {
+                _mm256_mul_ps(_mm256_cvtepi32_ps(_mm256_cvtepi8_epi32(_mm_loadl_epi64(values.as_ptr().cast()))), *half)
+            };
+        }
+        halves
+    }
+
+    #[inline(always)]
+    unsafe fn from_nibbles(pairs: &[u8; LANES], is_high: bool, scale: &Lanes, offset: &Lanes) -> Self {
+        let (mut halves, offsets) = (Self::from_lanes(*scale), Self::from_lanes(*offset));
+        for half in 0..2 {
+            // SAFETY: it reads eight bytes, and the caller vouches for AVX2 and FMA.
+            unsafe {
+                let pairs = _mm256_cvtepu8_epi32(_mm_loadl_epi64(pairs[half * 8..].as_ptr().cast()));
+                let nibbles = if is_high {
+                    _mm256_srli_epi32::<4>(pairs)
+                } else {
+                    _mm256_and_si256(pairs, _mm256_set1_epi32(15))
+                };
+                halves[half] = _mm256_fmsub_ps(_mm256_cvtepi32_ps(nibbles), halves[half], offsets[half]);
+            }
+        }
+        halves
     }
 
     #[inline(always)]

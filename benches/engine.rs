@@ -1,0 +1,93 @@
+//! Where a revision's time goes: beside the kernel's best rate, in scores and attention, in loading, and with `--lines`.
+//!
+//!     cargo bench --bench engine -- [CASES] [--every N] [--model NAME]
+
+mod common;
+
+use std::time::Instant;
+
+use anyhow::Result;
+use calibrev::instruments::{self, Tally};
+use calibrev::{Case, Options};
+use clap::Parser;
+
+/// Twins triple the time, so only this share of the cases gets them.
+const TWINNED_EVERY: usize = 3;
+const LONG_FILE_LINES: usize = 3000;
+
+#[derive(Default)]
+struct Run {
+    loading: f64,
+    seconds: Vec<f64>,
+    /// Of the prompts, less what was cached, and of the replies.
+    rows: [usize; 2],
+    tally: Tally,
+}
+
+fn run<'a>(model: &str, cases: impl IntoIterator<Item = &'a Case>, runs_twins: bool) -> Result<Run> {
+    let (mut options, start) = (Options::default(), Instant::now());
+    (options.model, options.allow_unchanged) = (model.into(), true);
+    let (mut reviser, tally) = instruments::timed_reviser(options, runs_twins)?;
+    let mut run = Run { loading: start.elapsed().as_secs_f64(), ..Run::default() };
+    for case in cases {
+        let (start, usage) = (Instant::now(), reviser.revise(case)?.usage);
+        run.seconds.push(start.elapsed().as_secs_f64());
+        run.rows = [run.rows[0] + usage.prompt_tokens - usage.cached_tokens, run.rows[1] + usage.output_tokens];
+    }
+    run.tally = *tally.lock().expect("no holder panics");
+    Ok(run)
+}
+
+/// The case's code as the chosen lines of a file, with `lines` others around them.
+fn within_file(case: &Case, lines: usize) -> Result<Case> {
+    let (mut longer, around) = (case.clone(), common::python_file(lines / 2));
+    let first = around.lines().count() + 1;
+    longer.lines = Some(format!("{first}-{}", first + case.code.lines().count() - 1).parse()?);
+    longer.code = format!("{around}{}\n\n{around}", case.code);
+    Ok(longer)
+}
+
+fn main() -> Result<()> {
+    let workload = common::Workload::parse();
+    let (model, cases) = (&workload.model, workload.read()?);
+    let Run { mut seconds, rows: [read, written], tally, .. } = run(model, &cases, false)?;
+    let total: f64 = seconds.iter().sum();
+    println!(
+        "{model}: {} cases in {total:.1} s; {read} rows read, {written} written, {} computed",
+        cases.len(),
+        tally.rows
+    );
+
+    // Two operations for each weight, which takes two bytes.
+    let operations = std::fs::metadata(common::model_file(model, "model.safetensors")?)?.len() as f64;
+    let rate = instruments::kernel_rate();
+    let floor = (read + written) as f64 * operations / rate;
+    println!(
+        "At the kernel's best rate, {:.0} GFLOP/s, those rows need {floor:.1} s: we take {:.2} times that",
+        rate / 1e9,
+        total / floor
+    );
+
+    let twinned = run(model, cases.iter().step_by(TWINNED_EVERY), true)?;
+    let Tally { twins: [seeing, blind], twinning, .. } = twinned.tally;
+    let attention = (seeing - blind) / (twinned.seconds.iter().sum::<f64>() - twinning);
+    println!("Reporting attention adds {:.2}%", 100.0 * attention);
+    println!(
+        "All else outside the passes, with rollout, scores and embedding, adds {:.2}%",
+        100.0 * (total / tally.passes - 1.0)
+    );
+
+    // The first load has warmed the disk cache.
+    seconds.sort_by(f64::total_cmp);
+    let (loading, median) = (twinned.loading, seconds[seconds.len() / 2]);
+    println!(
+        "Loading takes {loading:.2} s, {:.0}% of a one-shot revision of the median case",
+        100.0 * loading / (loading + median)
+    );
+
+    for lines in [0, 100, LONG_FILE_LINES] {
+        let Run { seconds, rows: [read, written], .. } = run(model, [&within_file(&cases[0], lines)?], false)?;
+        println!("The first case among {lines} other lines: {:.1} s, {read} rows read, {written} written", seconds[0]);
+    }
+    Ok(())
+}
