@@ -65,6 +65,8 @@ impl Verifier<'_> {
         let (request, ask) = Bug::new(self.case, None).revision(told, Some(place.span()))?;
         let mut subject = Subject::new(&request, ask)?;
         subject.window = Some(function.line - 1..function.end_line).filter(|lines| lines.len() <= LONGEST_WINDOW);
+        // A patch is one statement, so copying three more would be most of its time. The tests catch a wrong cut.
+        subject.convincing_lines = 1;
         let reporter = &self.reviser.reporter(&subject, None)?;
         let mut writer = self.reviser.generator.writer(&subject, &self.reviser.options, Interrupt::default())?;
         let replies = Replies::new(&mut *writer, Search::Branch(Breadth::default()));

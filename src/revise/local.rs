@@ -48,7 +48,7 @@ impl<'a> Plan<'a> {
     }
 
     fn reader(&self) -> ReplyReader<'_> {
-        ReplyReader::new(self.model, &self.excerpt, &self.prompt.lead, self.subject.ask)
+        ReplyReader::new(self.model, &self.excerpt, &self.prompt.lead, self.subject)
     }
 
     /// `None` if the reply holds no code.

@@ -5,7 +5,7 @@
 
 use super::prompt::Excerpt;
 use super::span::Alignment;
-use super::subject::Ask;
+use super::subject::{Ask, Subject};
 use crate::decode::Ending;
 use crate::model::Model;
 
@@ -24,14 +24,16 @@ pub struct ReplyReader<'a> {
     body_indent: Option<usize>,
     /// The prompt holds a test's failure, and the code ends with a definition.
     cuts_trials: bool,
+    convincing_lines: usize,
 }
 
 impl<'a> ReplyReader<'a> {
-    pub fn new(model: &'a Model, excerpt: &'a Excerpt, lead: &'a str, ask: Ask) -> Self {
+    pub fn new(model: &'a Model, excerpt: &'a Excerpt, lead: &'a str, subject: &Subject) -> Self {
+        let Subject { ask, convincing_lines, .. } = *subject;
         let body_indent = (ask == Ask::Afresh).then(|| indent(&excerpt.code));
         let ends_in_definition = excerpt.code.lines().last().is_some_and(|line| line.starts_with([' ', '\t', '}']));
         let cuts_trials = ask == Ask::Repair && ends_in_definition;
-        Self { model, excerpt, lead, own_fence: excerpt.fence(), body_indent, cuts_trials }
+        Self { model, excerpt, lead, own_fence: excerpt.fence(), body_indent, cuts_trials, convincing_lines }
     }
 
     /// The clean text that the kept `tokens` stand for.
@@ -79,7 +81,8 @@ impl<'a> ReplyReader<'a> {
         let in_code = closing_fences(code, &self.own_fence).count();
         let mut closing = closing_fences(whole_lines, &self.own_fence).enumerate();
         let closing = closing.find(|&(count, start)| count >= in_code || text[start..].starts_with(&self.own_fence));
-        let has_left_the_span = || self.alignment(whole_lines).is_some_and(|alignment| alignment.has_left_the_span());
+        let has_left_the_span =
+            || self.alignment(whole_lines).is_some_and(|alignment| alignment.has_left_the_span(self.convincing_lines));
         closing.map(|(_, start)| start).or_else(|| has_left_the_span().then_some(whole_lines.len()))
     }
 }

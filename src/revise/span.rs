@@ -5,7 +5,7 @@ use similar::{Algorithm, DiffOp};
 use super::prompt::Excerpt;
 
 /// This many lines from after the span show that the model has left it. One may be a coincidence.
-const CONVINCING_LINES: usize = 3;
+pub const CONVINCING_LINES: usize = 3;
 /// From this similarity, a line is taken for an altered copy of another.
 const ALTERED_COPY: f64 = 0.6;
 
@@ -31,13 +31,13 @@ impl<'a> Alignment<'a> {
         Some(Self { expected, seam: filled_lines(&excerpt.code).count(), written, ends, operations })
     }
 
-    pub fn has_left_the_span(&self) -> bool {
+    pub fn has_left_the_span(&self, convincing_lines: usize) -> bool {
         // A lone brace could be anyone's.
         let is_telling = |&line: &usize| line >= self.seam && self.expected[line].contains(char::is_alphanumeric);
         let copies = self.operations.iter().filter(|operation| matches!(operation, DiffOp::Equal { .. }));
         let copied = copies.flat_map(DiffOp::old_range).filter(is_telling).count();
         let telling = (0..self.expected.len()).filter(is_telling).count();
-        copied >= telling.div_ceil(2).clamp(1, CONVINCING_LINES)
+        copied >= telling.div_ceil(2).clamp(1, convincing_lines)
     }
 
     /// The length of the part of the reply that answers the span.

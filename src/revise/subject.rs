@@ -4,6 +4,7 @@ use std::cell::OnceCell;
 use std::ops::Range;
 
 use super::case::{Case, REPAIR};
+use super::span::CONVINCING_LINES;
 use crate::error::{Error, Result};
 use crate::source::{self, Language, Source, Syntax};
 use crate::trace::{Request, Status};
@@ -29,6 +30,8 @@ pub struct Subject<'a> {
     pub lines: Range<usize>,
     /// The lines that the model sees, where the caller chooses them. They hold `lines`.
     pub window: Option<Range<usize>>,
+    /// A reply is over once it has copied this many of the lines that follow `lines`.
+    pub convincing_lines: usize,
     /// Parsed on first use, so that code that is too long is refused quickly.
     syntax: OnceCell<Option<Syntax>>,
 }
@@ -45,7 +48,17 @@ impl<'a> Subject<'a> {
         case.validate()?;
         let (language, instruction, source) = (case.language(), case.instruction()?, Source::new(&case.code));
         let lines = source.code_lines(case.lines)?;
-        Ok(Self { case, ask, language, instruction, source, lines, window: None, syntax: OnceCell::new() })
+        Ok(Self {
+            case,
+            ask,
+            language,
+            instruction,
+            source,
+            lines,
+            window: None,
+            convincing_lines: CONVINCING_LINES,
+            syntax: OnceCell::new(),
+        })
     }
 
     pub fn request(&self) -> Request {
