@@ -9,6 +9,7 @@ use std::time::Instant;
 use anyhow::Result;
 use calibrev::instruments::{self, Tally};
 use calibrev::{Case, Options};
+use candle_transformers::models::llama::LlamaConfig;
 use clap::Parser;
 
 /// Twins triple the time, so only this share of the cases gets them.
@@ -58,15 +59,15 @@ fn main() -> Result<()> {
         tally.rows
     );
 
-    // Two operations for each weight, which takes two bytes.
-    let operations = std::fs::metadata(common::model_file(model, "model.safetensors")?)?.len() as f64;
-    let rate = instruments::kernel_rate();
-    let floor = (read + written) as f64 * operations / rate;
-    println!(
-        "At the kernel's best rate, {:.0} GFLOP/s, those rows need {floor:.1} s: we take {:.2} times that",
-        rate / 1e9,
-        total / floor
-    );
+    // Two operations for each weight, which takes two bytes. A prompt's rows can skip the head, and attention is not counted.
+    let whole = std::fs::metadata(common::model_file(model, "model.safetensors")?)?.len() as f64;
+    let config: LlamaConfig = serde_json::from_slice(&std::fs::read(common::model_file(model, "config.json")?)?)?;
+    let (head, rate) = (2.0 * (config.vocab_size * config.hidden_size) as f64, instruments::kernel_rate());
+    println!("The kernel's best rate is {:.0} GFLOP/s", rate / 1e9);
+    for (what, skipped) in [("through every weight", 0.0), ("with no head for the prompts", head)] {
+        let floor = (read as f64 * (whole - skipped) + written as f64 * whole) / rate;
+        println!("At that rate those rows, {what}, need {floor:.1} s: we take {:.2} times that", total / floor);
+    }
 
     let twinned = run(model, cases.iter().step_by(TWINNED_EVERY), true)?;
     let Tally { twins: [seeing, blind], twinning, .. } = twinned.tally;

@@ -26,10 +26,10 @@ WORDING = json.loads((Path(__file__).parents[1] / "models/smollm2-1.7b-instruct.
 
 
 def request(case: dict[str, Any], template: str) -> dict[str, Any]:
-    opening, code = f"```{case.get('language', '')}\n", case["code"].strip("\n")
+    opening, code = f"```{case.get('language', '')}\n", case["code"].rstrip("\n")
     user = WORDING["user"].format(code=f"{opening}{code}\n```", instruction=case["instruction"])
     prompt = template.format(system=WORDING["system"], user=user) + opening
-    return {"prompt": prompt, "temperature": 0, "max_tokens": 64 + len(code) // 2, "stop": ["```"], "logprobs": 1}
+    return {"prompt": prompt, "temperature": 0, "max_tokens": 40 + len(code) // 2, "stop": ["```"], "logprobs": 1}
 
 
 def answer(url: str, body: dict[str, Any]) -> dict[str, Any]:

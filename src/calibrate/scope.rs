@@ -38,8 +38,12 @@ impl Scope {
     pub fn difference(&self, trace: &Trace) -> Option<String> {
         let mut compared = Vec::new();
         if let (Some(ours), Some(theirs)) = (&self.provenance, &trace.provenance) {
+            // A digest tells a model under any name, such as a file that was renamed.
+            let is_digest = ours.revision.len() >= 16 && ours.revision.bytes().all(|byte| byte.is_ascii_hexdigit());
+            if !(is_digest && ours.revision == theirs.revision) {
+                compared.push(("model", ours.model.clone(), theirs.model.clone()));
+            }
             compared.extend([
-                ("model", ours.model.clone(), theirs.model.clone()),
                 ("model revision", ours.revision.clone(), theirs.revision.clone()),
                 ("format of weights", ours.weights.clone(), theirs.weights.clone()),
                 ("prompt version", ours.prompt.clone(), theirs.prompt.clone()),
@@ -135,5 +139,25 @@ impl Experience {
             .flatten()
             .map(|what| format!("the calibrator was fitted on no {what}, so its confidence may be off here"))
             .collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_renamed_model_is_the_same_only_by_its_digest() {
+        let trace = |model: &str, revision: &str| {
+            let [model, revision, weights, prompt, device, precision] =
+                [model, revision, "q8_0", "v1", "cpu", "f32"].map(String::from);
+            let provenance =
+                Provenance { model, revision, weights, prompt, origin: trace::Origin::Generated, device, precision };
+            Trace { provenance: Some(provenance), ..Trace::default() }
+        };
+        for (revision, differs) in [("62fdfe9a6f4781e6", false), ("unknown", true)] {
+            let scope = Scope { task: None, provenance: trace("a.gguf", revision).provenance };
+            assert_eq!(scope.difference(&trace("b.gguf", revision)).is_some(), differs);
+        }
     }
 }

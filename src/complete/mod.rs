@@ -71,11 +71,11 @@ impl<'a> Completer<'a> {
     pub fn new(model: &'a Model, request: &'a Request) -> Result<Self> {
         let prepare = |prompt: &Prompt| {
             let ids = encode(model, prompt)?;
-            let room = room(model, ids.len(), request.max_tokens.unwrap_or(1))?;
+            let room = model.room(ids.len(), request.max_tokens.unwrap_or(1))?;
             Ok((ids, request.max_tokens.unwrap_or(room)))
         };
         let prompts = request.prompts.iter().map(prepare).collect::<Result<_>>()?;
-        room(model, 0, model.vocabulary.fewest_tokens(&request.prediction))?;
+        model.room(0, model.vocabulary.fewest_tokens(&request.prediction))?;
         Ok(Self { model, request, prompts, prediction: model.vocabulary.encode(&request.prediction)? })
     }
 
@@ -172,13 +172,11 @@ fn encode(model: &Model, prompt: &Prompt) -> Result<Vec<u32>> {
     let vocabulary = &model.vocabulary;
     let ids = match prompt {
         Prompt::Chat(messages) => {
-            room(model, messages.iter().map(|(_, content)| 1 + vocabulary.fewest_tokens(content)).sum(), 1)?;
+            model.room(messages.iter().map(|(_, content)| 1 + vocabulary.fewest_tokens(content)).sum(), 1)?;
             let messages: Vec<_> = messages.iter().map(|(role, content)| Message { role, content }).collect();
             model.encode_chat(&messages, "")?
         }
-        Prompt::Raw(text) => {
-            room(model, vocabulary.fewest_tokens(text), 1).and_then(|_| vocabulary.encode_raw(text))?
-        }
+        Prompt::Raw(text) => model.room(vocabulary.fewest_tokens(text), 1).and_then(|_| vocabulary.encode_raw(text))?,
         Prompt::Tokens(ids) => ids.clone(),
     };
     match ids.iter().max() {
@@ -188,10 +186,4 @@ fn encode(model: &Model, prompt: &Prompt) -> Result<Vec<u32>> {
         }
         Some(_) => Ok(ids),
     }
-}
-
-/// The longest reply that fits after the prompt, unless that is under `wanted`.
-fn room(model: &Model, prompt: usize, wanted: usize) -> Result<usize> {
-    let (needed, limit) = (prompt.saturating_add(wanted), model.token_limit(prompt));
-    if needed > limit { Err(Error::TooLong { needed, limit }) } else { Ok(limit - prompt) }
 }

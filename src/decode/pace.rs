@@ -6,7 +6,8 @@ use std::time::Duration;
 pub const TILE: usize = 6;
 /// Until both kinds of pass have been timed. It is what two cores give.
 pub const USUAL_TILE_COST: f64 = 0.75;
-const LONG_PASS_TILES: usize = 4;
+/// At a higher cost no long pass would be tried, and one slow pass could never be outweighed.
+const HIGHEST_TILE_COST: f64 = 0.88;
 /// The weight of the latest pass.
 const FORGETTING: f64 = 0.25;
 
@@ -25,7 +26,7 @@ impl Pace {
         };
         if rows == TILE {
             blend(&mut self.short, time.as_secs_f64());
-        } else if rows >= LONG_PASS_TILES * TILE {
+        } else if rows >= 2 * TILE {
             blend(&mut self.long[0], rows as f64 / TILE as f64);
             blend(&mut self.long[1], time.as_secs_f64());
         }
@@ -34,6 +35,6 @@ impl Pace {
     /// The time that one more tile adds to a pass, as a share of a pass of one tile.
     pub fn tile_cost(&self) -> f64 {
         let Self { short: Some(short), long: [Some(tiles), Some(long)] } = *self else { return USUAL_TILE_COST };
-        ((long / short - 1.0) / (tiles - 1.0)).clamp(0.0, 1.0)
+        ((long / short - 1.0) / (tiles - 1.0)).clamp(0.0, HIGHEST_TILE_COST)
     }
 }

@@ -10,7 +10,7 @@ use super::probe::StatementKind;
 use super::prompt::{self, SYSTEM};
 use super::survey::{Place, Survey};
 use crate::decode::{Decoder, Interrupt, Usage};
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::model::{Message, Model};
 use crate::revise::{Case, Generator, Reviser};
 use crate::source::Source;
@@ -71,8 +71,7 @@ impl Interview<'_> {
         let user = format!("{}\n\n{question}", self.situation);
         let messages = [Message { role: "system", content: SYSTEM }, Message { role: "user", content: &user }];
         let ids = self.model.encode_chat(&messages, answer)?;
-        let (needed, limit) = (ids.len() + ANSWER_TOKENS, self.model.token_limit(ids.len()));
-        if needed > limit { Err(Error::TooLong { needed, limit }) } else { Ok(ids) }
+        self.model.room(ids.len(), ANSWER_TOKENS).map(|_| ids)
     }
 
     /// The model is simply asked for the line, and each possible answer is scored. The likeliest comes first.

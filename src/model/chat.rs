@@ -23,7 +23,8 @@ pub struct Chat {
 }
 
 impl Chat {
-    pub const MISSING: &str = "it has no chat template; use an instruction-tuned model";
+    pub const MISSING: &str =
+        "it has no chat template; use an instruction-tuned model, saved or converted with its template";
 
     /// `start` and `end` are the texts of those two tokens.
     pub fn new(template: &str, start: &str, end: &str) -> Result<Self, String> {

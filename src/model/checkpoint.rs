@@ -6,6 +6,7 @@ use std::ops::Range;
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use super::format::Format;
 use crate::error::{Error, Result};
@@ -35,6 +36,7 @@ pub struct StoredTensor {
     pub format: Result<Format, String>,
     /// Set to the head size where each head's rows alternate between its two halves, as in GGUF's Llama.
     pub zipped_heads: Option<usize>,
+    pub is_used: AtomicBool,
 }
 
 impl StoredTensor {
@@ -109,6 +111,15 @@ impl Checkpoint {
         Ok(stacked)
     }
 
+    /// After loading. A layer, bias or norm that the settings leave out would make every probability wrong.
+    pub fn require_all_used(&self) -> Result<()> {
+        let matters = |name: &str| name.starts_with("model.layers.") && !name.ends_with("inv_freq");
+        let unused = self.0.iter().find(|(name, tensor)| matters(name) && !tensor.is_used.load(Ordering::Relaxed));
+        unused.map_or(Ok(()), |(name, tensor)| {
+            Err(Error::file(&tensor.shard.path, format!("the model's settings have no place for its tensor `{name}`")))
+        })
+    }
+
     fn tensor(&self, name: &str) -> Result<&StoredTensor> {
         self.0.get(name).ok_or_else(|| Error::Engine(format!("the weights lack the tensor `{name}`")))
     }
@@ -119,6 +130,7 @@ impl Checkpoint {
             let reason = format!("`{name}` has the shape {:?}, and the model's settings imply {shape:?}", tensor.shape);
             return Err(Error::file(&tensor.shard.path, reason));
         }
+        tensor.is_used.store(true, Ordering::Relaxed);
         Ok(tensor)
     }
 }

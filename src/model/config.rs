@@ -7,6 +7,7 @@ use super::rotary::{Rope, Scaling};
 use crate::files;
 
 const LARGEST_HEAD: usize = 1024;
+const LARGEST_VOCABULARY: u32 = 1 << 21;
 
 #[derive(Debug, Clone)]
 pub struct Config {
@@ -61,6 +62,7 @@ struct Stored {
     attention_bias: Option<bool>,
     mlp_bias: Option<bool>,
     use_sliding_window: Option<bool>,
+    partial_rotary_factor: Option<f32>,
     quantization_config: Option<Value>,
 }
 
@@ -131,6 +133,10 @@ impl Stored {
             Some(format!("the `{activation}` activation"))
         } else if self.attention_bias == Some(true) || self.mlp_bias == Some(true) {
             Some("a bias in the attention or the MLP".into())
+        } else if self.partial_rotary_factor.is_some_and(|share| share != 1.0) {
+            Some("rotating only a part of each head".into())
+        } else if self.vocab_size > LARGEST_VOCABULARY {
+            Some(format!("a vocabulary of more than {LARGEST_VOCABULARY} tokens"))
         } else {
             self.quantization_config.as_ref().map(|_| "a quantized checkpoint".into())
         }

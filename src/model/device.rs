@@ -40,7 +40,8 @@ impl Placement {
         if !cfg!(feature = "cuda") {
             return Err(Error::Input("this build has no CUDA support; build it with `--features cuda`".into()));
         }
-        let device = candle_core::Device::new_cuda(0);
+        // By default each thread has a stream of its own, and would not wait for the others' work.
+        let device = candle_core::Device::new_cuda_with_stream(0);
         device.map(Self::Stock).map_err(|error| Error::Input(format!("no CUDA device answers: {error}")))
     }
 
@@ -51,10 +52,28 @@ impl Placement {
         }
     }
 
+    /// The bytes that the weights would take here, and those that are free, where the system tells.
+    fn memory(&self, checkpoint: &Checkpoint) -> Result<(u64, Option<u64>)> {
+        Ok(match self {
+            Self::Tuned(_) => (checkpoint.memory(|format| Layout::of(format).bits())?, free_memory()),
+            #[cfg(feature = "cuda")]
+            Self::Stock(candle_core::Device::Cuda(gpu)) => (
+                checkpoint.memory(|_| 32)?,
+                gpu.cuda_stream().context().mem_get_info().ok().map(|(free, _)| free as u64),
+            ),
+            Self::Stock(_) => (checkpoint.memory(|_| 32)?, free_memory()),
+        })
+    }
+
+    /// How many tokens' keys and values fit beside the weights. `None` also if those do not fit, which `load` tells.
+    pub(super) fn affordable_tokens(&self, config: &Config, checkpoint: &Checkpoint) -> Result<Option<usize>> {
+        let (needed, free) = self.memory(checkpoint)?;
+        let per_token = 2 * size_of::<f32>() * config.layers * config.heads.key_value * config.heads.size;
+        Ok(free.and_then(|free| free.checked_sub(needed)).map(|spare| spare as usize / per_token))
+    }
+
     pub(super) fn load(&self, config: &Config, checkpoint: &Checkpoint, threads: usize) -> Result<Box<dyn Forward>> {
-        if let Self::Tuned(_) = self {
-            require_memory(checkpoint.memory(|format| Layout::of(format).bits())?, free_memory())?;
-        }
+        self.memory(checkpoint).and_then(|(needed, free)| require_memory(needed, free))?;
         Ok(match self {
             Self::Tuned(kernel) => Box::new(Transformer::load(Tuned(*kernel), config, checkpoint, threads)?),
             Self::Stock(device) => Box::new(Transformer::load(Stock(device.clone()), config, checkpoint, threads)?),
@@ -76,6 +95,6 @@ pub(super) fn require_memory(needed: u64, free: Option<u64>) -> Result<()> {
     let Some(free) = free.filter(|&free| free < needed) else { return Ok(()) };
     let [needed, free] = [needed, free].map(|bytes| bytes as f64 / 1e9);
     Err(Error::Engine(format!(
-        "the weights need {needed:.1} GB of memory, and {free:.1} GB is free; use a smaller model, or a GGUF file at Q4_K_M"
+        "the weights need {needed:.1} GB of memory, and {free:.1} GB is free; use a smaller model, or fewer bits on the CPU"
     )))
 }

@@ -90,7 +90,17 @@ fn read_shard(path: &Path) -> Result<Vec<(String, StoredTensor)>, Box<dyn std::e
             other => Err(format!("{other:?}")),
         };
         let bytes = data_start + info.data_offsets.0 as u64..data_start + info.data_offsets.1 as u64;
-        (name, StoredTensor { shard: shard.clone(), bytes, shape: info.shape.clone(), format, zipped_heads: None })
+        (
+            name,
+            StoredTensor {
+                shard: shard.clone(),
+                bytes,
+                shape: info.shape.clone(),
+                format,
+                zipped_heads: None,
+                is_used: false.into(),
+            },
+        )
     });
     Ok(tensors.collect())
 }

@@ -84,7 +84,7 @@ impl Location {
 
     fn missing(&self, file: &str) -> Error {
         self.error(match &self.hub {
-            None => format!("the folder has no {file}"),
+            None => format!("the folder has no {file}; for a GGUF model, name the file itself"),
             Some(hub) if hub.offline => {
                 format!("{file} is not in the cache, and downloads are off (--offline or HF_HUB_OFFLINE)")
             }

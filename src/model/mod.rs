@@ -54,6 +54,7 @@ pub struct Model {
     chat: Chat,
     config: Config,
     checkpoint: Checkpoint,
+    affordable_tokens: usize,
 }
 
 impl Model {
@@ -85,7 +86,14 @@ impl Model {
             chat,
             config,
             checkpoint,
+            affordable_tokens: usize::MAX,
         })
+    }
+
+    /// Limits requests to the memory that will be free beside the weights.
+    pub fn placed(self, placement: &Placement) -> Result<Self> {
+        let affordable_tokens = placement.affordable_tokens(&self.config, &self.checkpoint)?.unwrap_or(usize::MAX);
+        Ok(Self { affordable_tokens, ..self })
     }
 
     pub fn load(&self, placement: &Placement, threads: usize) -> Result<Box<dyn Forward>> {
@@ -100,7 +108,20 @@ impl Model {
     /// The most tokens that a prompt of this length and its reply may have together.
     pub fn token_limit(&self, prompt_tokens: usize) -> usize {
         let longest_reply = (2 * MAX_ATTENTION_BYTES / size_of::<f32>() / self.config.layers).isqrt();
-        self.config.context.min(prompt_tokens + longest_reply)
+        self.config.context.min(prompt_tokens + longest_reply).min(self.affordable_tokens)
+    }
+
+    /// The longest reply that fits after the prompt, unless that is under `wanted`.
+    pub fn room(&self, prompt_tokens: usize, wanted: usize) -> Result<usize> {
+        let (needed, limit) = (prompt_tokens.saturating_add(wanted), self.token_limit(prompt_tokens));
+        match limit {
+            _ if needed <= limit => Ok(limit - prompt_tokens),
+            _ if limit == self.affordable_tokens => Err(Error::Input(format!(
+                "the request needs at least {needed} tokens, and the memory beside the weights holds {limit}; \
+                 pick a part of the file with --lines A:B or --function"
+            ))),
+            _ => Err(Error::TooLong { needed, limit }),
+        }
     }
 }
 

@@ -130,10 +130,12 @@ impl Backend for Stock {
         }
         let distribution = |(index, numbers): (usize, Vec<f64>)| {
             let leaders = numbers[1..].as_chunks().0.iter().map(|&[id, logit]| (id as u32, logit as f32));
+            let mut leaders: Vec<_> = leaders.collect();
+            leaders.sort_by(|a, b| b.1.total_cmp(&a.1).then(a.0.cmp(&b.0)));
             let row = logits.get(index)?;
             // A view would bring the whole pass with it.
             let fetch = move || Ok(row.affine(1.0, 0.0)?.to_vec1()?);
-            Ok(Distribution::reduced(leaders.collect(), numbers[0], Box::new(fetch)))
+            Ok(Distribution::reduced(leaders, numbers[0], Box::new(fetch)))
         };
         Tensor::cat(&columns, 1)?.to_vec2()?.into_iter().enumerate().map(distribution).collect()
     }

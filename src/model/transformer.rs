@@ -50,6 +50,7 @@ impl<B: Backend> Transformer<B> {
         let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build();
         let pool = pool.map_err(|error| Error::Engine(error.to_string()))?;
         let weights = pool.install(|| Weights::load(backend, config, checkpoint))?;
+        checkpoint.require_all_used()?;
         Ok(Self { weights, pool, pace: Mutex::default() })
     }
 
@@ -61,8 +62,12 @@ impl<B: Backend> Transformer<B> {
 impl<B: Backend> Forward for Transformer<B> {
     fn forward(&self, passes: Vec<Pass>) -> Result<Vec<Passed>> {
         let (start, rows) = (Instant::now(), passes.iter().map(|pass| pass.tokens.len()).sum());
+        // A prompt's rows skip the head, and on a GPU nothing waits for them.
+        let is_typical = passes.iter().all(|pass| pass.observed == pass.tokens.len());
         let passed = self.pool.install(|| self.weights.forward(passes))?;
-        self.pace().note(rows, start.elapsed());
+        if is_typical {
+            self.pace().note(rows, start.elapsed());
+        }
         Ok(passed)
     }
 

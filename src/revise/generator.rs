@@ -48,7 +48,7 @@ impl Generator {
             return Ok(Self::Upstream(Box::new(Client::connect(upstream.clone())?)));
         }
         let placement = Placement::choose(options.device)?;
-        let model = Model::open(&options.model, options.offline, options.show_progress)?;
+        let model = Model::open(&options.model, options.offline, options.show_progress)?.placed(&placement)?;
         Ok(Self::Local(Box::new(Local { model, placement, engine: OnceLock::new() })))
     }
 

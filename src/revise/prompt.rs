@@ -4,7 +4,7 @@
 //! opening fence, and any lines of the window that come before the part to revise.
 
 use super::subject::{Ask, Subject};
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::files;
 use crate::model::{Message, Model, Wording};
 use crate::source;
@@ -78,7 +78,7 @@ impl Prompt {
     pub fn new(model: &Model, subject: &Subject, excerpt: &Excerpt, expected: &str) -> Result<Self> {
         let user = user_message(&model.wording, subject, excerpt);
         let fewest_prompt = model.vocabulary.fewest_tokens(&user);
-        check_length(model, fewest_prompt, model.vocabulary.fewest_tokens(expected))?;
+        model.room(fewest_prompt, model.vocabulary.fewest_tokens(expected))?;
         // Cutting the tokens of the whole exchange, rather than its text, leaves no boundary that the model never saw.
         let messages =
             [Message { role: "system", content: &model.wording.system }, Message { role: "user", content: &user }];
@@ -92,7 +92,7 @@ impl Prompt {
         }
         let lead = String::from_utf8_lossy(&expected.as_bytes()[..expected.len().saturating_sub(bytes)]).into();
         let expected = ids.split_off(cut);
-        check_length(model, ids.len(), expected.len())?;
+        model.room(ids.len(), expected.len())?;
         Ok(Self { ids, lead, expected })
     }
 }
@@ -107,9 +107,4 @@ pub fn user_message(wording: &Wording, subject: &Subject, excerpt: &Excerpt) -> 
     // Split first: a placeholder within the user's own text must stay text.
     let parts = wording.user.split("{code}").map(|part| part.replace("{instruction}", &subject.instruction));
     parts.collect::<Vec<_>>().join(&format!("{fence}{language}\n{shown}{fence}"))
-}
-
-fn check_length(model: &Model, prompt: usize, reply: usize) -> Result<()> {
-    let (needed, limit) = (prompt + reply, model.token_limit(prompt));
-    if needed > limit { Err(Error::TooLong { needed, limit }) } else { Ok(()) }
 }

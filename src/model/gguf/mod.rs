@@ -44,6 +44,10 @@ const MODULES: [(&str, &str); 14] = [
     ("ffn_down", "mlp.down_proj"),
 ];
 
+/// candle divides by the alignment, which writers put among the first keys.
+const NO_ALIGNMENT: &[u8] = b"general.alignment\x04\0\0\0\0\0\0\0";
+const OPENING_BYTES: u64 = 1 << 16;
+
 struct Metadata(HashMap<String, Field>);
 
 impl Metadata {
@@ -83,13 +87,18 @@ fn to_json(field: &Field) -> Value {
 pub fn open(path: &Path) -> Result<Parts> {
     let refused = |reason: String| Error::file(path, reason);
     let mut file = File::open(path).map_err(|error| Error::file(path, error))?;
-    let mut magic = [0; 4];
-    if file.read_exact(&mut magic).is_err() || magic != *b"GGUF" {
+    let mut opening = Vec::new();
+    (&mut file).take(OPENING_BYTES).read_to_end(&mut opening).map_err(|error| Error::file(path, error))?;
+    if !opening.starts_with(b"GGUF") {
         return Err(refused("this is not a GGUF file; for safetensors weights, name their folder".into()));
+    }
+    if opening.windows(NO_ALIGNMENT.len()).any(|bytes| bytes == NO_ALIGNMENT) {
+        return Err(checkpoint::damaged(path, "its alignment is 0"));
     }
     let header = File::open(path).map_err(Into::into).and_then(|file| Content::read(&mut BufReader::new(file)));
     let mut content = header.map_err(|error| match error.to_string().lines().next().unwrap_or_default() {
         cause if cause.contains("unknown dtype") => refused(format!("only {IMPLEMENTED} weights are implemented")),
+        cause if cause.contains("version") => refused("its version of GGUF is not implemented; 1 to 3 are".into()),
         cause => checkpoint::damaged(path, cause),
     })?;
     let metadata = Metadata(std::mem::take(&mut content.metadata));
@@ -105,6 +114,10 @@ pub fn open(path: &Path) -> Result<Parts> {
         .is_some_and(|own| own != config.heads.size as u64)
     {
         return Err(refused("rotating only a part of each head is not implemented".into()));
+    }
+    let window = metadata.get(&format!("{family}.attention.sliding_window")).as_u64();
+    if window.is_some_and(|window| (1..config.context as u64).contains(&window)) {
+        return Err(refused("a sliding window is not implemented".into()));
     }
     let tokenizer = tokenizer::describe(&metadata).map_err(refused)?.to_string();
     let vocabulary = Vocabulary::new(&tokenizer, config.vocab_size).map_err(refused)?;
@@ -182,7 +195,14 @@ fn tensors(shard: Shard, content: &Content, zipped_heads: Option<usize>, has_qkv
         let zipped_heads = zipped_heads.filter(|_| name.ends_with("attn_q.weight") || name.ends_with("attn_k.weight"));
         tensors.insert(
             own_name,
-            StoredTensor { shard: shard.clone(), bytes: start..end, shape, format: Ok(format), zipped_heads },
+            StoredTensor {
+                shard: shard.clone(),
+                bytes: start..end,
+                shape,
+                format: Ok(format),
+                zipped_heads,
+                is_used: false.into(),
+            },
         );
     }
     Ok(Checkpoint(tensors))

@@ -28,9 +28,12 @@ pub fn describe(metadata: &Metadata) -> Result<Value, String> {
     let mut tokenizer = json!({ "added_tokens": added.collect::<Value>(), "model": { "type": "BPE", "vocab": vocab } });
     let is_set = |key: &str, default| metadata.get(&format!("tokenizer.ggml.{key}")).as_bool().unwrap_or(default);
     let splitting = metadata.text("tokenizer.ggml.pre").unwrap_or("default");
+    let required = |key: &str| {
+        Some(metadata.list(key)).filter(|list| !list.is_empty()).ok_or_else(|| format!("its tokenizer lacks `{key}`"))
+    };
     let starts_by_default = match metadata.text("tokenizer.ggml.model") {
         Some("gpt2") => {
-            let merges = texts("tokenizer.ggml.merges");
+            let merges = required("tokenizer.ggml.merges").map(|_| texts("tokenizer.ggml.merges"))?;
             tokenizer["model"]["merges"] =
                 json!(merges.iter().filter_map(|merge| merge.split_once(' ')).collect::<Vec<_>>());
             tokenizer["model"]["ignore_merges"] = is_llama_3(splitting).into();
@@ -39,7 +42,7 @@ pub fn describe(metadata: &Metadata) -> Result<Value, String> {
             is_llama_3(splitting)
         }
         Some("llama") => {
-            let scores = metadata.list("tokenizer.ggml.scores").iter().map(|score| score.to_f32().unwrap_or(0.0));
+            let scores = required("tokenizer.ggml.scores")?.iter().map(|score| score.to_f32().unwrap_or(0.0));
             let scored = scores.zip(&tokens).enumerate().filter(|(id, _)| kind(*id) == NORMAL);
             tokenizer["model"]["merges"] =
                 json!(merges_by_score(scored.map(|(_, (score, &token))| (token, score)).collect()));

@@ -93,6 +93,13 @@ fn a_gguf_file_that_cannot_run_is_refused_with_its_cause() {
         (b"{}".to_vec(), "not a GGUF file"),
         (whole[..100].to_vec(), "damaged or their download was cut off"),
         (whole[..whole.len() - 99].to_vec(), "does not fit in the file"),
+        ([b"GGUF\x04", &whole[5..]].concat(), "version of GGUF is not implemented"),
+        (
+            b"GGUF\x03\0\0\0\0\0\0\0\0\0\0\0\x01\0\0\0\0\0\0\0\x11\0\0\0\0\0\0\0general.alignment\x04\0\0\0\0\0\0\0"
+                .into(),
+            "alignment is 0",
+        ),
+        (replaced("ggml.merges", "ggml.others"), "lacks `tokenizer.ggml.merges`"),
         (replaced("qwen2", "mamba"), "`mamba` model family"),
         (replaced("gpt2", "bert"), "`bert`, is not implemented"),
         (replaced("tokenizer.ggml.pre", "tokenizer.ggml.xyz"), "way to split text, `default`"),
@@ -112,4 +119,13 @@ fn weights_that_outgrow_the_memory_are_refused() {
     assert_eq!(open(&fixture("tiny")).unwrap().checkpoint.memory(|_| 16).unwrap(), 2 * 44 * (2 * 259 + 3 * 597));
     assert_refused(require_memory(5_500_000_000, Some(4_000_000_000)), "need 5.5 GB of memory, and 4.0 GB is free");
     assert!(require_memory(4, Some(4)).is_ok() && require_memory(4, None).is_ok());
+}
+
+#[test]
+fn a_request_whose_cache_outgrows_the_memory_is_refused() {
+    let placed = open(&fixture("tiny")).unwrap().placed(&Placement::Tuned(Kernel::available()[0])).unwrap();
+    assert!((1024..usize::MAX).contains(&placed.affordable_tokens));
+    let model = Model { affordable_tokens: 300, ..placed };
+    assert_eq!(model.room(200, 100).unwrap(), 100);
+    assert_refused(model.room(200, 101), "the memory beside the weights holds 300");
 }

@@ -187,6 +187,9 @@ fn what_is_not_implemented_is_refused_by_name() {
         ("hidden_size", json!("wide"), "field `hidden_size`"),
         ("vocab_size", json!(100), "beyond the model's 100 tokens"),
         ("intermediate_size", json!(72), "has the shape [71, 44]"),
+        ("num_hidden_layers", json!(2), "no place for its tensor `model.layers.2"),
+        ("partial_rotary_factor", json!(0.5), "a part of each head"),
+        ("vocab_size", json!(1_000_000_000), "a vocabulary of more than"),
         ("num_hidden_layers", json!(4), "lack the tensor `model.layers.3"),
     ] {
         let folder = tiny_copy();
