@@ -8,8 +8,9 @@ use rayon::prelude::*;
 
 use super::kernel::{Kernel, Prefetch, Rows, TILE_ROWS};
 use super::panel::{self, Layout};
+use super::rowwise;
 use super::threads::{self, Output};
-use super::vector::{Bf16Lanes, LANES, Lanes};
+use super::vector::{Bf16Lanes, LANES, Lanes, Vector};
 use super::weights::{Bytes, Floats, Nibbles};
 use crate::error::{Error, Result};
 use crate::model::checkpoint::StoredMatrix;
@@ -65,44 +66,53 @@ impl Packed {
     }
 }
 
-/// `[rows, depth]` to `[rows, outputs]`, for matrices of one shape.
-///
-/// `finish` joins their sums while these are still in the cache. It is told their offset in the result.
-pub fn multiply<const N: usize>(
-    kernel: Kernel,
-    input: &[f32],
-    matrices: [&Packed; N],
-    finish: impl Fn([Lanes; N], usize) -> Lanes + Sync,
-) -> Vec<f32> {
-    let (depth, outputs) = (matrices[0].depth, matrices[0].outputs());
+/// What becomes of a product's sums while they are still in the cache.
+#[derive(Clone, Copy)]
+pub enum Finish<'a> {
+    Nothing,
+    /// Values in the shape of the result.
+    Add(&'a [f32]),
+    /// They gate the product with this matrix, which has the same shape.
+    Gate(&'a Packed),
+}
+
+/// `[rows, depth]` to `[rows, outputs]`.
+pub fn multiply(kernel: Kernel, input: &[f32], matrix: &Packed, finish: Finish) -> Vec<f32> {
+    let (depth, outputs) = (matrix.depth, matrix.outputs());
     let (count, (values, stride)) = (input.len() / depth, spaced(input, depth));
     let (rows, output) = (Rows { values: &values, stride }, Output::new(count * outputs));
-    let panels = matrices[0].segments.iter().map(|segment| segment.outputs.div_ceil(LANES)).sum();
-    let scratch = || (vec![[0.0; LANES]; N * count], Vec::new());
-    threads::each(panels, scratch, |(sums, widened), index| {
-        sums.fill([0.0; LANES]);
-        for (matrix, sums) in matrices.iter().zip(sums.chunks_mut(count)) {
-            let (segment, index, _) = matrix.locate(index);
-            segment.accumulate(kernel, sums, rows, index, widened);
+    let panels = matrix.segments.iter().map(|segment| segment.outputs.div_ceil(LANES)).sum();
+    let scratch = || (vec![[0.0; LANES]; count], vec![[0.0; LANES]; count], Vec::new());
+    threads::each(panels, scratch, |(sums, gated, widened), panel| {
+        let (segment, index, column) = matrix.locate(panel);
+        let (offsets, width) =
+            ((column + index * LANES..count * outputs).step_by(outputs), LANES.min(segment.outputs - index * LANES));
+        // These lie a row apart, which the CPU does not foresee.
+        for last in offsets.clone().map(|offset| offset + width - 1) {
+            output.prefetch(last);
+            if let Finish::Add(addends) = finish {
+                Lanes::prefetch(std::ptr::from_ref(&addends[last]).cast());
+            }
         }
-        let (segment, index, column) = matrices[0].locate(index);
-        let width = segment.outputs - index * LANES;
-        kernel.vectorised(
-            #[inline(always)]
-            || {
-                for row in 0..count {
-                    let offset = row * outputs + column + index * LANES;
-                    let lanes = finish(std::array::from_fn(|matrix| sums[matrix * count + row]), offset);
-                    // SAFETY: the panel's columns are this task's alone. A whole panel is two stores.
-                    unsafe {
-                        match width {
-                            LANES.. => output.write(offset, &lanes),
-                            _ => output.write(offset, &lanes[..width]),
-                        }
-                    }
-                }
-            },
-        );
+        segment.multiply(kernel, sums, rows, index, widened);
+        match finish {
+            Finish::Nothing => {}
+            Finish::Add(addends) => sums.iter_mut().zip(offsets.clone()).for_each(|(sums, offset)| {
+                sums.iter_mut().zip(&addends[offset..]).for_each(|(sum, addend)| *sum += addend);
+            }),
+            Finish::Gate(other) => {
+                let (segment, index, _) = other.locate(panel);
+                segment.multiply(kernel, gated, rows, index, widened);
+                kernel.vectorised(
+                    #[inline(always)]
+                    || rowwise::swiglu(sums.as_flattened_mut(), gated.as_flattened()),
+                );
+            }
+        }
+        for (sums, offset) in sums.iter().zip(offsets) {
+            // SAFETY: the panel's columns are this task's alone. A whole panel needs no call to copy it.
+            unsafe { if width == LANES { output.write(offset, sums) } else { output.write(offset, &sums[..width]) } }
+        }
     });
     // SAFETY: the panels cover every column.
     unsafe { output.finish() }
@@ -141,8 +151,9 @@ impl Segment {
     }
 
     /// Every layout sums in order of depth, so it gives the bits that its weights would give in f32.
-    fn accumulate(&self, kernel: Kernel, sums: &mut [Lanes], rows: Rows, index: usize, widened: &mut Vec<Floats>) {
+    fn multiply(&self, kernel: Kernel, sums: &mut [Lanes], rows: Rows, index: usize, widened: &mut Vec<Floats>) {
         let (panel, layout, is_lone) = (self.panel(index), self.layout, sums.len() <= TILE_ROWS);
+        sums.fill([0.0; LANES]);
         // A lone tile streams its panel. Several fetch the next one, so that memory stays busy while they reuse this one.
         let ahead = Prefetch::ahead(panel, if is_lone { STREAMING_DISTANCE } else { panel.len() });
         match layout {

@@ -28,11 +28,18 @@ use super::checkpoint::StoredMatrix;
 use super::rotary::Rotary;
 use crate::decode::{Distribution, Observation, Seen, Summary};
 use crate::error::{Error, Result};
+use matrix::Finish;
 
 /// Below this many values, handing rows to another thread costs more than it saves.
 const MIN_TASK_VALUES: usize = 32 * 1024;
 
 pub struct Tuned(pub Kernel);
+
+impl Tuned {
+    fn multiply(&self, input: &Tensor, matrix: &matrix::Packed, finish: Finish) -> Result<Tensor> {
+        tensor(with_values(input, |input| matrix::multiply(self.0, input, matrix, finish))?, matrix.outputs())
+    }
+}
 
 impl Backend for Tuned {
     type Matrix = matrix::Packed;
@@ -55,45 +62,15 @@ impl Backend for Tuned {
     }
 
     fn project(&self, input: &Tensor, matrix: &Self::Matrix) -> Result<Tensor> {
-        let product = |input: &[f32]| {
-            matrix::multiply(
-                self.0,
-                input,
-                [matrix],
-                #[inline(always)]
-                |[sums], _| sums,
-            )
-        };
-        tensor(with_values(input, product)?, matrix.outputs())
+        self.multiply(input, matrix, Finish::Nothing)
     }
 
     fn project_onto(&self, residual: &Tensor, input: &Tensor, matrix: &Self::Matrix) -> Result<Tensor> {
-        let product = |residual: &[f32], input: &[f32]| {
-            matrix::multiply(
-                self.0,
-                input,
-                [matrix],
-                #[inline(always)]
-                |[mut sums], offset| {
-                    sums.iter_mut().zip(&residual[offset..]).for_each(|(sum, value)| *sum += value);
-                    sums
-                },
-            )
-        };
-        tensor(with_values(residual, |own| with_values(input, |input| product(own, input)))??, matrix.outputs())
+        with_values(residual, |residual| self.multiply(input, matrix, Finish::Add(residual)))?
     }
 
     fn project_gated(&self, input: &Tensor, gate: &Self::Matrix, up: &Self::Matrix) -> Result<Tensor> {
-        let product = |input: &[f32]| {
-            matrix::multiply(
-                self.0,
-                input,
-                [gate, up],
-                #[inline(always)]
-                |sums, _| rowwise::swiglu(sums),
-            )
-        };
-        tensor(with_values(input, product)?, gate.outputs())
+        self.multiply(input, gate, Finish::Gate(up))
     }
 
     fn rms_norm(&self, input: &Tensor, gain: &Tensor, epsilon: f32) -> Result<Tensor> {

@@ -2,7 +2,7 @@
 //!
 //! Sums go lane by lane in a fixed order, so they depend on nothing but the row.
 
-use super::vector::{LANES, Lanes, lanewise};
+use super::vector::LANES;
 
 /// `e^x` to about one part in ten million, without the branches that keep libm's from vectorising.
 #[inline(always)]
@@ -17,10 +17,10 @@ pub fn exp(x: f32) -> f32 {
     let shifted = x * std::f32::consts::LOG2_E + ROUNDER;
     let n = shifted - ROUNDER;
     let r = x - n * LN_2_HIGH - n * LN_2_LOW;
-    let mut series = 1.0 / 5040.0;
-    for coefficient in [1.0 / 720.0, 1.0 / 120.0, 1.0 / 24.0, 1.0 / 6.0, 0.5, 1.0, 1.0] {
-        series = series * r + coefficient;
-    }
+    // The Taylor series, in pairs of terms: one long chain would leave the CPU waiting.
+    let square = r * r;
+    let (low, middle, high) = (0.5 + r * (1.0 / 6.0), 1.0 / 24.0 + r * (1.0 / 120.0), 1.0 / 720.0 + r * (1.0 / 5040.0));
+    let series = 1.0 + (r + (square * low + square * square * (middle + square * high)));
     series * f32::from_bits(shifted.to_bits().wrapping_add(127) << 23)
 }
 
@@ -74,11 +74,10 @@ pub fn rms_norm(values: &mut [f32], gain: &[f32], epsilon: f32) {
     }
 }
 
-/// `silu(gate) · up`
+/// `silu(gate) · up`, in place of `gate`.
 #[inline(always)]
-pub fn swiglu([gate, up]: [Lanes; 2]) -> Lanes {
-    lanewise(
-        #[inline(always)]
-        |lane| gate[lane] / (1.0 + exp(-gate[lane])) * up[lane],
-    )
+pub fn swiglu(gate: &mut [f32], up: &[f32]) {
+    for (gate, up) in gate.iter_mut().zip(up) {
+        *gate = *gate / (1.0 + exp(-*gate)) * up;
+    }
 }

@@ -4,6 +4,8 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use rayon::prelude::*;
 
+use super::vector::{Lanes, Vector};
+
 /// Calls `work` with each index below `count`, and with a `scratch` that is the thread's own.
 ///
 /// Threads take runs that shrink: long ones stream memory well, and the last short ones let all end together.
@@ -32,6 +34,10 @@ impl Output {
     pub fn new(length: usize) -> Self {
         let mut values = Vec::with_capacity(length);
         Self { start: values.as_mut_ptr(), values, length }
+    }
+
+    pub fn prefetch(&self, offset: usize) {
+        Lanes::prefetch(self.start.wrapping_add(offset).cast());
     }
 
     /// # Safety

@@ -71,7 +71,7 @@ pub unsafe trait Vector: Copy {
 
 /// `array::from_fn` is not always inlined, and would then miss the caller's instruction set.
 #[inline(always)]
-pub fn lanewise(value: impl Fn(usize) -> f32) -> Lanes {
+fn lanewise(value: impl Fn(usize) -> f32) -> Lanes {
     let mut lanes = [0.0; LANES];
     for (lane, own) in lanes.iter_mut().enumerate() {
         *own = value(lane);
