@@ -62,7 +62,7 @@ pub fn timed_reviser(options: Options, runs_twins: bool) -> Result<(Reviser, Arc
         return Err(Error::Input("it needs a local model".into()));
     };
     let model = Timed { model: local.load_weights(&reviser.options)?, tally: tally.clone(), runs_twins };
-    local.engine = Engine::new(Box::new(model), reviser.options.draft, 0).into();
+    local.engine = Engine::new(Box::new(model), reviser.options.draft).into();
     Ok((reviser, tally))
 }
 

@@ -73,7 +73,7 @@ pub fn script(replies: &[(&str, f32)]) -> Scripted {
 pub fn reviser_with(model: impl Forward + 'static) -> Reviser {
     let mut reviser = tiny_reviser();
     if let Generator::Local(local) = &mut reviser.generator {
-        local.engine = Engine::new(Box::new(model), true, 0).into();
+        local.engine = Engine::new(Box::new(model), true).into();
     }
     reviser
 }

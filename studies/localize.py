@@ -17,6 +17,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -102,9 +103,9 @@ def measure(case: Row, arguments: argparse.Namespace) -> Row:
 
 def run(arguments: argparse.Namespace) -> None:
     done = {row["id"] for row in read(arguments.output)}
-    for case in chosen(arguments):
-        if case["id"] not in done:
-            row = measure(case, arguments)
+    waiting = [case for case in chosen(arguments) if case["id"] not in done]
+    with ThreadPoolExecutor(arguments.jobs) as pool:
+        for row in pool.map(lambda case: measure(case, arguments), waiting):
             with arguments.output.open("a") as output:
                 output.write(json.dumps(row, separators=(",", ":"), ensure_ascii=False) + "\n")
 
@@ -166,6 +167,7 @@ if __name__ == "__main__":
     parser.add_argument("-o", "--output", type=Path, default=Path("rows.jsonl"))
     parser.add_argument("--split", choices=["all", "tuning", "report"], default="all")
     parser.add_argument("--programs", type=int)
+    parser.add_argument("--jobs", type=int, default=1, help="programs to run at once")
     parser.add_argument("--recorded", help="replay this entry of each case's `recorded_constraints`")
     own = list(itertools.takewhile(lambda word: word != "--", sys.argv[1:]))
     parsed = parser.parse_args(own, argparse.Namespace(flags=sys.argv[len(own) + 2 :]))

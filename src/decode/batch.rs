@@ -31,9 +31,8 @@ pub struct Batcher {
 }
 
 impl Batcher {
-    pub fn new(model: Box<dyn Forward>) -> Result<Self> {
+    pub fn new(model: Arc<dyn Forward>) -> Result<Self> {
         let ((inbox, arrivals), crowded) = (mpsc::channel(), Arc::<AtomicBool>::default());
-        let model = Arc::<dyn Forward>::from(model);
         let (own, flag) = (model.clone(), crowded.clone());
         let thread = thread::Builder::new().name("model".into()).spawn(move || serve(&*own, &arrivals, &flag));
         Ok(Self { model, inbox, crowded, thread: thread.map_err(|error| Error::Engine(error.to_string()))? })

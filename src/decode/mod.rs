@@ -7,6 +7,7 @@ mod forward;
 mod interrupt;
 mod pace;
 mod prefixes;
+mod relay;
 #[cfg(test)]
 pub mod scripted;
 mod sequence;
@@ -15,11 +16,11 @@ mod summary;
 #[cfg(test)]
 mod tests;
 
-pub use batch::Batcher;
 pub use distribution::{Choice, Distribution, Sampling};
 pub use forward::{Cache, Forward, Observation, Pass, Passed, Step, observed};
 pub use interrupt::Interrupt;
 pub use pace::Pace;
+pub use relay::{Baton, relay};
 pub use sequence::{Decoded, Pick, Sequence};
 pub use session::{Decoder, Ending, Engine, Generation, Usage};
 pub use summary::{Seen, Summary};

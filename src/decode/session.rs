@@ -1,10 +1,11 @@
 //! The decoding loop: run the last token and a guess at what follows, then keep as much of the guess as holds.
 
 use std::collections::VecDeque;
-use std::sync::{Mutex, MutexGuard};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock};
 
 use serde::Serialize;
 
+use super::batch::Batcher;
 use super::draft::{Drafter, Prices};
 use super::pace::TILE;
 use super::prefixes::{Prefixes, common_prefix};
@@ -104,35 +105,50 @@ impl Ending for AfterTokens {
     }
 }
 
-/// A model, with what it has read and written lately. Any number of requests can share one.
+/// A model, with what it has read and written lately. Any number of requests can use one.
 pub struct Engine {
-    model: Box<dyn Forward>,
+    model: Arc<dyn Forward>,
+    /// Stands in for the model once the engine is shared.
+    batcher: OnceLock<Batcher>,
     drafting: bool,
     prefixes: Mutex<Prefixes>,
     replies: Mutex<VecDeque<u32>>,
 }
 
 impl Engine {
-    /// With `cached_tokens` at 0, a request can still reuse the one before it.
-    pub fn new(model: Box<dyn Forward>, drafting: bool, cached_tokens: usize) -> Self {
-        Self { model, drafting, prefixes: Mutex::new(Prefixes::new(cached_tokens)), replies: Mutex::default() }
+    pub fn new(model: Box<dyn Forward>, drafting: bool) -> Self {
+        let (batcher, replies) = Default::default();
+        Self { model: model.into(), batcher, drafting, prefixes: Mutex::new(Prefixes::new(0)), replies }
+    }
+
+    /// From now on, the passes of concurrent requests run together.
+    pub fn share(&self) -> Result<()> {
+        if self.batcher.get().is_none() {
+            self.batcher.set(Batcher::new(self.model.clone())?).ok();
+        }
+        Ok(())
+    }
+
+    /// Keeps this many tokens of recent requests. Without it, a request can reuse only the one before.
+    pub fn cache_up_to(&self, tokens: usize) {
+        *self.prefixes() = Prefixes::new(tokens);
     }
 
     pub fn decoder(&self, interrupt: Interrupt) -> Decoder<'_> {
         Decoder { engine: self, interrupt, usage: Usage::default() }
     }
 
-    pub fn into_model(self) -> Box<dyn Forward> {
-        self.model
-    }
-
     pub fn is_alive(&self) -> bool {
-        self.model.is_alive()
+        self.model().is_alive()
     }
 
     pub fn forget_prompts(&self) {
         self.prefixes().clear();
         self.replies().clear();
+    }
+
+    fn model(&self) -> &dyn Forward {
+        self.batcher.get().map_or(&*self.model, |batcher| batcher)
     }
 
     fn prefixes(&self) -> MutexGuard<'_, Prefixes> {
@@ -151,12 +167,12 @@ impl Engine {
     }
 
     fn prices(&self) -> Prices {
-        let tile = self.model.tile_cost();
-        Prices { tile, row: if self.model.is_crowded() { CROWDED_ROW_PRICE } else { tile / TILE as f64 } }
+        let tile = self.model().tile_cost();
+        Prices { tile, row: if self.model().is_crowded() { CROWDED_ROW_PRICE } else { tile / TILE as f64 } }
     }
 
     fn pass_rows(&self) -> usize {
-        if self.model.is_crowded() { CROWDED_PASS_ROWS } else { MAX_PASS_ROWS }
+        if self.model().is_crowded() { CROWDED_PASS_ROWS } else { MAX_PASS_ROWS }
     }
 }
 
@@ -248,7 +264,7 @@ impl Decoder<'_> {
             }
         };
         self.engine.remember_reply(&sequence.reply()[shared.min(sequence.picks.len())..]);
-        Ok((sequence.decoded(&*self.engine.model, truncated)?, sequence))
+        Ok((sequence.decoded(self.engine.model(), truncated)?, sequence))
     }
 
     /// What may follow the sequence: the tokens that are still to be forced, then a draft.
@@ -272,7 +288,7 @@ impl Decoder<'_> {
         self.usage.passes += 1;
         let cache = std::mem::take(&mut sequence.cache);
         let pass = Pass { cache, tokens: tokens.into(), position, observed, reply_start: sequence.prompt_length };
-        let passed = self.engine.model.forward(vec![pass])?.remove(0);
+        let passed = self.engine.model().forward(vec![pass])?.remove(0);
         sequence.cache = passed.cache;
         Ok(passed.steps)
     }

@@ -24,7 +24,7 @@ fn scripted(replies: &[&[u32]]) -> Scripted {
 }
 
 fn engine(replies: &[&[u32]], drafting: bool) -> Engine {
-    Engine::new(Box::new(scripted(replies)), drafting, 0)
+    Engine::new(Box::new(scripted(replies)), drafting)
 }
 
 fn write(engine: &Engine, prompt: &[u32], how: Generation) -> (Decoded, Usage) {
@@ -139,7 +139,8 @@ fn logits_on_a_device_are_fetched_only_when_its_leaders_cannot_answer() {
 
 #[test]
 fn several_prompts_stay_cached_within_the_limit() {
-    let engine = Engine::new(Box::new(scripted(&[])), true, 250);
+    let engine = engine(&[], true);
+    engine.cache_up_to(250);
     let cached = |first: u32| greedy(&engine, &[vec![first; 100], vec![7]].concat(), 5, &[END]).1.cached_tokens;
     assert_eq!([1, 2, 1, 3, 1, 2].map(cached), [0, 0, 100, 0, 100, 0]);
 }
@@ -171,8 +172,9 @@ impl Forward for Watched {
 #[test]
 fn concurrent_requests_share_passes_beside_a_long_prompt_and_get_their_own_answers() {
     let (reply, batches) = ((0..150).collect::<Vec<u32>>(), Arc::default());
-    let batcher = Batcher::new(Box::new(Watched(scripted(&[&reply]), Arc::clone(&batches)))).unwrap();
-    let (shared, alone, start) = (Engine::new(Box::new(batcher), true, 0), engine(&[&reply], true), Barrier::new(4));
+    let shared = Engine::new(Box::new(Watched(scripted(&[&reply]), Arc::clone(&batches))), true);
+    shared.share().unwrap();
+    let (alone, start) = (engine(&[&reply], true), Barrier::new(4));
     thread::scope(|scope| {
         for prompt in [vec![500], vec![501], vec![502, 503], vec![504; 2000]] {
             let (shared, alone, start) = (&shared, &alone, &start);
@@ -185,6 +187,25 @@ fn concurrent_requests_share_passes_beside_a_long_prompt_and_get_their_own_answe
     let batches = batches.lock().unwrap();
     let is_mixed = |rows: &&Vec<usize>| rows.len() == 4 && rows.iter().max() == Some(&24);
     assert!(batches.iter().filter(is_mixed).count() > 10, "{batches:?}");
+}
+
+#[test]
+fn a_relay_reads_each_prompt_from_the_last_and_writes_together() {
+    let (reply, batches) = ((0..40).collect::<Vec<u32>>(), Arc::default());
+    let shared = Engine::new(Box::new(Watched(scripted(&[&reply]), Arc::clone(&batches))), false);
+    shared.share().unwrap();
+    let all_have_read = Barrier::new(3);
+    let answers = relay([101, 201, 301].into_iter(), |length, baton| {
+        let mut decoder = shared.decoder(Interrupt::default());
+        let sequence = decoder.read(&vec![500; length]).unwrap();
+        drop(baton);
+        all_have_read.wait();
+        let (decoded, _) = decoder.generate(sequence, Generation::greedy(30, &Stop(vec![END]))).unwrap();
+        assert_eq!(decoded.ids(), reply[..30]);
+        decoder.usage.cached_tokens
+    });
+    assert_eq!(answers, [0, 100, 200]);
+    assert!(batches.lock().unwrap().contains(&vec![1, 1, 1]));
 }
 
 proptest! {

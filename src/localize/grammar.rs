@@ -7,7 +7,7 @@ use llguidance::api::TopLevelGrammar;
 use llguidance::toktrie::{ApproximateTokEnv, InferenceCapabilities, TokEnv, TokRxInfo, TokTrie};
 use llguidance::{Matcher, ParserFactory};
 
-use crate::decode::{Decoder, Distribution, Ending, Generation};
+use crate::decode::{Decoder, Distribution, Ending, Generation, Sequence};
 use crate::error::{Error, Result};
 use crate::model::Model;
 
@@ -85,7 +85,7 @@ impl<'a> ClaimWriter<'a> {
     pub fn write(
         &self,
         decoder: &mut Decoder,
-        prompt: &[u32],
+        prompt: Sequence,
         names: &[String],
         attributes: &[String],
     ) -> Result<Option<String>> {
@@ -107,9 +107,7 @@ impl<'a> ClaimWriter<'a> {
             own.is_over = own.matcher.is_accepting().map_err(failed)?;
             Ok(id)
         };
-        let sequence = decoder.read(prompt)?;
-        decoder
-            .generate(sequence, Generation { guide: Some(&guide), ..Generation::greedy(LONGEST_CLAIM, &progress) })?;
+        decoder.generate(prompt, Generation { guide: Some(&guide), ..Generation::greedy(LONGEST_CLAIM, &progress) })?;
         let Progress { ids, whole, is_over, .. } = progress.into_inner();
         let bytes = self.model.vocabulary.join(ids[..if is_over { ids.len() } else { whole }].iter().copied());
         let claim = String::from_utf8_lossy(&bytes).trim().trim_end_matches(',').to_owned();

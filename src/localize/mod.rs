@@ -105,7 +105,7 @@ fn locate(
     let mut warnings = warnings(survey, &violations, options.ranking);
     if options.verify && document.is_some() {
         let attempts = options.attempts;
-        let mut verifier = Verifier { reviser: model()?, probe, survey, case, attempts, usage, warnings };
+        let mut verifier = Verifier { reviser: model()?, probe: probe.into(), survey, case, attempts, usage, warnings };
         verifier.patch_best(&mut lines, |line| observe(&format!("patching line {line}")))?;
         (usage, warnings) = (verifier.usage, crate::revise::distinct(verifier.warnings.iter()));
         rank::rank(&mut lines, options.ranking);

@@ -9,7 +9,7 @@ use super::grammar::ClaimWriter;
 use super::probe::StatementKind;
 use super::prompt::{self, SYSTEM};
 use super::survey::{Place, Survey};
-use crate::decode::{Decoder, Interrupt, Usage};
+use crate::decode::{Baton, Engine, Interrupt, Usage, relay};
 use crate::error::Result;
 use crate::model::{Message, Model};
 use crate::revise::{Case, Generator, Reviser};
@@ -45,15 +45,15 @@ pub fn propose(reviser: &Reviser, survey: &Survey, case: &Case) -> Result<(Const
         }
         Generator::Local(local) => {
             let situation = prompt::situation(survey, &source, &places, told, 2);
-            let decoder = local.engine(&reviser.options)?.decoder(Interrupt::default());
-            let mut interview = Interview { model: &local.model, decoder, situation, source: &source };
-            let guesses = interview.guesses(&places)?;
+            let engine = local.engine(&reviser.options)?;
+            let interview = Interview { model: &local.model, engine, survey, situation, source: &source };
+            let (guesses, mut usage) = interview.guesses(&places)?;
             places.truncate(MOST_CLAIMS);
             places.sort_by_key(|place| place.statement.line);
-            let constraints = interview.constraints(survey, &places)?;
+            let constraints = interview.constraints(&places, &mut usage)?;
             let likeliest = guesses.first().and_then(|guess| survey.place_of(guess.line));
             let function = likeliest.map(|place| survey.functions[survey.places[place].function].name.clone());
-            Ok((Constraints::new(function, guesses, constraints), interview.decoder.usage))
+            Ok((Constraints::new(function, guesses, constraints), usage))
         }
     }
 }
@@ -61,7 +61,8 @@ pub fn propose(reviser: &Reviser, survey: &Survey, case: &Case) -> Result<(Const
 /// Each question follows the same `situation`, which is therefore read once.
 struct Interview<'a> {
     model: &'a Model,
-    decoder: Decoder<'a>,
+    engine: &'a Engine,
+    survey: &'a Survey,
     situation: String,
     source: &'a Source<'a>,
 }
@@ -75,13 +76,14 @@ impl Interview<'_> {
     }
 
     /// The model is simply asked for the line, and each possible answer is scored. The likeliest comes first.
-    fn guesses(&mut self, places: &[&Place]) -> Result<Vec<Guess>> {
+    fn guesses(&self, places: &[&Place]) -> Result<(Vec<Guess>, Usage)> {
+        let mut decoder = self.engine.decoder(Interrupt::default());
         let prompt = self.prompt("Which line has the bug?", "The bug is on line")?;
-        let (mut sequence, mut guesses) = (self.decoder.read(&prompt)?, Vec::new());
+        let (mut sequence, mut guesses) = (decoder.read(&prompt)?, Vec::new());
         for place in places {
             // Without the colon, line 1 would get the credit for lines 10 to 19.
             let answer = self.model.vocabulary.encode(&format!(" {}:", place.statement.line))?;
-            let (scored, longer) = self.decoder.score(sequence, &answer)?;
+            let (scored, longer) = decoder.score(sequence, &answer)?;
             let logprob: f64 = scored.picks.iter().map(|pick| f64::from(pick.token.logprob)).sum();
             guesses.push(Guess { line: place.statement.line, probability: logprob.exp().max(f64::MIN_POSITIVE) });
             sequence = longer;
@@ -89,40 +91,59 @@ impl Interview<'_> {
         let total: f64 = guesses.iter().map(|guess| guess.probability).sum();
         guesses.sort_by(|a, b| b.probability.total_cmp(&a.probability));
         guesses.iter_mut().for_each(|guess| guess.probability = (guess.probability / total * 1e4).round() / 1e4);
-        Ok(guesses)
+        Ok((guesses, decoder.usage))
     }
 
-    fn constraints(&mut self, survey: &Survey, places: &[&Place]) -> Result<Vec<Value>> {
+    fn constraints(&self, places: &[&Place], usage: &mut Usage) -> Result<Vec<Value>> {
+        self.engine.share()?;
         let (writer, mut constraints) = (ClaimWriter::new(self.model)?, Vec::new());
-        let returned = regex::Regex::new(&format!(r#"(^|[^\w."']){RETURNED}\b"#)).expect("the pattern is valid");
-        for place in places {
-            let (function, statement) = (&survey.functions[place.function], &place.statement);
-            let so_far = function.statements.iter().filter(|other| other.line <= statement.line);
-            let mut names: Vec<String> =
-                function.given.iter().chain(so_far.flat_map(|one| &one.binds)).cloned().collect();
-            let code = self.source.lines().get(statement.line - 1).map_or("", |line| line.trim());
-            let returns = statement.kind == StatementKind::Return && !names.iter().any(|name| name == RETURNED);
-            let (category, hint) = if returns {
-                names.push(RETURNED.into());
-                ("POSTCONDITION", format!(", with its value in `{RETURNED}`"))
-            } else {
-                ("RELATION", String::new())
-            };
-            let answer = format!(
-                "In correct code, this holds after line {} (`{code}`){hint}:\n```python\nassert",
-                statement.line
-            );
-            let prompt = self.prompt("Write an assertion that would expose the bug.", &answer)?;
-            if let Some(claim) = writer.write(&mut self.decoder, &prompt, &names, &function.attributes)? {
+        let answers = relay(places.iter(), |place, baton| self.claim(&writer, place, baton));
+        for (place, answer) in places.iter().zip(answers) {
+            let (claim, own) = answer?;
+            usage.add_request(own);
+            if let Some(Claim { category, expr }) = claim {
                 constraints.push(json!({
                     "id": format!("C{}", constraints.len() + 1),
                     "category": category,
-                    "instrument": { "region": "LINE", "anchor": { "line": statement.line } },
-                    "spec": { "expr": if returns { returned.replace_all(&claim, format!("${{1}}{RESULT}")).into() } else { claim } },
+                    "instrument": { "region": "LINE", "anchor": { "line": place.statement.line } },
+                    "spec": { "expr": expr },
                 }));
             }
         }
         Ok(constraints)
+    }
+
+    fn claim(&self, writer: &ClaimWriter, place: &Place, baton: Baton) -> Result<(Option<Claim>, Usage)> {
+        let (function, statement) = (&self.survey.functions[place.function], &place.statement);
+        let so_far = function.statements.iter().filter(|other| other.line <= statement.line);
+        let mut names: Vec<String> = function.given.iter().chain(so_far.flat_map(|one| &one.binds)).cloned().collect();
+        let code = self.source.lines().get(statement.line - 1).map_or("", |line| line.trim());
+        let returns = statement.kind == StatementKind::Return && !names.iter().any(|name| name == RETURNED);
+        names.extend(returns.then(|| RETURNED.into()));
+        let hint = if returns { format!(", with its value in `{RETURNED}`") } else { String::new() };
+        let answer =
+            format!("In correct code, this holds after line {} (`{code}`){hint}:\n```python\nassert", statement.line);
+
+        let mut decoder = self.engine.decoder(Interrupt::default());
+        let prompt = decoder.read(&self.prompt("Write an assertion that would expose the bug.", &answer)?)?;
+        drop(baton);
+        let written = writer.write(&mut decoder, prompt, &names, &function.attributes)?;
+        Ok((written.map(|expr| Claim::new(expr, returns)), decoder.usage))
+    }
+}
+
+struct Claim {
+    category: &'static str,
+    expr: String,
+}
+
+impl Claim {
+    fn new(expr: String, is_at_return: bool) -> Self {
+        if !is_at_return {
+            return Self { category: "RELATION", expr };
+        }
+        let returned = regex::Regex::new(&format!(r#"(^|[^\w."']){RETURNED}\b"#)).expect("the pattern is valid");
+        Self { category: "POSTCONDITION", expr: returned.replace_all(&expr, format!("${{1}}{RESULT}")).into() }
     }
 }
 

@@ -165,7 +165,8 @@ fn a_local_model_can_only_write_claims_over_the_names_at_hand() {
         let reviser = scripted_reviser(replies);
         let Generator::Local(own) = &reviser.generator else { unreachable!() };
         let mut decoder = own.engine(&reviser.options).unwrap().decoder(Interrupt::default());
-        ClaimWriter::new(local(&reviser)).unwrap().write(&mut decoder, &[97], &["total".into()], &[]).unwrap().unwrap()
+        let prompt = decoder.read(&[97]).unwrap();
+        ClaimWriter::new(local(&reviser)).unwrap().write(&mut decoder, prompt, &["total".into()], &[]).unwrap().unwrap()
     };
     assert_eq!(write(&[(" all(x > 0 for x in total), 'why'\n", 0.0)]), "all(x > 0 for x in total)");
     assert_eq!(

@@ -1,6 +1,7 @@
 //! Patches at the best lines, judged by the tests.
 
 use std::collections::HashSet;
+use std::sync::Mutex;
 use std::time::Duration;
 
 use super::outcome::{BEST_LINES, Patch, PatchStatus, Suspect};
@@ -10,9 +11,9 @@ use crate::attempt::bug::Bug;
 use crate::attempt::evasion;
 use crate::attempt::search::{Budget, Loop, Tested};
 use crate::check::Verdict;
-use crate::decode::{Interrupt, Usage};
+use crate::decode::{Baton, Interrupt, Usage, relay};
 use crate::error::Result;
-use crate::revise::{Breadth, Candidate, Case, Replies, Reviser, Search, Subject};
+use crate::revise::{Breadth, Candidate, Case, Generator, Replies, Reviser, Search, Subject};
 
 const TOLD_CLAIMS: usize = 3;
 /// A function up to this long is shown whole for each of its places, so that they share the prompt's cache.
@@ -20,7 +21,8 @@ const LONGEST_WINDOW: usize = 80;
 
 pub struct Verifier<'a> {
     pub reviser: &'a Reviser,
-    pub probe: Probe<'a>,
+    /// The project has one copy, so patches are tested one at a time.
+    pub probe: Mutex<Probe<'a>>,
     pub survey: &'a Survey,
     pub case: &'a Case,
     /// For each line.
@@ -36,10 +38,15 @@ impl Verifier<'_> {
         let mut best: Vec<&mut Suspect> = lines.iter_mut().take(BEST_LINES).collect();
         // Each prompt then continues the one before.
         best.sort_by_key(|line| line.line);
-        for line in best {
-            observe(line.line);
-            match self.patch(line.line, &told) {
-                Ok(patch) => line.patch = Some(patch),
+        let numbers = best.iter().map(|line| line.line).inspect(|&line| observe(line));
+        let answers = relay(numbers, |line, baton| self.patch(line, &told, baton));
+        for (line, answer) in best.into_iter().zip(answers) {
+            match answer {
+                Ok((patch, usage, warnings)) => {
+                    line.patch = Some(patch);
+                    self.usage.add_request(usage);
+                    self.warnings.extend(warnings);
+                }
                 Err(error) if error.concerns_one_case() => {
                     self.warnings.push(format!("line {} was not patched: {error}", line.line))
                 }
@@ -59,7 +66,7 @@ impl Verifier<'_> {
         claims.fold(self.survey.failure.clone(), |told, claim| told + &claim)
     }
 
-    fn patch(&mut self, line: usize, told: &str) -> Result<Patch> {
+    fn patch(&self, line: usize, told: &str, baton: Baton) -> Result<(Patch, Usage, Vec<String>)> {
         let place = &self.survey.places[self.survey.place_of(line).expect("a suspect is a place")];
         let function = &self.survey.functions[place.function];
         let (request, ask) = Bug::new(self.case, None).revision(told, Some(place.span()))?;
@@ -69,6 +76,12 @@ impl Verifier<'_> {
         subject.convincing_lines = 1;
         let reporter = &self.reviser.reporter(&subject, None)?;
         let mut writer = self.reviser.generator.writer(&subject, &self.reviser.options, Interrupt::default())?;
+        // An upstream server may not take several requests at once.
+        if let Generator::Local(local) = &self.reviser.generator {
+            local.engine(&self.reviser.options)?.share()?;
+            writer.first()?;
+            drop(baton);
+        }
         let replies = Replies::new(&mut *writer, Search::Branch(Breadth::default()));
         let (mut patch, mut warnings) = (Patch { status: PatchStatus::None, attempts: 0, revision: None }, Vec::new());
         let budget = Budget { attempts: self.attempts, time: None };
@@ -82,9 +95,7 @@ impl Verifier<'_> {
             }
             Ok(Tested { passed: status == PatchStatus::Confirmed, time: Duration::ZERO })
         })?;
-        self.usage.add_request(writer.usage());
-        self.warnings.extend(warnings);
-        Ok(patch)
+        Ok((patch, writer.usage(), warnings))
     }
 
     /// As in `repair`, a pass counts only if it can be repeated.
@@ -94,8 +105,8 @@ impl Verifier<'_> {
     }
 
     fn run(&self, text: &str) -> Result<PatchStatus> {
-        let run =
-            self.probe.run(text, &Job { endless: self.survey.endless(), stops_at_endless: true, ..Job::default() })?;
+        let job = Job { endless: self.survey.endless(), stops_at_endless: true, ..Job::default() };
+        let run = self.probe.lock().expect("no holder panics").run(text, &job)?;
         // A test that is now skipped, or is never reached, has not passed.
         let passed: HashSet<_> =
             run.tests.iter().filter(|test| test.outcome == TestEnd::Passed).map(|test| &test.name).collect();

@@ -38,7 +38,7 @@ impl Local {
             return Ok(engine);
         }
         let weights = self.load_weights(options)?;
-        Ok(self.engine.get_or_init(|| Engine::new(weights, options.draft, 0)))
+        Ok(self.engine.get_or_init(|| Engine::new(weights, options.draft)))
     }
 }
 

@@ -23,7 +23,7 @@ use std::time::Duration;
 
 use axum::http::StatusCode;
 
-use crate::decode::{Batcher, Engine};
+use crate::decode::Engine;
 use crate::error::{Error, Result};
 use crate::revise::{Generator, Reviser};
 use crate::trace::store::Store;
@@ -115,7 +115,7 @@ struct App {
 }
 
 impl Server {
-    pub fn bind(mut reviser: Reviser, options: ServerOptions) -> Result<Self> {
+    pub fn bind(reviser: Reviser, options: ServerOptions) -> Result<Self> {
         if !(1..=LONGEST_QUEUE).contains(&options.queue) || !(1..=MOST_PARALLEL).contains(&options.parallel) {
             let limits =
                 format!("the queue must hold 1 to {LONGEST_QUEUE} requests, of which 1 to {MOST_PARALLEL} run at once");
@@ -134,13 +134,10 @@ impl Server {
         if !is_loopback && options.api_key.is_none() {
             tracing::warn!("other machines can call this server, and it has no --api-key");
         }
-        if let Generator::Local(local) = &mut reviser.generator {
-            let weights = match local.engine.take() {
-                Some(engine) => engine.into_model(),
-                None => local.load_weights(&reviser.options)?,
-            };
-            local.engine =
-                Engine::new(Box::new(Batcher::new(weights)?), reviser.options.draft, options.cached_tokens).into();
+        if let Generator::Local(local) = &reviser.generator {
+            let engine = local.engine(&reviser.options)?;
+            engine.cache_up_to(options.cached_tokens);
+            engine.share()?;
         }
         let (queue, metrics) = (Queue::new(options.queue, options.parallel), Metrics::new());
         Ok(Self {

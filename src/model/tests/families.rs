@@ -32,7 +32,7 @@ pub fn agree_with_transformers(placement: &Placement, tolerance: f64) {
     for (model, family) in families() {
         let (prompt, reply) = family.exchange.split_at(family.exchange.len() - family.logprobs.len());
         let [drafted, plain] = [(2, true), (1, false)].map(|(threads, drafting)| {
-            let scored = score(&Engine::new(model.load(placement, threads).unwrap(), drafting, 0), prompt, reply);
+            let scored = score(&Engine::new(model.load(placement, threads).unwrap(), drafting), prompt, reply);
             scored.picks.iter().map(|pick| f64::from(pick.token.logprob)).collect::<Vec<_>>()
         });
         assert_close(drafted.clone(), &family.logprobs, 1e-3, &family.model);

@@ -43,7 +43,7 @@ fn open(folder: &Path) -> crate::error::Result<Model> {
 }
 
 fn engine(folder: &Path, placement: &Placement, threads: usize, drafting: bool) -> Engine {
-    Engine::new(open(folder).unwrap().load(placement, threads).unwrap(), drafting, 0)
+    Engine::new(open(folder).unwrap().load(placement, threads).unwrap(), drafting)
 }
 
 fn score(engine: &Engine, prompt: &[u32], reply: &[u32]) -> Decoded {
