@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-/// The kernel works on this many rows at once, for little more than the time of one.
+/// Every kernel takes this many rows in little more than the time of one.
 pub const TILE: usize = 6;
 /// Until both kinds of pass have been timed. It is what two cores give.
 pub const USUAL_TILE_COST: f64 = 0.75;

@@ -5,7 +5,7 @@
 use std::ops::Range;
 
 use super::cache::{Cache, PAGE_POSITIONS};
-use super::kernel::{Kernel, Prefetch, Rows, TILE_ROWS};
+use super::kernel::{Kernel, Prefetch, Rows};
 use super::rowwise;
 use super::threads::{self, Output};
 use super::vector::{LANES, Lanes};
@@ -14,7 +14,7 @@ use crate::model::backend::Window;
 use crate::model::rotary::Rotary;
 
 /// A block of lines reuses each panel while it is in the first-level cache. More would push their scores out of the second.
-const MOST_BLOCK_TILES: usize = 4;
+const MOST_BLOCK_LINES: usize = 24;
 /// Blocks are smaller where each thread would otherwise get fewer than this.
 const BLOCKS_PER_THREAD: usize = 4;
 
@@ -32,9 +32,9 @@ pub fn attend(
     let (mixed, on_reply) = (Output::new(queries.len()), Output::new(window.observed * heads.query * reply));
     let layer = Layer { kernel, cache, window, rows, reply, queries, mixed, on_reply };
 
-    let lines = rows * layer.group();
-    let fair = lines.div_ceil(TILE_ROWS) * heads.key_value / (BLOCKS_PER_THREAD * rayon::current_num_threads());
-    let size = fair.clamp(1, MOST_BLOCK_TILES) * TILE_ROWS;
+    let (lines, tile) = (rows * layer.group(), kernel.tile_rows());
+    let fair = lines.div_ceil(tile) * heads.key_value / (BLOCKS_PER_THREAD * rayon::current_num_threads());
+    let size = fair.clamp(1, MOST_BLOCK_LINES / tile) * tile;
     let blocks = lines.div_ceil(size);
     threads::each(heads.key_value * blocks, Scratch::default, |scratch, index| {
         let first = index % blocks * size;

@@ -6,8 +6,6 @@
 use super::vector::{LANES, Lanes, Vector};
 use super::weights::{Floats, Weights};
 
-/// Twelve accumulators, two weight vectors, a broadcast and a mask fill AVX2's sixteen registers.
-pub const TILE_ROWS: usize = 6;
 const CACHE_LINE: usize = 64;
 /// The inner loop is unrolled this far.
 const ROUND_DEPTH: usize = 4;
@@ -55,7 +53,7 @@ impl Kernel {
         #[cfg(target_arch = "x86_64")]
         if is_x86_feature_detected!("avx2") && is_x86_feature_detected!("fma") {
             kernels.insert(0, Self(InstructionSet::Avx2));
-            if is_x86_feature_detected!("avx512f") {
+            if is_x86_feature_detected!("avx512bw") {
                 kernels.insert(0, Self(InstructionSet::Avx512));
             }
         }
@@ -80,6 +78,11 @@ impl Kernel {
         }
     }
 
+    /// The most rows that share one reading of the weights.
+    pub fn tile_rows(self) -> usize {
+        self.run(TileRows)
+    }
+
     /// Runs inlined scalar code with this instruction set open to the auto-vectoriser.
     #[inline(always)]
     pub fn vectorised<R>(self, work: impl FnOnce() -> R) -> R {
@@ -89,9 +92,10 @@ impl Kernel {
     /// Multiplies weights and rows that stay in the first-level cache, and returns the number of operations.
     pub fn exercise(self, times: usize) -> usize {
         const DEPTH: usize = 256;
-        let (panel, values) = (vec![Floats([0.5; LANES]); DEPTH], vec![0.5; 2 * TILE_ROWS * DEPTH]);
+        const ROWS: usize = 12;
+        let (panel, values) = (vec![Floats([0.5; LANES]); DEPTH], vec![0.5; ROWS * DEPTH]);
         for _ in 0..times {
-            let mut sums = [[0.0; LANES]; 2 * TILE_ROWS];
+            let mut sums = [[0.0; LANES]; ROWS];
             self.accumulate(&mut sums, Rows { values: &values, stride: DEPTH }, &panel, Prefetch::ahead(&panel, 0));
             std::hint::black_box(sums);
         }
@@ -112,8 +116,8 @@ impl Kernel {
 
 /// The sizes of the fewest tiles that hold `rows`, evenly: a tile of one row takes as long as one of four.
 #[inline(always)]
-pub fn tiles(rows: usize) -> impl ExactSizeIterator<Item = usize> {
-    let count = rows.div_ceil(TILE_ROWS);
+pub fn tiles(rows: usize, most: usize) -> impl ExactSizeIterator<Item = usize> {
+    let count = rows.div_ceil(most);
     let (size, larger) = (rows / count.max(1), rows % count.max(1));
     (0..count).map(move |tile| size + usize::from(tile < larger))
 }
@@ -135,10 +139,21 @@ fn with_avx2<T: Task>(task: T) -> T::Output {
 }
 
 #[cfg(target_arch = "x86_64")]
-#[target_feature(enable = "avx512f")]
+#[target_feature(enable = "avx512bw")]
 fn with_avx512<T: Task>(task: T) -> T::Output {
     // SAFETY: the instruction set is enabled here.
     unsafe { task.run::<super::vector::Avx512>() }
+}
+
+struct TileRows;
+
+impl Task for TileRows {
+    type Output = usize;
+
+    #[inline(always)]
+    unsafe fn run<V: Vector>(self) -> usize {
+        V::TILE_ROWS
+    }
 }
 
 struct Scalar<F>(F);
@@ -187,23 +202,22 @@ impl<W: Weights> Task for Product<'_, W> {
     #[inline(always)]
     unsafe fn run<V: Vector>(self) {
         let Self { sums, rows, panel, ahead } = self;
-        let (tiles, mut first) = (tiles(sums.len()), 0);
+        let (tiles, mut first) = (tiles(sums.len(), V::TILE_ROWS), 0);
         let stride = ahead.length.div_ceil((size_of_val(panel) / CACHE_LINE * tiles.len()).max(1));
         let mut fetcher = Fetcher { address: ahead.start, stride };
         for size in tiles {
             let (sums, rows) =
                 (&mut sums[first..][..size], Rows { values: &rows.values[first * rows.stride..], ..rows });
-            // SAFETY: the caller vouches for the instruction set.
-            unsafe {
-                match size {
-                    1 => tile::<V, 1, W>(sums, rows, panel, &mut fetcher),
-                    2 => tile::<V, 2, W>(sums, rows, panel, &mut fetcher),
-                    3 => tile::<V, 3, W>(sums, rows, panel, &mut fetcher),
-                    4 => tile::<V, 4, W>(sums, rows, panel, &mut fetcher),
-                    5 => tile::<V, 5, W>(sums, rows, panel, &mut fetcher),
-                    _ => tile::<V, TILE_ROWS, W>(sums, rows, panel, &mut fetcher),
-                }
+            macro_rules! for_sizes {
+                ($($size:literal)*) => {
+                    match size {
+                        // SAFETY: the caller vouches for the instruction set.
+                        $($size if const { $size <= V::TILE_ROWS } => unsafe { tile::<V, $size, W>(sums, rows, panel, &mut fetcher) },)*
+                        _ => unreachable!("no tile is larger"),
+                    }
+                };
             }
+            for_sizes!(1 2 3 4 5 6 7 8 9 10 11 12);
             first += size;
         }
     }
@@ -294,7 +308,7 @@ mod tests {
             std::array::from_fn(|lane| lanes[lane].to_bits() >> 16 | lanes[lane + 8].to_bits())
         };
         println!("kernels: {:?}", Kernel::available());
-        for (count, depth) in (1..=3 * TILE_ROWS).flat_map(|count| [1, 2, 7, 32, 69].map(|depth| (count, depth))) {
+        for (count, depth) in (1..=26).flat_map(|count| [1, 2, 7, 32, 69].map(|depth| (count, depth))) {
             let rows: Vec<f32> = (0..count * depth).map(|index| number(index + 1)).collect();
             // Multiples of 1/64 are exact in bf16.
             let lanes =
@@ -325,7 +339,7 @@ mod tests {
             let floats: Vec<_> =
                 (0..3 * W::DEPTH).map(|depth| Floats(from_fn(|lane| weight(depth % W::DEPTH, lane)))).collect();
             for (kernel, count) in
-                Kernel::available().into_iter().flat_map(|kernel| [1, 4, 6].map(|count| (kernel, count)))
+                Kernel::available().into_iter().flat_map(|kernel| [1, 4, 6, 11].map(|count| (kernel, count)))
             {
                 let rows: Vec<f32> = (0..count * floats.len()).map(|index| (index as f32).sin()).collect();
                 assert_eq!(product(kernel, &rows, &[piece; 3]), product(kernel, &rows, &floats), "{kernel:?}");

@@ -2,8 +2,7 @@ use std::sync::Mutex;
 
 use proptest::prelude::*;
 
-use super::kernel::{self, TILE_ROWS};
-use super::{rowwise, threads};
+use super::{kernel, rowwise, threads};
 use crate::testing::seeded;
 
 proptest! {
@@ -15,9 +14,9 @@ proptest! {
     }
 
     #[test]
-    fn tiles_cover_the_rows(rows in 1..200_usize) {
-        prop_assert!(kernel::tiles(rows).all(|size| (1..=TILE_ROWS).contains(&size)));
-        prop_assert_eq!(kernel::tiles(rows).sum::<usize>(), rows);
+    fn tiles_cover_the_rows(rows in 1..200_usize, most in 1..=12_usize) {
+        prop_assert!(kernel::tiles(rows, most).all(|size| (1..=most).contains(&size)));
+        prop_assert_eq!(kernel::tiles(rows, most).sum::<usize>(), rows);
     }
 
     #[test]

@@ -20,6 +20,9 @@ const HIGH_HALF: u32 = 0xffff_0000;
 /// # Safety
 /// The type must be sixteen floats and nothing else. Its methods need a CPU that supports it.
 pub unsafe trait Vector: Copy {
+    /// Twelve accumulators, two weight vectors, a broadcast and a mask fill AVX2's sixteen registers.
+    const TILE_ROWS: usize = 6;
+
     #[inline(always)]
     fn from_lanes(lanes: Lanes) -> Self {
         // SAFETY: both are sixteen floats.
@@ -149,6 +152,47 @@ pub type Avx512 = __m512;
 
 #[cfg(target_arch = "x86_64")]
 unsafe impl Vector for Avx512 {
+    /// A row is one register, and with fewer than eight the sums would wait for each other.
+    const TILE_ROWS: usize = 12;
+
+    #[inline(always)]
+    unsafe fn from_bf16(words: Bf16Lanes) -> Self {
+        // For each lane, the two bytes that become its high half. A set top bit gives a zero.
+        const SHUFFLE: [u32; LANES] = {
+            let (mut shuffle, mut lane) = ([0; LANES], 0);
+            while lane < LANES {
+                shuffle[lane] = 0x0100_8080 + 0x0101_0000 * (lane % 4 * 4 + lane / 8 * 2) as u32;
+                lane += 1;
+            }
+            shuffle
+        };
+        // SAFETY: the sizes agree, and the caller vouches for AVX-512.
+        unsafe {
+            let (words, shuffle): (__m256i, __m512i) = (std::mem::transmute(words), std::mem::transmute(SHUFFLE));
+            _mm512_castsi512_ps(_mm512_shuffle_epi8(_mm512_broadcast_i64x4(words), shuffle))
+        }
+    }
+
+    #[inline(always)]
+    unsafe fn from_bytes(values: &[i8; LANES], scale: &Lanes) -> Self {
+        // SAFETY: it reads sixteen bytes, and the caller vouches for AVX-512.
+        unsafe {
+            let values = _mm512_cvtepi8_epi32(_mm_loadu_si128(values.as_ptr().cast()));
+            _mm512_mul_ps(_mm512_cvtepi32_ps(values), Self::from_lanes(*scale))
+        }
+    }
+
+    #[inline(always)]
+    unsafe fn from_nibbles(pairs: &[u8; LANES], is_high: bool, scale: &Lanes, offset: &Lanes) -> Self {
+        // SAFETY: it reads sixteen bytes, and the caller vouches for AVX-512.
+        unsafe {
+            let pairs = _mm512_cvtepu8_epi32(_mm_loadu_si128(pairs.as_ptr().cast()));
+            let nibbles =
+                if is_high { _mm512_srli_epi32::<4>(pairs) } else { _mm512_and_si512(pairs, _mm512_set1_epi32(15)) };
+            _mm512_fmsub_ps(_mm512_cvtepi32_ps(nibbles), Self::from_lanes(*scale), Self::from_lanes(*offset))
+        }
+    }
+
     #[inline(always)]
     unsafe fn add_product(self, value: f32, weights: Self) -> Self {
         // SAFETY: the caller vouches for AVX-512.
