@@ -16,7 +16,7 @@ use crate::error::{Error, Result};
 use crate::model::checkpoint::StoredMatrix;
 
 /// Far enough to hide the latency of memory, near enough to stay in the first-level cache.
-const STREAMING_DISTANCE: usize = 4096;
+const STREAMING_DISTANCE: usize = 8192;
 /// Weights that several tiles share are widened this deep at a time, which stays in the second-level cache.
 const WIDENED_DEPTH: usize = 2048;
 /// In a tile of this many rows, widening in registers costs no more than widening once for all tiles.
