@@ -19,8 +19,6 @@ use crate::model::checkpoint::StoredMatrix;
 const STREAMING_DISTANCE: usize = 8192;
 /// Weights that several tiles share are widened this deep at a time, which stays in the second-level cache.
 const WIDENED_DEPTH: usize = 2048;
-/// In a tile of this many rows, widening in registers costs no more than widening once for all tiles.
-const ROWS_THAT_HIDE_WIDENING: usize = 12;
 /// Rows that lie a multiple of this apart fall in one cache set.
 const ALIASING_STRIDE: usize = 1024;
 
@@ -158,12 +156,11 @@ impl Segment {
         sums.fill([0.0; LANES]);
         // A lone tile streams its panel. Several fetch the next one, so that memory stays busy while they reuse this one.
         let ahead = Prefetch::ahead(panel, if is_lone { STREAMING_DISTANCE } else { panel.len() });
-        let is_direct = is_lone || kernel.tile_rows() >= ROWS_THAT_HIDE_WIDENING;
         match layout {
             Layout::Bf16 => kernel.accumulate::<Bf16Lanes>(sums, rows, cast_slice(panel), ahead),
             Layout::F32 => kernel.accumulate::<Floats>(sums, rows, cast_slice(panel), ahead),
-            Layout::Bytes if is_direct => kernel.accumulate::<Bytes>(sums, rows, cast_slice(panel), ahead),
-            Layout::Nibbles if is_direct => kernel.accumulate::<Nibbles>(sums, rows, cast_slice(panel), ahead),
+            Layout::Bytes if is_lone => kernel.accumulate::<Bytes>(sums, rows, cast_slice(panel), ahead),
+            Layout::Nibbles if is_lone => kernel.accumulate::<Nibbles>(sums, rows, cast_slice(panel), ahead),
             _ => {
                 for (first, part) in (0..).step_by(WIDENED_DEPTH).zip(panel.chunks(layout.bytes(WIDENED_DEPTH))) {
                     widened.resize(WIDENED_DEPTH.min(self.depth - first), Floats::default());
