@@ -43,7 +43,7 @@ fn run<'a>(model: &str, cases: impl IntoIterator<Item = &'a Case>, runs_twins: b
 fn within_file(case: &Case, lines: usize) -> Result<Case> {
     let (mut longer, around) = (case.clone(), common::python_file(lines / 2));
     let first = around.lines().count() + 1;
-    longer.lines = Some(format!("{first}-{}", first + case.code.lines().count() - 1).parse()?);
+    longer.lines = Some(format!("{first}:{}", first + case.code.lines().count() - 1).parse()?);
     longer.code = format!("{around}{}\n\n{around}", case.code);
     Ok(longer)
 }
