@@ -168,7 +168,8 @@ unsafe impl Vector for Avx512 {
         };
         // SAFETY: the sizes agree, and the caller vouches for AVX-512.
         unsafe {
-            let (words, shuffle): (__m256i, __m512i) = (std::mem::transmute(words), std::mem::transmute(SHUFFLE));
+            let words = std::mem::transmute::<Bf16Lanes, __m256i>(words);
+            let shuffle = std::mem::transmute::<[u32; LANES], __m512i>(SHUFFLE);
             _mm512_castsi512_ps(_mm512_shuffle_epi8(_mm512_broadcast_i64x4(words), shuffle))
         }
     }
