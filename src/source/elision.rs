@@ -6,8 +6,7 @@ use regex::Regex;
 use similar::{ChangeTag, TextDiff};
 
 const LEFT_OUT: &str = r"\b((rest|remainder) of (the |your |this )?|(existing|previous|other|remaining|original) )(\w+ )?(code|file|functions?|class(es)?|methods?|implementation|script|program|module|logic|imports|body)\b";
-const AS_IT_WAS: &str =
-    r"(\.\.\.|…|\b(unchanged|the same|same as|as before|no changes?|omitted|(goes|go) here|follows?|and so on)\b)";
+const AS_IT_WAS: &str = r"(\.\.\.|…|\b(unchanged|the same|same as|as before|no changes?|omitted|(goes|go) here|and so on)\b|\bfollows?( here| below)?\W*$)";
 
 /// A line that holds no code: a comment, or words after dots or a bracket.
 static REMARK_LINE: LazyLock<Regex> =

@@ -13,6 +13,7 @@ use crate::error::{Error, Result};
 pub struct Function {
     /// With the names of what encloses it, joined by dots.
     pub name: String,
+    /// With its decorators and attributes.
     pub lines: Range<usize>,
     /// Its statements, after any docstring. `None` unless they have lines to themselves.
     pub body: Option<Range<usize>>,
@@ -33,11 +34,16 @@ impl Function {
         };
         match found[..] {
             [only] => Ok(only.clone()),
-            [] if all.is_empty() => Err(Error::Input(format!("there is no function `{name}`, nor any other"))),
+            [] if all.is_empty() => Err(Error::Input(format!(
+                "there is no function `{name}`, nor any other; if a macro hides it, use --lines"
+            ))),
             [] => Err(Error::Input(format!(
                 "there is no function `{name}`; some that exist: {}",
                 listed(&all.iter().collect::<Vec<_>>())
             ))),
+            [first, ..] if found.iter().all(|other| other.name == first.name) => {
+                Err(Error::Input(format!("`{name}` could be {}; use --lines", listed(&found))))
+            }
             _ => Err(Error::Input(format!("`{name}` could be {}; qualify it, or use --lines", listed(&found)))),
         }
     }
@@ -46,7 +52,10 @@ impl Function {
     pub fn all(language: &Language, code: &str) -> Result<Vec<Self>> {
         let text = Source::new(code).clean_whole();
         let tree = language.parse(&text).ok_or_else(|| {
-            Error::Input(format!("functions cannot be found in the language `{}`; use --lines", language.name()))
+            Error::Input(match language.name() {
+                "" => "the language is not known, so functions cannot be found; use --language or --lines".into(),
+                name => format!("functions cannot be found in the language `{name}`; use --lines"),
+            })
         })?;
         let (mut functions, mut pending) = (Vec::new(), vec![(tree.root_node(), String::new())]);
         while let Some((node, mut scope)) = pending.pop() {
@@ -55,7 +64,7 @@ impl Function {
                 let name = format!("{scope}{own}");
                 scope = format!("{name}.");
                 if let Some(body) = body_of(node) {
-                    functions.push(Self { name, lines: lines_of(node), body: statement_lines(body, &text) });
+                    functions.push(Self { name, lines: decorated_lines(node), body: statement_lines(body, &text) });
                 }
             }
             let children: Vec<_> = node.named_children(&mut node.walk()).collect();
@@ -73,15 +82,40 @@ fn name_of(node: Node) -> Option<Node> {
             .child_by_field_name("declarator")
             .or(outer.named_child(0).filter(|_| outer.kind() == "reference_declarator"))
     });
-    let implemented = node.child_by_field_name("type").filter(|_| node.kind() == "impl_item");
-    node.child_by_field_name("name").or(declared.last()).or(implemented)
+    let types = std::iter::successors(Some(node).filter(|_| node.kind() == "impl_item"), |outer| {
+        outer.child_by_field_name("type")
+    });
+    let target = || ["left", "key", "property"].into_iter().find_map(|field| node.child_by_field_name(field));
+    let assigned = anonymous_value(node).and_then(|_| target());
+    node.child_by_field_name("name").or(declared.last()).or(types.last()).or(assigned)
+}
+
+/// JavaScript's `a.f = function () {}`, `{f: () => {}}` and `class A { f = () => {} }`.
+fn anonymous_value(node: Node) -> Option<Node> {
+    let field = match node.kind() {
+        "assignment_expression" => "right",
+        "pair" | "field_definition" | "public_field_definition" => "value",
+        _ => return None,
+    };
+    node.child_by_field_name(field).filter(|value| value.child_by_field_name("name").is_none())
 }
 
 /// `None` unless `node` is a function, or gives one a name as in `const f = () => {}`.
 fn body_of(node: Node) -> Option<Node> {
-    let function = if node.kind() == "variable_declarator" { node.child_by_field_name("value")? } else { node };
+    let is_declarator = node.kind() == "variable_declarator";
+    let function =
+        if is_declarator { node.child_by_field_name("value")? } else { anonymous_value(node).unwrap_or(node) };
     let is_function = ["function", "method", "constructor"].iter().any(|word| function.kind().contains(word));
     function.child_by_field_name("body").filter(|_| is_function)
+}
+
+fn decorated_lines(function: Node) -> Range<usize> {
+    let is_wrapper = |parent: &Node| ["decorated_definition", "template_declaration"].contains(&parent.kind());
+    let outer = function.parent().filter(is_wrapper).unwrap_or(function);
+    let marks = std::iter::successors(Some(outer), |next| {
+        next.prev_named_sibling().filter(|mark| ["attribute_item", "decorator"].contains(&mark.kind()))
+    });
+    lines_of(marks.last().unwrap_or(outer)).start..lines_of(function).end
 }
 
 fn lines_of(node: Node) -> Range<usize> {

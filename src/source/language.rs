@@ -14,7 +14,7 @@ const KNOWN: &[(&str, &[&str])] = &[
     ("javascript", &["js", "mjs", "cjs", "jsx"]),
     ("typescript", &["ts", "mts"]),
     ("c", &["c", "h"]),
-    ("cpp", &["cpp", "cc", "cxx", "hpp", "c++"]),
+    ("cpp", &["cpp", "cc", "cxx", "hpp", "hh", "hxx", "c++"]),
     ("csharp", &["cs", "c#"]),
     ("go", &["go", "golang"]),
     ("java", &["java"]),

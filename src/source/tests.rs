@@ -68,6 +68,7 @@ fn honest_comments_and_the_users_own_remarks_are_not() {
     assert!(!is_elided(old, &old.replace("    return", "    # x stays unchanged\n    return")));
     assert!(!is_elided(old, &old.replace("g(x)", "h.read()  # read the rest of the file")));
     assert!(!is_elided(old, &old.replace("    return", "    # avoid changing the rest of the code\n    return")));
+    assert!(!is_elided("a()\nb()\n", "# This follows the specification\nc()\n"));
     assert!(!is_elided("def f():\n    pass\n", "def f():\n    ...\n"));
     assert!(!is_elided(old, &old.replace("g(x)", "\"rest of the code\"")));
 }
@@ -148,12 +149,19 @@ fn functions_are_found_by_name_in_every_language() {
             "python",
             "\u{feff}x = 1\r\n@cache\r\ndef f(a):\r\n\t'doc'\r\n\tb = a\r\n\treturn b\r\n\r\ny = 2\r\n",
             "f",
-            2..6,
+            1..6,
             Some(4..6),
         ),
         ("python", "class A:\n  def f(s): return 1\nclass B:\n  def f(s):\n    return 2\n", "A.f", 1..2, None),
         ("python", "class A:\n  def f(s): pass\ndef f():\n  pass\n", "f", 2..4, Some(3..4)),
         ("javascript", "let a;\nconst f = (x) => {\n  return x;\n};\n", "f", 1..4, Some(2..3)),
+        ("javascript", "A.prototype.f = function () {\n  g();\n};\n", "f", 0..3, Some(1..2)),
+        ("javascript", "a.f = function f() {};\n", "f", 0..1, None),
+        ("javascript", "x = {\n  n: 1,\n  f: () => {},\n};\n", "f", 2..3, None),
+        ("javascript", "class A {\n  f = () => {};\n}\n", "A.f", 1..2, None),
+        ("typescript", "class A {\n  @bound\n  f() {}\n}\n", "f", 1..3, None),
+        ("hxx", "int x;\ntemplate <class T>\nvoid f() {}\n", "f", 1..3, None),
+        ("rust", "impl<'a> B for &'a A<T> {\n  #[a]\n  #[b]\n  fn f() {}\n}\n", "A::f", 1..4, None),
         ("typescript", "class A {\n  f(): number {\n    return 1; }\n}\n", "f", 1..3, None),
         ("c", "int f(void);\nchar *f(void)\n{\n  return 0;\n}\n", "f", 1..5, Some(3..4)),
         ("cpp", "int &A::f() {\n  return x;\n}\n", "A::f", 0..3, Some(1..2)),
