@@ -7,6 +7,7 @@ pub(crate) type Result<T, E = Error> = std::result::Result<T, E>;
 /// Why a call failed.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
+#[expect(missing_docs, reason = "each variant's message shows what its fields hold")]
 pub enum Error {
     /// A file could not be read, understood or written.
     #[error("{}: {reason}", path.display())]
@@ -32,7 +33,9 @@ pub enum Error {
     TooLong { needed: usize, limit: usize },
 
     /// The model ended its reply before writing any code.
-    #[error("the model ended its reply at once, without writing any code")]
+    #[error(
+        "the model ended its reply at once, without writing any code; to delete lines, take a neighbour into --lines"
+    )]
     EmptyReply,
 
     /// The model could not be found, fetched or loaded.

@@ -4,6 +4,7 @@ use std::fs;
 use std::io::{self, Write};
 use std::path::Path;
 
+use flate2::read::MultiGzDecoder;
 use serde::de::DeserializeOwned;
 use sha2::{Digest, Sha256};
 
@@ -33,9 +34,14 @@ pub fn read_code(path: &Path) -> Result<String> {
     })
 }
 
-/// A data file's text, without its byte-order mark.
+/// A data file's text, without its byte-order mark. It may be packed with gzip.
 pub fn read_data(path: &Path) -> Result<String> {
-    decode_data(&read_bytes(path)?).ok_or_else(|| Error::file(path, "this is not UTF-8 text; save the file as UTF-8"))
+    let mut bytes = read_bytes(path)?;
+    if MultiGzDecoder::new(&bytes[..]).header().is_some() {
+        let unpacked = io::copy(&mut MultiGzDecoder::new(&std::mem::take(&mut bytes)[..]), &mut bytes);
+        unpacked.map_err(|error| Error::file(path, format!("cannot unpack it: {error}")))?;
+    }
+    decode_data(&bytes).ok_or_else(|| Error::file(path, "this is not UTF-8 text; save the file as UTF-8"))
 }
 
 pub fn decode_data(bytes: &[u8]) -> Option<String> {

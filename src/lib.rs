@@ -14,6 +14,8 @@
 //! To calibrate for a task of your own, label a data set with [`Reviser::run`], read the result with
 //! [`Traces::read`], and pass what [`Calibrator::fit`] returns in [`Options::calibrator`].
 
+#![warn(missing_docs)]
+
 // Each module uses only those above it.
 mod error;
 
@@ -45,9 +47,9 @@ mod revise;
 
 mod complete;
 
-mod job;
-
 mod attempt;
+
+mod job;
 
 mod localize;
 

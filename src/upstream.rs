@@ -27,6 +27,7 @@ pub struct Upstream {
     pub url: String,
     /// By default, the one model that it lists.
     pub model: Option<String>,
+    /// Sent as a bearer token.
     pub api_key: Option<String>,
     /// For each try of a request.
     pub timeout: Duration,
@@ -35,6 +36,7 @@ pub struct Upstream {
 }
 
 impl Upstream {
+    /// The server at this URL, with the default settings.
     pub fn new(url: impl Into<String>) -> Self {
         Self { url: url.into(), model: None, api_key: None, timeout: Duration::from_secs(120), retries: 2 }
     }

@@ -1,7 +1,8 @@
 //! What a repair loop may know, and the request that each strategy makes of it.
 
+use crate::decode::Interrupt;
 use crate::error::{Error, Result};
-use crate::revise::{Ask, Case};
+use crate::revise::{Ask, Case, Reviser, Subject};
 use crate::source::{Function, LineSpan};
 
 /// Where an instruction holds this, what follows is the specification, and what precedes speaks of the bug.
@@ -44,6 +45,14 @@ impl Bug {
         let specification = told.split_once(SPECIFICATION_MARK).map_or(told, |(_, rest)| rest).trim();
         case.instruction = Some(format!("Write the body of `{name}`.\n{specification}"));
         Ok((case, Ask::Afresh))
+    }
+
+    /// The code, with the function's body as the model would write it.
+    pub fn own_solution(&self, reviser: &Reviser) -> Result<String> {
+        let (case, ask) = self.afresh()?;
+        let subject = Subject::new(&case, ask)?;
+        let reply = reviser.generator.writer(&subject, &reviser.options, Interrupt::default())?.first()?;
+        Ok(reply.proposal.ok_or(Error::EmptyReply)?.text)
     }
 
     pub fn case(&self) -> Case {

@@ -2,7 +2,6 @@
 
 use std::collections::BTreeSet;
 use std::path::Path;
-use std::sync::LazyLock;
 
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
@@ -20,14 +19,6 @@ use crate::trace::{Label, Row, Trace, Traces};
 
 /// The version that we write, and the newest that we read.
 pub(super) const FORMAT: u64 = 1;
-
-static SHIPPED: LazyLock<Vec<Calibrator>> = LazyLock::new(|| {
-    let texts = [
-        include_str!("../../calibrators/smollm2-1.7b-instruct-repair.json"),
-        include_str!("../../calibrators/smollm2-360m-instruct-repair.json"),
-    ];
-    texts.map(|text| Calibrator::parse(text).expect("compiled-in calibrators are valid")).into()
-});
 
 /// A map from a revision's scores to the probability of a label. One exists only once fitted.
 #[derive(Debug, Clone, PartialEq)]
@@ -59,6 +50,7 @@ pub(super) struct Measured<'a> {
 }
 
 impl Calibrator {
+    /// Reads a file that [`Calibrator::save`] wrote, in this release or an earlier one.
     pub fn load(path: impl AsRef<Path>) -> Result<Self> {
         let path = path.as_ref();
         Self::parse(&files::read_data(path)?).map_err(|reason| Error::file(path, reason))
@@ -70,6 +62,7 @@ impl Calibrator {
         files::replace_own(path.as_ref(), &text, "\"valid_for\"", "a calibrator")
     }
 
+    /// What is shown beside its confidences.
     pub fn name(&self) -> &str {
         &self.0.name
     }
@@ -160,11 +153,6 @@ impl Calibrator {
         Ok(Measured { set, forecasts, figures })
     }
 
-    /// The compiled-in ones.
-    pub(crate) fn shipped() -> &'static [Self] {
-        &SHIPPED
-    }
-
     pub(crate) fn digest(&self) -> String {
         files::digest([files::json_line(&self.0)])
     }
@@ -244,7 +232,7 @@ impl Calibrator {
         Error::Mismatch { name: self.0.name.clone(), difference }
     }
 
-    fn parse(text: &str) -> Result<Self, String> {
+    pub(super) fn parse(text: &str) -> Result<Self, String> {
         let not_ours = |reason: String| format!("this is not a calibrator file: {reason}");
         let version = files::parse_json::<serde_json::Value>(text).map_err(not_ours)?["format"].as_u64();
         if let Some(version) = version.filter(|&version| version > FORMAT) {

@@ -28,12 +28,15 @@ const SEED: u64 = 1;
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Certificate {
+    /// The one that was asked for.
     pub precision: f64,
     /// From this confidence up, the precision holds with 95% confidence. `None` if none was certified: then nothing is accepted.
     pub threshold: Option<f64>,
+    /// How many groups were kept out of the fit, to test thresholds on.
     pub reserved_groups: usize,
     /// Reserved rows at or above the threshold, or above the first one tried if none was certified.
     pub accepted: usize,
+    /// How many of the accepted rows are right.
     pub correct: usize,
     /// The precision at that threshold over every row of the reserved groups, where large groups weigh more.
     pub precision_by_row: Option<f64>,

@@ -21,7 +21,14 @@ enum Feature {
     /// The least and the mean probability of the tokens that differ from the input.
     EditMin,
     EditMean,
+    /// The whole reply's negative log-probability, and that of the tokens that it only copies.
+    LogSurprise,
+    LogCopySurprise,
     LogEditSize,
+    LogRemoved,
+    /// Of the words that the edit brings in or takes out, the share that the instruction names.
+    AddsNamedWords,
+    RemovesNamedWords,
     LogLength,
     LogRank,
     IsBranch,
@@ -42,7 +49,12 @@ impl Feature {
             Self::LogOdds,
             Self::EditMin,
             Self::EditMean,
+            Self::LogSurprise,
+            Self::LogCopySurprise,
             Self::LogEditSize,
+            Self::LogRemoved,
+            Self::AddsNamedWords,
+            Self::RemovesNamedWords,
             Self::LogLength,
             Self::LogRank,
             Self::IsBranch,
@@ -64,7 +76,17 @@ impl Feature {
             // An edit that only cuts the end off has no token of its own.
             Some(if probabilities.is_empty() { vec![logprobs.last()?.exp()] } else { probabilities })
         };
+        let log_surprise = |left_out: &[usize]| {
+            let kept = trace.logprobs.as_ref()?.iter().enumerate().filter(|(index, _)| !left_out.contains(index));
+            Some((-kept.map(|(_, logprob)| logprob).sum::<f64>()).clamp(1e-3, 1e9).ln())
+        };
+        let (edit, share) = (trace.edit.as_ref(), |part: usize, whole: usize| part as f64 / whole.max(1) as f64);
         match self {
+            Self::LogSurprise => log_surprise(&[]),
+            Self::LogCopySurprise => log_surprise(&edit?.tokens),
+            Self::LogRemoved => Some((edit?.removed_tokens as f64).ln_1p()),
+            Self::AddsNamedWords => edit?.words.map(|words| share(words.added_named, words.added)),
+            Self::RemovesNamedWords => edit?.words.map(|words| share(words.removed_named, words.removed)),
             Self::Score(name) => scores.get(name),
             Self::LogOdds => (0.0..=1.0).contains(score).then(|| ((score + 1e-9) / (1.0 - score + 1e-9)).ln()),
             Self::EditMin => edited().map(|probabilities| probabilities.into_iter().fold(1.0, f64::min)),

@@ -14,7 +14,9 @@ use crate::trace::Traces;
 #[derive(Debug, Clone, PartialEq, Serialize)]
 #[non_exhaustive]
 pub struct Comparison {
+    /// The raw score that was calibrated.
     pub score: Score,
+    /// Global or local.
     pub method: Method,
     /// How many clusters a local fit used; 0 if it backed off.
     pub clusters: Option<usize>,

@@ -20,21 +20,29 @@ const SEED: u64 = 1;
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Evaluation {
+    /// What counts as correct.
     pub label: Label,
+    /// How many rows count.
     pub n: usize,
+    /// How many groups they fall into.
     pub groups: usize,
+    /// The share that is correct.
     pub base_rate: f64,
     /// Expected calibration error over ten equal bins.
     pub ece: f64,
+    /// It leans upward, since resampling adds noise. `None` for a single group.
     pub ece_interval: Option<[f64; 2]>,
     /// The mean ECE that these confidences would show if they were perfectly calibrated.
     pub ece_noise_floor: f64,
+    /// The mean squared gap between confidence and outcome.
     pub brier: f64,
     /// `1 − brier / (base_rate · (1 − base_rate))`
     pub skill: Option<f64>,
+    /// `None` for a single group.
     pub skill_interval: Option<[f64; 2]>,
     /// The skill, out of fold, of knowing only a row's data set and rank, whether it is a branch and whether it parses.
     pub baseline_skill: Option<f64>,
+    /// The chance that a correct row has a higher confidence than a wrong one.
     pub auroc: Option<f64>,
     /// Bins that hold at least 30 rows.
     pub bin_coverage: usize,
@@ -44,6 +52,7 @@ pub struct Evaluation {
     pub kendall_tau: Option<f64>,
     /// Those that hold any rows.
     pub bins: Vec<Bin>,
+    /// Precision against the share accepted.
     pub acceptance: Vec<Acceptance>,
     /// At the calibrator's certified threshold, if it has one and any row reaches it.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -52,6 +61,7 @@ pub struct Evaluation {
     pub slices: Vec<Slice>,
     /// Rows that do not count, by status.
     pub left_out: BTreeMap<String, usize>,
+    /// Reasons to doubt these figures.
     pub warnings: Vec<String>,
 }
 
@@ -59,11 +69,17 @@ pub struct Evaluation {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Slice {
+    /// Such as `language python` or `rank 1`.
     pub name: String,
+    /// How many rows are of this kind.
     pub n: usize,
+    /// The share of them that is correct.
     pub base_rate: f64,
+    /// Near `base_rate` if the calibrator holds for this kind.
     pub mean_confidence: f64,
+    /// As [`Evaluation::ece`].
     pub ece: f64,
+    /// Against this kind's own base rate.
     pub skill: Option<f64>,
 }
 

@@ -14,7 +14,7 @@ use super::scope::{Experience, Scope};
 use super::{Calibrator, Evaluation, selection};
 use crate::error::{Error, Result};
 use crate::score::Score;
-use crate::trace::{Label, Trace, Traces};
+use crate::trace::{Label, Origin, Trace, Traces};
 
 /// Below this, even a perfect calibrator shows an ECE near 0.1.
 const FEW_ROWS: usize = 100;
@@ -25,6 +25,7 @@ const FLAT: f64 = 0.01;
 #[derive(Debug, Clone, Default)]
 #[non_exhaustive]
 pub struct FitOptions {
+    /// By default, cross-validation chooses.
     pub method: Method,
     /// By default `min`, or the rows' own `score` where they have one.
     pub score: Option<Score>,
@@ -32,6 +33,7 @@ pub struct FitOptions {
     pub label: Option<Label>,
     /// Follow the paper: no standardising, and no shrinking of clusters' curves. `Auto` then means `Global`.
     pub paper: bool,
+    /// What a local calibrator gives a row outside its clusters.
     pub backoff: Backoff,
     /// Certify an accept threshold for this precision, on half of the groups.
     pub precision: Option<f64>,
@@ -260,6 +262,7 @@ impl<'a> Fit<'a> {
 
 fn default_name(scope: &Scope, label: Label) -> String {
     let model = scope.provenance.as_ref().and_then(|provenance| provenance.model.rsplit('/').next());
-    let parts = [model.unwrap_or("custom"), scope.task.as_deref().unwrap_or("rows"), &label.to_string()];
-    parts.join("-").to_lowercase()
+    let is_supplied = scope.provenance.as_ref().is_some_and(|provenance| provenance.origin == Origin::Supplied);
+    let (origin, task) = (if is_supplied { "supplied-" } else { "" }, scope.task.as_deref().unwrap_or("rows"));
+    format!("{}-{origin}{task}-{label}", model.unwrap_or("custom")).to_lowercase()
 }

@@ -15,6 +15,7 @@ use crate::trace::{self, Label, Trace};
 pub struct Confidence(pub(super) f64);
 
 impl Confidence {
+    /// From 0 to 1.
     pub fn probability(self) -> f64 {
         self.0
     }
@@ -24,8 +25,11 @@ impl Confidence {
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Decision {
+    /// The confidence reaches the certified threshold, or the cut-off for accepting.
     Accept,
+    /// Neither of the others.
     Review,
+    /// The confidence is under the cut-off for rejecting, or the revision is no real change.
     Reject,
 }
 
@@ -77,9 +81,11 @@ impl Cutoffs {
 #[derive(Debug, Clone, PartialEq, Serialize, ToSchema)]
 #[non_exhaustive]
 pub struct CalibratorUsed {
+    /// The calibrator's own.
     pub name: String,
     /// What the confidence is the probability of.
     pub label: Label,
+    /// `global`, `cluster N` or `backoff`.
     pub route: String,
     /// Whether `accept` comes with a guaranteed precision, rather than from a plain cut-off.
     pub certified: bool,
@@ -94,12 +100,16 @@ pub struct Judgement {
     /// Tells a case's candidates apart, where it has several.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub rank: Option<usize>,
+    /// Raw, and so no probabilities of being correct.
     #[schema(value_type = std::collections::BTreeMap<String, f64>)]
     pub scores: Scores,
     /// `None` unless the revision's status is `changed`: calibrators are fitted on no others.
     pub confidence: Option<Confidence>,
+    /// `None` without a calibrator.
     pub decision: Option<Decision>,
+    /// The one that judged the row, if any did.
     pub calibrator: Option<CalibratorUsed>,
+    /// Why there is no confidence, or why it may be off.
     pub warnings: Vec<String>,
 }
 

@@ -12,10 +12,15 @@ pub type Pair = (f64, bool);
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Bin {
+    /// The lowest confidence that belongs to it.
     pub from: f64,
+    /// This belongs to the next bin, unless it is 1.
     pub to: f64,
+    /// How many rows it holds.
     pub n: usize,
+    /// What was promised.
     pub mean_confidence: f64,
+    /// What came of it.
     pub share_correct: f64,
 }
 
@@ -23,8 +28,11 @@ pub struct Bin {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Acceptance {
+    /// The lowest confidence that is accepted.
     pub threshold: f64,
+    /// Of all rows.
     pub share_accepted: f64,
+    /// The share of the accepted rows that is correct.
     pub precision: f64,
 }
 

@@ -17,6 +17,7 @@ mod report;
 mod sample;
 mod scope;
 mod selection;
+mod shipped;
 #[cfg(test)]
 mod tests;
 

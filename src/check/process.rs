@@ -27,6 +27,7 @@ const POLL: Duration = Duration::from_millis(5);
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Limits {
+    /// By the wall clock.
     pub time: Duration,
     /// For each process.
     pub memory_bytes: u64,

@@ -36,9 +36,11 @@ pub struct ImportOptions {
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
 pub struct Imported {
+    /// How many were written, the failed ones included.
     pub rows: usize,
     /// Requests that failed or gave no code. They are kept as rows with an `error`.
     pub failed: usize,
+    /// Doubts about the replies or the labels.
     pub warnings: Vec<String>,
 }
 

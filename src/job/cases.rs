@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::path::Path;
 use std::str::FromStr;
 
+use super::staging::Staging;
 use crate::error::{Error, Result};
 use crate::files;
 use crate::revise::Case;
@@ -32,13 +33,27 @@ impl FromStr for Shard {
     }
 }
 
+#[derive(Clone)]
 pub struct Entry {
     pub id: String,
     /// The name of its file, without the extension.
     pub dataset: String,
     pub case: Case,
+    pub staging: Staging,
     /// The whole line, for fields that only some jobs read.
-    pub json: String,
+    json: String,
+}
+
+impl Entry {
+    /// The one that is written afresh.
+    pub fn function(&self) -> Result<Option<String>> {
+        #[derive(serde::Deserialize)]
+        struct Named {
+            function: Option<String>,
+        }
+        let refused = |reason| Error::Input(format!("case `{}`: {reason}", self.id));
+        Ok(files::parse_json::<Named>(&self.json).map_err(refused)?.function)
+    }
 }
 
 /// Reads and checks every case, whatever the shard, so that a fault shows before any model time is spent.
@@ -57,6 +72,8 @@ pub fn read(paths: &[impl AsRef<Path>], shard: Shard) -> Result<Vec<Entry>> {
             }
             let mut case: Case = files::parse_json(text).map_err(|reason| Error::row(path, line, reason))?;
             case.validate().map_err(|error| Error::row(path, line, error))?;
+            let staging: Staging = files::parse_json(text).map_err(|reason| Error::row(path, line, reason))?;
+            staging.validate(&case).map_err(|reason| Error::row(path, line, reason))?;
             let id = case.id.get_or_insert_with(|| format!("{dataset}/{ordinal}")).clone();
             if let Some((first_path, first_line)) = seen.insert(id.clone(), (path, line)) {
                 let first = first_path.display();
@@ -66,7 +83,7 @@ pub fn read(paths: &[impl AsRef<Path>], shard: Shard) -> Result<Vec<Entry>> {
                     format!("field `id`: `{id}` is already used in {first}, line {first_line}"),
                 ));
             }
-            entries.push(Entry { id, dataset: dataset.to_string(), case, json: text.into() });
+            entries.push(Entry { id, dataset: dataset.to_string(), case, staging, json: text.into() });
         }
     }
     Ok(entries.into_iter().skip(shard.index).step_by(shard.count).collect())

@@ -10,11 +10,12 @@ use crate::trace::{Label, Labels, Trace};
 
 /// Fails now, rather than labelling every revision wrong.
 pub fn require_tools(entries: &[Entry], options: &RunOptions) -> Result<()> {
-    if let Some(command) = &options.check {
-        return check::require_command(command);
-    }
+    options.check.as_deref().map_or(Ok(()), check::require_command)?;
     let mut languages = HashSet::new();
-    let tested = entries.iter().filter(|entry| entry.case.labelling_tests().is_some());
+    let is_tested = |entry: &&Entry| {
+        entry.staging.runs_tests() || (options.check.is_none() && entry.case.labelling_tests().is_some())
+    };
+    let tested = entries.iter().filter(is_tested);
     let mut firsts = tested.filter(|entry| languages.insert(entry.case.language().name().to_owned()));
     firsts.try_for_each(|entry| {
         check::require_runner(&entry.case.language(), options.limits).map_err(|error| naming(entry, error))

@@ -3,6 +3,7 @@
 pub(crate) mod cases;
 pub(crate) mod label;
 mod output;
+mod staging;
 
 use std::collections::BTreeSet;
 use std::path::Path;
@@ -24,11 +25,13 @@ use output::Output;
 #[derive(Debug, Clone, Default)]
 #[non_exhaustive]
 pub struct RunOptions {
+    /// By default, every case.
     pub shard: Shard,
     /// How many revisions each case gets, unless it says so itself or has a `revision`.
     pub candidates: Option<usize>,
     /// A shell command that decides `checks_passed` in place of the cases' tests. `{}` is the revised file.
     pub check: Option<String>,
+    /// For each run of the tests or the check.
     pub limits: Limits,
     /// Leave the revision and its diff out of the traces.
     pub no_text: bool,
@@ -44,8 +47,11 @@ pub struct RunProgress {
     pub resumed: usize,
     /// Written by this call. The counts below are of rows, and cover these cases and the resumed ones.
     pub written: usize,
+    /// Rows with the status `changed`.
     pub changed: usize,
+    /// Rows that passed their tests or the check.
     pub checks_passed: usize,
+    /// Rows that failed them.
     pub checks_failed: usize,
     /// Rows without a label: their case has no reference or tests, and there is no check command.
     pub unlabelled: usize,
@@ -88,7 +94,8 @@ impl Reviser {
 
         let mut last_output = None;
         for (entry, job) in pending {
-            let mut traces = self.traces_or_failure(entry)?;
+            let (entry, mut traces) = self.traces_or_failure(entry, options.limits)?;
+            let entry = &entry;
             let count = Some(traces.len()).filter(|&count| count > 1);
             progress.warnings.extend(label::label(entry, &mut traces, options)?);
             for trace in &mut traces {
@@ -111,13 +118,22 @@ impl Reviser {
         Ok(progress)
     }
 
-    fn traces_or_failure(&self, entry: &Entry) -> Result<Vec<Trace>> {
-        match self.revise_traced(&entry.case, Context::default()) {
+    /// With the entry as it was staged, which is the one to label against.
+    fn traces_or_failure(&self, entry: &Entry, limits: Limits) -> Result<(Entry, Vec<Trace>)> {
+        let mut staged = entry.clone();
+        let mut revise = || {
+            let function = if entry.staging.takes_own_solution() { entry.function()? } else { None };
+            let ask;
+            (staged.case, ask) = entry.staging.stage(self, &entry.case, function, limits)?;
+            self.revise_traced(&staged.case, Context { ask, ..Context::default() })
+        };
+        let traces = match revise() {
             Err(error) if error.concerns_one_case() => {
-                Ok(vec![Trace { error: Some(error.to_string()), ..self.trace_heading(&entry.case) }])
+                vec![Trace { error: Some(error.to_string()), ..self.trace_heading(&entry.case) }]
             }
-            result => Ok(result?.1),
-        }
+            result => result.map_err(|error| label::naming(entry, error))?.1,
+        };
+        Ok((staged, traces))
     }
 
     /// Covers all that decides a row's content, and nothing that only decides its speed.
@@ -133,7 +149,7 @@ impl Reviser {
             "limits": [options.limits.time.as_secs_f64(), options.limits.memory_bytes, options.limits.output_bytes],
             "no_text": options.no_text,
         });
-        let parts = [json!(entry.case), settings];
+        let parts = [json!(entry.case), json!(entry.staging), settings];
         let fields = parts.iter().filter_map(|part| part.as_object()).flatten().filter(|(_, value)| !value.is_null());
         files::digest(fields.map(|(name, value)| format!("{name}={value}")).collect::<BTreeSet<_>>())
     }

@@ -20,6 +20,7 @@ use std::path::Path;
 pub use document::Constraints;
 pub use options::LocalizeOptions;
 pub use outcome::{ConstraintReport, ConstraintStatus, Localization, Patch, PatchStatus, Ranking, Suspect, Violation};
+pub(crate) use survey::ochiai;
 
 use crate::check::Project;
 use crate::decode::Usage;

@@ -24,6 +24,7 @@ pub struct LocalizeOptions {
     pub constraints: Option<Constraints>,
     /// The function that the constraints are about, in place of the document's own.
     pub function: Option<String>,
+    /// The evidence that orders the lines.
     pub ranking: Ranking,
     /// Try patches at the best lines. Never done for [`Ranking::Coverage`].
     pub verify: bool,
@@ -31,6 +32,7 @@ pub struct LocalizeOptions {
     pub attempts: usize,
     /// The processor time after which one test counts as endless, and so as failing.
     pub test_time: Duration,
+    /// For each run of the tests.
     pub limits: Limits,
     /// Where to write the constraints, as soon as they are known.
     pub save_constraints: Option<PathBuf>,
@@ -39,6 +41,7 @@ pub struct LocalizeOptions {
 }
 
 impl LocalizeOptions {
+    /// `tests` are files or folders as pytest takes them, perhaps with `::name`.
     pub fn new(tests: impl IntoIterator<Item = impl Into<String>>) -> Self {
         Self {
             tests: tests.into_iter().map(Into::into).collect(),

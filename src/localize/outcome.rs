@@ -27,19 +27,27 @@ pub enum Ranking {
 #[derive(Debug, Clone, PartialEq, Serialize)]
 #[non_exhaustive]
 pub struct Localization {
+    /// The one that was searched.
     pub file: String,
+    /// The evidence that orders `lines`.
     pub ranking: Ranking,
+    /// `None` if none was used.
     pub model: Option<String>,
     /// Best first. Lines without evidence are left out.
     pub lines: Vec<Suspect>,
+    /// Every one, the rejected included.
     pub constraints: Vec<ConstraintReport>,
+    /// By pytest's names.
     pub failing_tests: Vec<String>,
+    /// By pytest's names.
     pub passing_tests: Vec<String>,
     /// Those that ended differently with the checks in place, and so were left out of the violations.
     pub unsteady_tests: Vec<String>,
     /// How long the tests took with the checks in place.
     pub checked_seconds: Option<f64>,
+    /// For constraints, the guess and patches together.
     pub usage: Usage,
+    /// Evidence that is missing or doubtful.
     pub warnings: Vec<String>,
 }
 
@@ -47,16 +55,23 @@ pub struct Localization {
 #[derive(Debug, Clone, PartialEq, Serialize)]
 #[non_exhaustive]
 pub struct Suspect {
+    /// Its first, counted from 1.
     pub line: usize,
+    /// Its last.
     pub end_line: usize,
+    /// By the chosen ranking.
     pub score: f64,
     /// From 1, and the worst within a tie.
     pub rank: usize,
     /// How many lines share that rank, this one included.
     pub tied: usize,
+    /// Its text.
     pub code: String,
+    /// The one that holds it.
     pub function: String,
+    /// Its score by violated constraints alone.
     pub violations: f64,
+    /// Its score by coverage alone: Ochiai's.
     pub coverage: f64,
     /// The model's unchecked answer when it is asked for the line.
     pub guess: f64,
@@ -72,6 +87,7 @@ impl Suspect {
         if self.tied > 1 { format!("{}-{}", self.rank + 1 - self.tied, self.rank) } else { self.rank.to_string() }
     }
 
+    /// Whether a patch here passes every test.
     pub fn is_confirmed(&self) -> bool {
         self.patch.as_ref().is_some_and(|patch| patch.status == PatchStatus::Confirmed)
     }
@@ -81,14 +97,21 @@ impl Suspect {
 #[derive(Debug, Clone, PartialEq, Serialize)]
 #[non_exhaustive]
 pub struct Violation {
+    /// Its `id`.
     pub constraint: String,
+    /// The expression that should have held.
     pub claim: String,
+    /// The same in its author's words.
     pub intent: Option<String>,
+    /// The kind of place at which it is checked.
     pub region: String,
+    /// Counted from 1.
     pub line: usize,
     /// Ochiai's.
     pub score: f64,
+    /// Those that violate it here.
     pub failing_tests: Vec<String>,
+    /// Those that violate it here and pass all the same.
     pub passing_tests: Vec<String>,
     /// Parts of the claim, with their values in the first failing test.
     pub values: Map<String, Value>,
@@ -114,9 +137,11 @@ impl Violation {
 #[derive(Debug, Clone, PartialEq, Serialize)]
 #[non_exhaustive]
 pub struct Patch {
+    /// How far it mends the tests.
     pub status: PatchStatus,
     /// How many were tested.
     pub attempts: usize,
+    /// `None` if no candidate helped.
     #[serde(serialize_with = "without_tokens")]
     pub revision: Option<Revision>,
 }
@@ -125,6 +150,7 @@ fn without_tokens<S: Serializer>(revision: &Option<Revision>, output: S) -> Resu
     revision.as_ref().map(|revision| revision.to_json(false)).serialize(output)
 }
 
+/// What a patch did to the tests, worst first.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
@@ -141,27 +167,37 @@ pub enum PatchStatus {
 #[derive(Debug, Clone, Default, PartialEq, Serialize)]
 #[non_exhaustive]
 pub struct ConstraintReport {
+    /// As in the document.
     pub id: String,
+    /// Whether it could be evaluated.
     pub status: ConstraintStatus,
     /// Ochiai's.
     pub score: f64,
+    /// The expression that should hold.
     pub claim: Option<String>,
+    /// The same in its author's words.
     pub intent: Option<String>,
     /// Why it was rejected, or the first error in evaluating it.
     pub reason: Option<String>,
+    /// The kind of place at which it is checked.
     pub region: Option<String>,
     /// Where it is checked.
     pub lines: Vec<usize>,
+    /// It was true each time.
     pub held: usize,
     /// It held until its steps ran out.
     pub cut_short: usize,
+    /// It was false at least once.
     pub violated: usize,
+    /// Evaluating it failed.
     pub errored: usize,
+    /// Its place was never executed.
     pub unreached: usize,
     /// A passing test violates it too.
     pub over_approximate: bool,
 }
 
+/// How far a constraint came.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
@@ -170,6 +206,7 @@ pub enum ConstraintStatus {
     Checked,
     /// Each evaluation failed.
     Errored,
+    /// No test executes its place.
     Unreached,
     /// It did not become a check.
     #[default]

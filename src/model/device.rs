@@ -15,7 +15,9 @@ pub enum Device {
     /// CUDA if this build has it and a GPU answers, otherwise the CPU
     #[default]
     Auto,
+    /// Our own kernels, for the widest vectors that the processor has
     Cpu,
+    /// The first NVIDIA GPU, in a build with the feature `cuda`
     Cuda,
 }
 

@@ -24,7 +24,7 @@ use crate::localize;
 use crate::revise::{Candidate, Case, Replies, Reviser, Subject, Worth};
 use crate::source::LineSpan;
 use spectrum::Spans;
-use strategy::{Aim, Kind};
+use strategy::Aim;
 
 const PASSED_ONCE: &str = "passed only once";
 /// No language takes this for a program.
@@ -38,6 +38,7 @@ pub struct RepairOptions {
     pub test: String,
     /// The folder to copy. By default the file's repository, or else the working folder.
     pub project: Option<PathBuf>,
+    /// How candidates are found.
     pub strategy: Strategy,
     /// The most candidates to test.
     pub attempts: usize,
@@ -45,10 +46,12 @@ pub struct RepairOptions {
     pub time_limit: Option<Duration>,
     /// For the strategies that sample.
     pub seed: u64,
+    /// For each run of the tests.
     pub limits: Limits,
 }
 
 impl RepairOptions {
+    /// The defaults, with this command as [`RepairOptions::test`].
     pub fn new(test: impl Into<String>) -> Self {
         Self {
             test: test.into(),
@@ -95,11 +98,8 @@ impl Reviser {
         }
 
         let (bug, failure) = (Bug::new(case, None), repair.failure.insert(failure::summary(&original)));
-        let (request, ask) = match options.strategy.aim() {
-            Some(aim) => bug.revision(failure, Some(self.span(aim, case, &project, options, &mut repair.usage)?))?,
-            None if options.strategy.kind == Kind::Blind => bug.afresh()?,
-            None => bug.revision(failure, None)?,
-        };
+        let span = options.strategy.aim().map(|aim| self.span(aim, case, &project, options, &mut repair.usage));
+        let (request, ask) = options.strategy.request(&bug, failure, span.transpose()?)?;
         let subject = Subject::new(&request, ask)?;
         let reporter = &self.reporter(&subject, None)?;
         let mut writer = self.generator.writer(&subject, &self.options, Interrupt::default())?;

@@ -7,6 +7,7 @@ use crate::calibrate::Confidence;
 use crate::decode::Usage;
 use crate::revise::Revision;
 
+/// How a repair ended.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
@@ -17,6 +18,7 @@ pub enum RepairStatus {
     AlreadyPassing,
     /// A candidate passed once and then failed, and none did better; or the original failed once and then passed.
     Flaky,
+    /// No candidate passed.
     NotFixed,
 }
 
@@ -24,11 +26,15 @@ pub enum RepairStatus {
 #[derive(Debug, Clone, PartialEq, Serialize)]
 #[non_exhaustive]
 pub struct Repair {
+    /// How it ended.
     pub status: RepairStatus,
+    /// The name of the one that wrote the candidates.
     pub model: String,
+    /// With those of its settings that are not the default.
     pub strategy: String,
     /// What the model was told of the tests' failure.
     pub failure: Option<String>,
+    /// Set only with [`RepairStatus::Fixed`].
     pub fix: Option<Revision>,
     /// The lines of the fixed file that changed and that no test executes. Known for Python only.
     pub untested_lines: Option<Vec<usize>>,
@@ -36,7 +42,9 @@ pub struct Repair {
     pub attempts: Vec<Attempt>,
     /// Replies that were not worth a test: unchanged, repeated, unparsable or cut off.
     pub discarded: usize,
+    /// For all replies, the discarded included.
     pub usage: Usage,
+    /// Doubts about the fix or the tests.
     pub warnings: Vec<String>,
 }
 
@@ -44,7 +52,9 @@ pub struct Repair {
 #[derive(Debug, Clone, PartialEq, Serialize)]
 #[non_exhaustive]
 pub struct Attempt {
+    /// A unified diff against the original.
     pub diff: String,
+    /// As it stood before the test. `None` without a calibrator.
     pub confidence: Option<Confidence>,
     /// `passed`, `passed only once`, `removes tests`, or how the tests ended.
     pub result: String,

@@ -5,7 +5,7 @@ use rand::seq::IndexedRandom;
 use rand_chacha::ChaCha8Rng;
 
 use crate::check::Coverage;
-use crate::localize::Suspect;
+use crate::localize::{Suspect, ochiai};
 use crate::source::LineSpan;
 
 /// Both start and end on executable lines, hold equally many of them, and share none.
@@ -18,7 +18,7 @@ pub struct Spans {
 
 impl Spans {
     pub fn by_coverage(coverage: &Coverage, within: Option<LineSpan>, seed: u64) -> Option<Self> {
-        spans(coverage, within, seed, |line| squared_ochiai(coverage, line))
+        spans(coverage, within, seed, |line| suspicion(coverage, line))
     }
 
     pub fn by_claims(coverage: &Coverage, suspects: &[Suspect], within: Option<LineSpan>, seed: u64) -> Option<Self> {
@@ -44,9 +44,8 @@ fn spans(coverage: &Coverage, within: Option<LineSpan>, seed: u64, score: impl F
     (2 * length <= executable.len()).then(|| Spans { suspect: span(first), placebo })
 }
 
-/// Up to a factor that all lines share. One division of integers makes equal scores equal floats.
-fn squared_ochiai(coverage: &Coverage, line: usize) -> f64 {
-    let covering = || coverage.tests.iter().filter(|test| test.lines.contains(&line));
-    let failing = covering().filter(|test| !test.passed).count();
-    (failing * failing) as f64 / covering().count().max(1) as f64
+fn suspicion(coverage: &Coverage, line: usize) -> f64 {
+    let covering =
+        |passed| coverage.tests.iter().filter(|test| test.passed == passed && test.lines.contains(&line)).count();
+    ochiai(covering(false), covering(true), coverage.tests.iter().filter(|test| !test.passed).count())
 }

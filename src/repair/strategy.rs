@@ -4,9 +4,10 @@ use std::fmt;
 use std::str::FromStr;
 
 use super::spectrum::Spans;
+use crate::attempt::bug::Bug;
 use crate::decode::Sampling;
 use crate::error::{Error, Result};
-use crate::revise::{Breadth, Search};
+use crate::revise::{Ask, Breadth, Case, Search};
 use crate::source::LineSpan;
 
 /// A way to repair, such as `branch`, or `resample:temperature=0.6:top-p=0.9` with its settings.
@@ -83,9 +84,14 @@ impl Strategy {
         }
     }
 
-    /// The one of the two that it rewrites.
+    /// The one of the two that it rewrites, if it aims at all.
     pub(crate) fn span(&self, spans: Spans) -> Option<LineSpan> {
-        if [Kind::Placebo, Kind::ClaimsPlacebo].contains(&self.kind) { spans.placebo } else { Some(spans.suspect) }
+        let is_placebo = [Kind::Placebo, Kind::ClaimsPlacebo].contains(&self.kind);
+        self.aim().and(if is_placebo { spans.placebo } else { Some(spans.suspect) })
+    }
+
+    pub(crate) fn request(&self, bug: &Bug, failure: &str, span: Option<LineSpan>) -> Result<(Case, Ask)> {
+        if self.kind == Kind::Blind { bug.afresh() } else { bug.revision(failure, span) }
     }
 
     /// Whether `other` writes the same candidates in the same order, and only tests them in another.

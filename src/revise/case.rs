@@ -10,23 +10,27 @@ use crate::source::{Function, Language, LineSpan, Source};
 use crate::trace::{self, Request};
 
 pub(crate) const REPAIR: &str = "repair";
+pub(crate) const VULNERABILITY: &str = "vulnerability";
 const MOST_CANDIDATES: usize = 64;
 
 /// Code to revise, or a revision to score. Also one line of a data set.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, utoipa::ToSchema)]
 #[non_exhaustive]
 pub struct Case {
+    /// The whole file, or a snippet.
     pub code: String,
     /// A bug report, a scanner's finding or a review comment. Each built-in task has a default.
     pub instruction: Option<String>,
     /// `repair` (the default), `vulnerability`, `refinement`, or your own name. It selects the calibrator.
     pub task: Option<String>,
+    /// A name or a file extension, such as `python` or `rs`.
     pub language: Option<String>,
     /// Rewrite only these lines.
     #[schema(value_type = Option<String>, pattern = "^[0-9]+(:[0-9]+)?$", example = "3:9")]
     pub lines: Option<LineSpan>,
     /// Score this text instead of generating one.
     pub revision: Option<String>,
+    /// It names the diff and the trace.
     #[serde(default, deserialize_with = "trace::name")]
     pub id: Option<String>,
     /// Rows of one group never fall on both sides of a split. It defaults to `id`.
@@ -34,6 +38,7 @@ pub struct Case {
     pub group: Option<String>,
     /// For labels only. The model never sees this or the tests.
     pub reference: Option<String>,
+    /// A test file. In Python it is for pytest, and imports the code as `solution`.
     pub tests: Option<String>,
     /// Preferred to `tests` for the label.
     pub hidden_tests: Option<String>,
@@ -43,6 +48,7 @@ pub struct Case {
 }
 
 impl Case {
+    /// A repair, with the default instruction and no language.
     pub fn new(code: impl Into<String>) -> Self {
         Self { code: code.into(), ..Self::default() }
     }
@@ -75,7 +81,7 @@ impl Case {
     pub(crate) fn instruction(&self) -> Result<String> {
         let default = match self.task() {
             REPAIR => Some("Fix the bug in this code."),
-            "vulnerability" => Some("Fix the security vulnerability in this code."),
+            VULNERABILITY => Some("Fix the security vulnerability in this code."),
             "refinement" => Some("Improve this code as a reviewer would ask."),
             _ => None,
         };

@@ -16,9 +16,11 @@ mod span;
 mod subject;
 #[cfg(test)]
 mod tests;
+mod words;
 
 pub(crate) use candidates::{Replies, Search, Worth};
 pub use case::Case;
+pub(crate) use case::REPAIR;
 pub(crate) use generator::Generator;
 pub(crate) use local::as_printed;
 pub use options::Options;
@@ -42,6 +44,7 @@ pub struct Reviser {
 /// What a caller within the crate adds to a request.
 #[derive(Default)]
 pub(crate) struct Context<'a> {
+    pub ask: Ask,
     pub interrupt: Interrupt,
     /// In place of the reviser's own, as is the next.
     pub calibrator: Option<&'a Calibrator>,
@@ -76,7 +79,7 @@ impl Reviser {
 
     /// The traces are in the order found.
     pub(crate) fn revise_traced(&self, case: &Case, context: Context) -> Result<(Outcome, Vec<Trace>)> {
-        let subject = Subject::new(case, Ask::Revise)?;
+        let subject = Subject::new(case, context.ask)?;
         let reporter =
             Reporter { how_to_calibrate: context.how_to_calibrate, ..self.reporter(&subject, context.calibrator)? };
         let mut writer = self.generator.writer(&subject, &self.options, context.interrupt)?;

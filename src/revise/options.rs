@@ -12,6 +12,7 @@ pub struct Options {
     pub model: String,
     /// Generate on this server, and load no model.
     pub upstream: Option<Upstream>,
+    /// By default a GPU, if the build and the machine have one.
     pub device: Device,
     /// 0 means one for each core.
     pub threads: usize,
@@ -25,6 +26,7 @@ pub struct Options {
     pub context_tokens: usize,
     /// Used instead of the shipped calibrators. A request that it does not fit is an error.
     pub calibrator: Option<Calibrator>,
+    /// Where a confidence becomes a decision.
     pub cutoffs: Cutoffs,
     /// Use only files that are already in the cache.
     pub offline: bool,

@@ -18,11 +18,15 @@ use crate::trace::{Branch, Status};
 #[derive(Debug, Clone, PartialEq, Serialize, ToSchema)]
 #[non_exhaustive]
 pub struct Outcome {
+    /// The case's own.
     pub id: Option<String>,
+    /// The name of the one that wrote or scored the revisions.
     pub model: String,
+    /// The case's own, or `repair`.
     pub task: String,
     /// Best first, and never empty.
     pub revisions: Vec<Revision>,
+    /// For all replies together.
     pub usage: Usage,
     /// Reasons to trust a confidence less, or why there is none.
     pub warnings: Vec<String>,
@@ -42,11 +46,15 @@ pub struct Revision {
     pub text: String,
     /// A unified diff from the input.
     pub diff: String,
+    /// Only `changed` gets a confidence.
     pub status: Status,
     /// `None` without a calibrator, and for any status but [`Status::Changed`].
     pub confidence: Option<Confidence>,
+    /// None without a calibrator.
     pub decision: Option<Decision>,
+    /// The one that judged it, if any did.
     pub calibrator: Option<CalibratorUsed>,
+    /// Raw, and so no probabilities of being correct.
     #[schema(value_type = std::collections::BTreeMap<String, f64>)]
     pub scores: Scores,
     /// `None` for a language without a grammar.
@@ -70,6 +78,7 @@ pub struct Token {
     pub id: u32,
     /// Lossy where the token is part of a character; `bytes` is exact.
     pub text: String,
+    /// The tokens' bytes join into the revised lines.
     #[schema(value_type = Vec<u32>)]
     pub bytes: Vec<u8>,
     /// The natural logarithm of the model's own probability, over its whole vocabulary.
@@ -81,6 +90,7 @@ pub struct Token {
     pub line: usize,
     /// The likeliest other token at this place.
     pub rival: String,
+    /// NaN, or null in JSON, where an upstream server names no rival.
     #[schema(value_type = Option<f64>)]
     pub rival_logprob: f64,
 }

@@ -6,8 +6,8 @@ use std::time::Duration;
 
 use similar::{Algorithm, DiffOp};
 
-use super::Token;
 use super::subject::{Assessment, Subject};
+use super::{Token, words};
 use crate::decode::{Interrupt, Sampling, Usage};
 use crate::error::Result;
 use crate::trace::{Branch, Edit, Status};
@@ -95,6 +95,7 @@ impl Proposal {
             added_tokens: operations.iter().map(|operation| operation.new_range().len()).sum(),
             parses,
             input_parses: subject.parses(),
+            words: Some(words::compare(&subject.case.code, &text, &subject.instruction)),
         };
         Self {
             text,

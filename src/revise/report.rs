@@ -95,8 +95,8 @@ impl Reporter<'_> {
             None => format!("--model {}", shlex::try_quote(&self.options.model).unwrap_or_default()),
         };
         let advice = format!(
-            "To fit one on {cases}: `calibrev run CASES -o traces.jsonl {model}`, then \
-             `calibrev fit traces.jsonl -o calibrator.json`, then pass `--calibrator calibrator.json`"
+            "To fit one on {cases}: `calibrev run CASES -o traces.jsonl {model} --fit calibrator.json`, \
+             or `calibrev fit` on traces that you have; then pass `--calibrator calibrator.json`"
         );
         format!(
             "no calibrator fits {revisions} revisions for the task `{}` with this model, so there is no confidence. {}",

@@ -3,15 +3,16 @@
 use std::cell::OnceCell;
 use std::ops::Range;
 
-use super::case::{Case, REPAIR};
+use super::case::{Case, REPAIR, VULNERABILITY};
 use super::span::CONVINCING_LINES;
 use crate::error::{Error, Result};
 use crate::source::{self, Language, Source, Syntax};
 use crate::trace::{Request, Status};
 
 /// What the model is asked to do.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub enum Ask {
+    #[default]
     Revise,
     /// The same, where the instruction holds a test's failure.
     Repair,
@@ -78,9 +79,9 @@ impl<'a> Subject<'a> {
         self.syntax.get_or_init(|| Syntax::parse(&self.language, &self.source.clean_whole()))
     }
 
-    /// For a repair, comments and layout are no change.
+    /// Comments and layout mend neither a bug nor a vulnerability.
     pub fn ignores_comments(&self) -> bool {
-        self.case.task() == REPAIR
+        [REPAIR, VULNERABILITY].contains(&self.case.task())
     }
 
     /// `text` is the whole file.

@@ -106,13 +106,15 @@ fn an_unchanged_answer_branches_at_the_closest_call_that_gives_a_real_change() {
 
     let mut review = python(CODE);
     review.task = Some("refinement".into());
-    assert_eq!(reviser(&script).revise(&review).unwrap().revisions[0].text, comment, "outside repair, comments count");
+    assert_eq!(reviser(&script).revise(&review).unwrap().revisions[0].text, comment, "in a review, comments count");
 }
 
 #[test]
 fn a_new_comment_is_no_repair() {
     let commented = CODE.replace("add", "fixed");
-    assert_eq!(answer(&python(CODE), &commented).status, Status::Unchanged);
+    for task in ["repair", "vulnerability"] {
+        assert_eq!(answer(&Case { task: Some(task.into()), ..python(CODE) }, &commented).status, Status::Unchanged);
+    }
 }
 
 #[test]
@@ -148,6 +150,26 @@ fn the_seam_is_found_when_the_model_also_alters_what_follows() {
             );
         }
     }
+}
+
+#[test]
+fn a_line_that_also_stands_after_the_span_does_not_end_it() {
+    let code = "def f(a):\n    a += 1\n    log()\n    save(a)\n    return a\n\ndef g():\n    log()\n";
+    let fixed = code.replace("+=", "-=");
+    for (lines, reply) in
+        [("1:5", &fixed[..]), ("1:5", &fixed[..fixed.find("\ndef g").unwrap()]), ("1:3", &fixed[..31])]
+    {
+        assert_eq!(answer(&span(code, lines), &format!("{reply}```")).text, fixed, "{reply}");
+    }
+    let twins = "step()\nstep()\nend()\n";
+    assert_eq!(answer(&span(twins, "1:1"), "leap()\nstep()\nend()\n```").text, "leap()\nstep()\nend()\n");
+}
+
+#[test]
+fn a_rewritten_line_after_the_span_is_not_added_to_it() {
+    let code = "a = +a\nb = +b\nprint(a, b)\n";
+    let reply = "a = float(a)\nb = float(b)\nprint(a, b)\n```";
+    assert_eq!(answer(&span(code, "1:1"), reply).text, code.replace("+a", "float(a)"));
 }
 
 #[test]
@@ -191,6 +213,15 @@ fn the_trace_marks_the_tokens_of_the_edit() {
         reviser(&[("a = 1 + x\n", 0.0)]).revise_traced(&python("a = -1 - x\n"), Context::default()).unwrap();
     let edit = traces.remove(0).edit.unwrap();
     assert_eq!((edit.tokens, edit.input_tokens, edit.removed_tokens, edit.added_tokens), (vec![4, 6], 11, 2, 1));
+}
+
+#[test]
+fn the_trace_counts_the_changed_words_that_the_instruction_names() {
+    let case = Case { instruction: Some("Use `sha256`, not md5 or new.".into()), ..python("h = md5(a) + md5(b)\n") };
+    let (_, traces) =
+        reviser(&[("h = sha256(new_a) + md5(b, c)\n", 0.0)]).revise_traced(&case, Context::default()).unwrap();
+    let expected = crate::trace::Words { added: 3, added_named: 1, removed: 2, removed_named: 1 };
+    assert_eq!(traces[0].edit.as_ref().unwrap().words, Some(expected));
 }
 
 fn candidates(case: &Case, count: usize, script: &[(&str, f32)]) -> Outcome {

@@ -56,6 +56,7 @@ impl fmt::Display for Score {
 pub struct Scores(Vec<(Score, f64)>);
 
 impl Scores {
+    /// `None` where the trace lacks what that score needs.
     pub fn get(&self, score: Score) -> Option<f64> {
         self.0.iter().find(|(name, _)| *name == score).map(|(_, value)| *value)
     }

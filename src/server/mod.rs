@@ -40,6 +40,7 @@ const MOST_PARALLEL: usize = 256;
 #[derive(Clone)]
 #[non_exhaustive]
 pub struct ServerOptions {
+    /// The address to listen on: 127.0.0.1 by default.
     pub host: String,
     /// 0 takes any free one.
     pub port: u16,
@@ -49,6 +50,7 @@ pub struct ServerOptions {
     pub parallel: usize,
     /// For one request, its wait included.
     pub timeout: Duration,
+    /// A larger request is refused.
     pub max_body_bytes: usize,
     /// How many tokens of recent prompts stay cached.
     pub cached_tokens: usize,
@@ -60,6 +62,7 @@ pub struct ServerOptions {
     pub calibrators: Vec<PathBuf>,
     /// A SQLite file that keeps traces for feedback.
     pub store: Option<PathBuf>,
+    /// Beyond this size the oldest traces are dropped, those without feedback first.
     pub store_bytes: u64,
     /// Keep revisions' code in the store too.
     pub store_text: bool,
@@ -115,6 +118,7 @@ struct App {
 }
 
 impl Server {
+    /// Checks the options and takes the port. Nothing is answered before [`Server::run`].
     pub fn bind(reviser: Reviser, options: ServerOptions) -> Result<Self> {
         if !(1..=LONGEST_QUEUE).contains(&options.queue) || !(1..=MOST_PARALLEL).contains(&options.parallel) {
             let limits =
@@ -147,6 +151,7 @@ impl Server {
         })
     }
 
+    /// With the port that was taken.
     pub fn address(&self) -> SocketAddr {
         self.address
     }

@@ -30,7 +30,6 @@ const CASE_FIELDS: &[&str] = &[
     "reference",
     "tests",
     "hidden_tests",
-    "function",
     "fault_lines",
 ];
 const SETTINGS: &[&str] = &["stream", "tokens", "allow_unchanged", "calibrator"];
@@ -118,6 +117,7 @@ fn answer(app: &App, caller: &Caller, request: &RevisionRequest, warnings: Vec<S
         settles_for_fewer: true,
         allow_unchanged: settings.allow_unchanged,
         found: Some(&found),
+        ..Context::default()
     };
     let (mut outcome, _) = app.reviser.revise_traced(case, context)?;
     outcome.warnings.extend(warnings);

@@ -37,17 +37,21 @@ const JOURNAL: &str = "attempts.jsonl";
 #[derive(Debug, Clone)]
 #[non_exhaustive]
 pub struct StudyOptions {
+    /// The strategies to compare, each once.
     pub arms: Vec<Strategy>,
     /// The most candidates that an arm tests on a program.
     pub attempts: usize,
     /// The most time that it takes there, its tests included.
     pub time_limit: Option<Duration>,
+    /// Which groups take part.
     pub split: Split,
     /// Stop after this many programs that fail a visible test.
     pub programs: Option<usize>,
     /// Repair what the model itself writes from each specification, in place of the case's code.
     pub own_solutions: bool,
+    /// For the order of programs, for samples and for placebo spans.
     pub seed: u64,
+    /// For each run of the tests.
     pub limits: Limits,
 }
 
@@ -71,6 +75,7 @@ impl Default for StudyOptions {
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct StudyProgress {
+    /// Programs, those from an earlier run included.
     pub done: usize,
     /// It may stop sooner, at [`StudyOptions::programs`].
     pub programs: usize,

@@ -3,8 +3,6 @@
 use std::collections::HashMap;
 use std::path::Path;
 
-use serde::Deserialize;
-
 use super::StudyOptions;
 use crate::error::{Error, Result};
 use crate::files;
@@ -18,6 +16,7 @@ const TUNING_SHARE: usize = 5;
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Split {
+    /// Every group
     #[default]
     All,
     /// Each fifth group, from the first: for choosing settings
@@ -33,11 +32,6 @@ pub struct Program {
     pub function: Option<String>,
 }
 
-#[derive(Deserialize)]
-struct StudyFields {
-    function: Option<String>,
-}
-
 /// In a seeded order, so that a study that stops early has a random sample.
 pub fn read(paths: &[impl AsRef<Path>], options: &StudyOptions) -> Result<Vec<Program>> {
     let entries = cases::read(paths, Shard::default())?;
@@ -48,7 +42,7 @@ pub fn read(paths: &[impl AsRef<Path>], options: &StudyOptions) -> Result<Vec<Pr
         if entry.case.labelling_tests().is_none() {
             return Err(refused("a study needs `tests`, and takes `hidden_tests` too".into()));
         }
-        let StudyFields { function } = files::parse_json(&entry.json).map_err(refused)?;
+        let function = entry.function()?;
         let (group, next) = (entry.case.group.clone().unwrap_or(entry.id.clone()), ordinals.len());
         let is_for_tuning = *ordinals.entry(group.clone()).or_insert(next) % TUNING_SHARE == 0;
         if options.split != if is_for_tuning { Split::Report } else { Split::Tuning } {

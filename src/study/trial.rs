@@ -79,7 +79,7 @@ impl<'a> Trial<'a> {
             localizing: Default::default(),
         };
         if options.own_solutions {
-            trial.bug.code = trial.own_solution()?;
+            trial.bug.code = trial.bug.own_solution(reviser)?;
         }
 
         let code = trial.bug.code.clone();
@@ -95,13 +95,10 @@ impl<'a> Trial<'a> {
         let wants_claims = arms.iter().any(|arm| arm.aim() == Some(Aim::Claims)) && !coverage.tests.is_empty();
         let by_claims = if wants_claims { trial.spans_by_claims(&coverage)?.filter(has_placebo) } else { None };
 
-        let request = |arm: &Strategy| match arm.aim() {
-            Some(aim) => {
-                let spans = if aim == Aim::Claims { by_claims } else { by_coverage };
-                spans.map(|spans| trial.bug.revision(&failure, arm.span(spans))).transpose()
-            }
-            None if arm.kind == Kind::Blind => trial.bug.afresh().map(Some),
-            None => trial.bug.revision(&failure, None).map(Some),
+        let request = |arm: &Strategy| {
+            let spans = if arm.aim() == Some(Aim::Claims) { by_claims } else { by_coverage };
+            let (span, applies) = (spans.and_then(|spans| arm.span(spans)), arm.aim().is_none() || spans.is_some());
+            applies.then(|| arm.request(&trial.bug, &failure, span)).transpose()
         };
         let requests: Vec<_> = arms.iter().map(|arm| request(arm).map_err(|error| error.to_string())).collect();
         let mut turns: Vec<Turn> = requests.iter().map(|request| request.clone().map(|_| Vec::new())).collect();
@@ -117,13 +114,6 @@ impl<'a> Trial<'a> {
             }
         }
         Ok((stage, turns))
-    }
-
-    fn own_solution(&self) -> Result<String> {
-        let (case, ask) = self.bug.afresh()?;
-        let subject = Subject::new(&case, ask)?;
-        let reply = self.reviser.generator.writer(&subject, &self.reviser.options, Interrupt::default())?.first()?;
-        Ok(reply.proposal.ok_or(Error::EmptyReply)?.text)
     }
 
     /// Empty unless the program is in Python.

@@ -28,7 +28,7 @@ pub enum Status {
     /// A real proposal. No other status can be accepted.
     #[default]
     Changed,
-    /// The input again. For `repair`, other comments or layout are no change.
+    /// The input again. For `repair` and `vulnerability`, other comments or layout are no change.
     Unchanged,
     /// The reply hit the token limit.
     Truncated,
@@ -87,6 +87,18 @@ pub(crate) struct Edit {
     /// `None` for a language without a grammar.
     pub parses: Option<bool>,
     pub input_parses: Option<bool>,
+    /// Older traces lack this.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub words: Option<Words>,
+}
+
+/// How many distinct words of the code became more or less frequent, and how many of those the instruction names.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Words {
+    pub added: usize,
+    pub added_named: usize,
+    pub removed: usize,
+    pub removed_named: usize,
 }
 
 impl Edit {

@@ -1,5 +1,7 @@
 //! `fit`, `apply` and `evaluate` on users' own rows.
 
+use std::process::Command;
+
 use serde_json::json;
 
 use crate::workspace::{OWN_ROWS, ROOT, Workspace, column, json_lines, largest_gap};
@@ -10,6 +12,25 @@ fn fitted() -> Workspace {
     workspace.write("rows.csv", OWN_ROWS);
     workspace.expect(0, "fit rows.csv -o c.json --method global");
     workspace
+}
+
+#[test]
+fn packed_rows_read_like_plain_ones_and_a_cut_pack_is_refused() {
+    let workspace = fitted();
+    // Joined with `cat`, a pack has several members.
+    let pack = "(head -n 3 rows.csv | gzip; tail -n +4 rows.csv | gzip) > rows.gz; head -c -9 rows.gz > cut.gz";
+    assert!(Command::new("sh").args(["-c", pack]).current_dir(workspace.path("")).status().unwrap().success());
+    assert_eq!(workspace.json("apply c.json rows.gz"), workspace.json("apply c.json rows.csv"));
+    workspace.refuses("apply c.json cut.gz", "cut.gz: cannot unpack it");
+}
+
+#[test]
+fn bash_completes_a_flag() {
+    let workspace = Workspace::new("./absent");
+    workspace.write("completion", workspace.expect(0, "completions bash").stdout);
+    let ask = ". ./completion; COMP_WORDS=(calibrev fit --prec); COMP_CWORD=2; _calibrev calibrev --prec fit; echo $COMPREPLY";
+    let printed = Command::new("bash").args(["-c", ask]).current_dir(workspace.path("")).output().unwrap();
+    assert_eq!(String::from_utf8(printed.stdout).unwrap(), "--precision\n");
 }
 
 #[test]

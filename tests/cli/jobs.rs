@@ -48,6 +48,50 @@ fn labels_come_from_the_reference_and_from_hidden_tests_before_visible_ones() {
 }
 
 #[test]
+fn a_case_may_ask_for_its_failure_or_for_the_models_own_solution() {
+    let tests = |claim: &str| format!("from solution import add\n\ndef test():\n    assert {claim}\n");
+    let case = |extra: Value| {
+        let mut case = json!({
+            "code": "def add(a, b):\n    return a - b\n", "language": "python", "tests": tests("add(1, 2) == 3"),
+            "instruction": "Its specification: return the sum of a and b.",
+        });
+        case.as_object_mut().unwrap().extend(extra.as_object().unwrap().clone());
+        case
+    };
+    let mut workspace = with_cases([
+        case(json!({})),
+        case(json!({"show_failure": true})),
+        case(json!({"show_failure": true, "tests": tests("add(1, 2) == -1")})),
+        case(json!({"own_solution": true})),
+        case(json!({"own_solution": true, "tests": tests("add(1, 2) == 4")})),
+    ]);
+    workspace.set("CALIBREV_MODEL", SMALL);
+    workspace.expect(0, "run cases.jsonl -o out.jsonl");
+    let rows = workspace.rows("out.jsonl");
+    assert_eq!([&rows[0]["request"], &rows[1]["request"]], ["instruction", "failure"]);
+    assert!(rows[1]["prompt_tokens"].as_u64() > rows[0]["prompt_tokens"].as_u64());
+    for row in &rows[2..4] {
+        assert_eq!(row["error"], "the code passes its tests, so there is nothing to repair");
+    }
+    assert!(rows[4]["diff"].as_str().unwrap().contains("return a + b"), "{}", rows[4]["diff"]);
+}
+
+#[test]
+fn one_command_labels_and_fits_and_a_failed_fit_keeps_the_traces() {
+    let mut workspace = five_cases();
+    workspace.set("CALIBREV_MODEL", SMALL);
+    let done = workspace.json("run cases.jsonl -o out.jsonl --check 'grep -q [13] {}' --fit c.json");
+    assert_eq!(
+        (&done["written"], &done["calibrator"]["name"]),
+        (&json!(5), &json!("smollm2-135m-instruct-supplied-repair-checks_passed"))
+    );
+    workspace.expect(0, "fit out.jsonl -o apart.json");
+    assert_eq!(workspace.read("c.json"), workspace.read("apart.json"));
+    workspace.refuses("run cases.jsonl -o all.jsonl --check true --fit c.json", "the traces are saved in all.jsonl");
+    assert_eq!(workspace.rows("all.jsonl").len(), 5);
+}
+
+#[test]
 fn a_killed_job_ends_its_check_and_resumes_to_the_same_file() {
     let workspace = five_cases();
     let check = r#"if [ $CALIBREV_CASE_ID = 3 ] && rm armed; then exec 9>lock; flock 9; kill -9 $PPID; sleep 30; echo survived >&9; fi; grep -q "[13]" {}"#;
@@ -108,6 +152,9 @@ fn faults_in_the_cases_or_the_tools_stop_the_job_before_it_starts() {
         (json!({"code": "a", "id": "one"}), "`one` is already used in cases.jsonl, line 1"),
         (json!({"code": "a", "lines": "5:9"}), "line 2: lines 5:9 do not exist"),
         (json!({"code": "a", "candidates": 0}), "`candidates` is 0"),
+        (json!({"code": "a", "show_failure": true, "hidden_tests": "t"}), "never shown `hidden_tests`"),
+        (json!({"code": "a", "own_solution": true, "tests": "t", "lines": "1:1"}), "cannot have `lines`"),
+        (json!({"code": "a", "show_failure": "yes"}), "line 2: field `show_failure`"),
         (json!({"code": "a", "language": "go", "tests": "t"}), "not for `go`"),
     ] {
         let workspace = with_cases([json!({"code": "a", "id": "one"}), second]);

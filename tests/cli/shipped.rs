@@ -1,31 +1,32 @@
-//! The shipped calibrators are what our own commands make of the committed traces, and they are in use.
+//! The shipped calibrators are in use. `tests/calibrators/` checks that they follow from their traces.
 
 use std::fs;
 
-use serde_json::Value;
+use calibrev::Calibrator;
+use serde_json::{Value, json};
 
-use crate::workspace::{ROOT, TINY, Workspace, largest_gap};
+use crate::workspace::{ROOT, TINY, Workspace, column};
 
-/// The default model first.
-const MODELS: [&str; 2] = ["smollm2-1.7b-instruct", "smollm2-360m-instruct"];
-
-fn read(path: String) -> Value {
-    serde_json::from_slice(&fs::read(format!("{ROOT}/{path}")).unwrap()).unwrap()
+fn read(path: impl AsRef<std::path::Path>) -> Value {
+    serde_json::from_slice(&fs::read(std::path::Path::new(ROOT).join(path)).unwrap()).unwrap()
 }
 
-fn shipped(model: &str) -> Value {
-    read(format!("calibrators/{model}-repair.json"))
+fn files() -> Vec<std::path::PathBuf> {
+    let all = fs::read_dir(format!("{ROOT}/calibrators")).unwrap().map(|entry| entry.unwrap().path());
+    all.filter(|path| path.extension().is_some_and(|extension| extension == "json")).collect()
 }
 
 #[test]
-fn they_are_rebuilt_from_their_traces() {
-    for model in MODELS {
-        let files = fs::read_dir(format!("{ROOT}/calibrators/traces/{model}")).unwrap();
-        let mut files: Vec<_> = files.map(|file| file.unwrap().path().display().to_string()).collect();
-        files.sort();
-        let workspace = Workspace::new(TINY);
-        workspace.expect(0, &format!("fit {} -o c.json --method combined", files.join(" ")));
-        assert!(largest_gap(&serde_json::from_str(&workspace.read("c.json")).unwrap(), &shipped(model)) < 1e-5);
+fn each_file_is_compiled_in_and_can_be_asked_for_by_name() {
+    let workspace = Workspace::new("./absent");
+    workspace.write("row.jsonl", r#"{"logprobs": [-0.1, -1]}"#);
+    let listed = column(&workspace.json("calibrators"), "name");
+    assert_eq!(listed.as_array().unwrap().len(), files().len());
+    for file in files() {
+        let (calibrator, name) = (Calibrator::load(&file).unwrap(), &read(&file)["name"]);
+        assert!(Calibrator::shipped().contains(&calibrator), "add {file:?} to src/calibrate/shipped.rs");
+        assert_eq!(listed.as_array().unwrap().iter().filter(|own| *own == name).count(), 1);
+        assert_eq!(workspace.json(&format!("apply {name} row.jsonl"))[0]["calibrator"]["name"], *name);
     }
 }
 
@@ -36,12 +37,14 @@ fn they_fit_their_models_manifests_and_prompts() {
     let workspace = Workspace::new(TINY);
     workspace.write("cases.jsonl", r#"{"code": "a", "revision": "b"}"#);
     workspace.expect(0, "run cases.jsonl -o out.jsonl");
-    let default = read(format!("models/{}.json", MODELS[0]));
-    assert_eq!(default["name"], calibrev::Options::default().model);
-    for model in MODELS {
-        let (manifest, provenance) = (read(format!("models/{model}.json")), &shipped(model)["valid_for"]["provenance"]);
-        assert_eq!((&provenance["model"], &provenance["revision"]), (&manifest["name"], &manifest["revision"]));
-        assert_eq!(manifest["prompt"], default["prompt"]);
+    let manifest = |model: &Value| {
+        read(format!("models/{}.json", model.as_str().unwrap().rsplit('/').next().unwrap().to_lowercase()))
+    };
+    for file in files() {
+        let provenance = &read(file)["valid_for"]["provenance"];
+        let (own, default) = (manifest(&provenance["model"]), manifest(&json!(calibrev::Options::default().model)));
+        assert_eq!((&provenance["model"], &provenance["revision"]), (&own["name"], &own["revision"]));
+        assert_eq!(own["prompt"], default["prompt"]);
         assert_eq!(provenance["prompt"], workspace.rows("out.jsonl")[0]["provenance"]["prompt"]);
     }
 }

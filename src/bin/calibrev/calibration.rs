@@ -1,10 +1,14 @@
 //! The commands that work on rows. None of them loads the generator.
 
+use std::path::Path;
+
 use anyhow::Result;
-use calibrev::{Calibrator, ImportOptions, Traces};
+use calibrev::{Calibrator, FitOptions, ImportOptions, Traces};
 use serde_json::json;
 
-use crate::arguments::{ApplyArguments, CompareArguments, EvaluateArguments, FitArguments, ImportArguments};
+use crate::arguments::{
+    ApplyArguments, CompareArguments, EvaluateArguments, FitArguments, ImportArguments, calibrator,
+};
 use crate::{Goal, output, show_evaluation};
 
 const WORKING: &str = "working; rows with only text are embedded first";
@@ -31,32 +35,50 @@ pub fn fit(arguments: FitArguments, json: bool) -> Result<Goal> {
     let mut options = arguments.recipe.options();
     (options.method, options.score) = (arguments.method, arguments.score);
     (options.precision, options.name) = (arguments.precision, arguments.name);
-    let traces = arguments.traces.read()?;
-    let calibrator = output::with_spinner(WORKING, || Calibrator::fit(&traces, &options))?;
-    calibrator.save(&arguments.output)?;
-
-    let uncertified = calibrator.certificate().filter(|certificate| certificate.threshold.is_none());
+    let calibrator = fit_and_save(&arguments.traces.read()?, &options, &arguments.output, json)?;
     if json {
-        output::print_json(&json!({
-            "name": calibrator.name(),
-            "method": calibrator.method(),
-            "description": calibrator.description(),
-            "choice": calibrator.choice(),
-            "score": calibrator.score(),
-            "certificate": calibrator.certificate(),
-            "cross_validation": calibrator.cross_validation(),
-        }))?;
-    } else {
-        output::print(show_evaluation::render_fit(&calibrator))?;
+        output::print_json(&summary(&calibrator))?;
     }
-    output::warn(&calibrator.cross_validation().warnings);
+    let uncertified = calibrator.certificate().filter(|certificate| certificate.threshold.is_none());
     output::warn(uncertified.map(ToString::to_string).as_slice());
-    output::note(format!("wrote {}", arguments.output.display()));
     Ok(if uncertified.is_some() { Goal::Missed } else { Goal::Reached })
 }
 
+/// With `json`, stdout is left to the caller.
+pub fn fit_and_save(traces: &Traces, options: &FitOptions, file: &Path, json: bool) -> Result<Calibrator> {
+    let calibrator = output::with_spinner(WORKING, || Calibrator::fit(traces, options))?;
+    calibrator.save(file)?;
+    if !json {
+        output::print(show_evaluation::render_fit(&calibrator))?;
+    }
+    output::warn(&calibrator.cross_validation().warnings);
+    output::note(format!("wrote {}", file.display()));
+    Ok(calibrator)
+}
+
+pub fn summary(calibrator: &Calibrator) -> serde_json::Value {
+    json!({
+        "name": calibrator.name(),
+        "method": calibrator.method(),
+        "description": calibrator.description(),
+        "choice": calibrator.choice(),
+        "score": calibrator.score(),
+        "certificate": calibrator.certificate(),
+        "cross_validation": calibrator.cross_validation(),
+    })
+}
+
+pub fn list_shipped(json: bool) -> Result<Goal> {
+    if json {
+        output::print_json(&Calibrator::shipped().iter().map(summary).collect::<Vec<_>>())?;
+    } else {
+        output::print(show_evaluation::render_list(Calibrator::shipped()))?;
+    }
+    Ok(Goal::Reached)
+}
+
 pub fn apply(arguments: ApplyArguments, json: bool) -> Result<Goal> {
-    let (calibrator, cutoffs) = (Calibrator::load(&arguments.rows.calibrator)?, arguments.cutoffs.cutoffs()?);
+    let (calibrator, cutoffs) = (calibrator(&arguments.rows.calibrator)?, arguments.cutoffs.cutoffs()?);
     let traces = arguments.rows.traces.read()?;
     let judgements = output::with_spinner(WORKING, || calibrator.apply(&traces, cutoffs))?;
     if json {
@@ -68,7 +90,7 @@ pub fn apply(arguments: ApplyArguments, json: bool) -> Result<Goal> {
 }
 
 pub fn evaluate(arguments: EvaluateArguments, json: bool) -> Result<Goal> {
-    let (calibrator, traces) = (Calibrator::load(&arguments.rows.calibrator)?, arguments.rows.traces.read()?);
+    let (calibrator, traces) = (calibrator(&arguments.rows.calibrator)?, arguments.rows.traces.read()?);
     let evaluation = output::with_spinner(WORKING, || match &arguments.report {
         Some(page) => calibrator.evaluate_with_report(&traces, page),
         None => calibrator.evaluate(&traces),

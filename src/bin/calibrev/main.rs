@@ -16,7 +16,7 @@ use std::env;
 use std::ffi::OsString;
 use std::process::ExitCode;
 
-use clap::Parser;
+use clap::{CommandFactory, Parser};
 
 use arguments::{Cli, Command};
 
@@ -56,6 +56,8 @@ fn main() -> ExitCode {
         Command::Fit(arguments) => calibration::fit(arguments, json),
         Command::Apply(arguments) => calibration::apply(arguments, json),
         Command::Evaluate(arguments) => calibration::evaluate(arguments, json),
+        Command::Calibrators => calibration::list_shipped(json),
+        Command::Completions { shell } => print_completions(shell),
     };
     result.map_or_else(
         |error| {
@@ -64,4 +66,12 @@ fn main() -> ExitCode {
         },
         |goal| ExitCode::from(goal as u8),
     )
+}
+
+fn print_completions(shell: clap_complete::Shell) -> anyhow::Result<Goal> {
+    // Into memory first: the generator panics if its reader goes away.
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Cli::command(), "calibrev", &mut script);
+    output::print(String::from_utf8(script)?.trim_end())?;
+    Ok(Goal::Reached)
 }

@@ -47,7 +47,7 @@ fn render(repair: &Repair) -> String {
             "Not fixed: the tests are flaky. They both passed and failed on the same code.".into()
         }
         (None, _) if repair.attempts.is_empty() => "Not fixed: the model wrote nothing that was worth a test.".into(),
-        (None, _) => "Not fixed. Describe the bug with -i, narrow it with --function, or allow more --attempts.".into(),
+        (None, _) => "Not fixed. Describe the bug with -i, narrow it to fewer lines, or allow more --attempts.".into(),
     };
     let tried: String = (1..).zip(&repair.attempts).map(|(number, attempt)| attempt_line(number, attempt)).collect();
     let (tested, discarded) = (repair.attempts.len(), repair.discarded);

@@ -1,10 +1,10 @@
 //! `run`.
 
-use anyhow::Result;
-use calibrev::{Cutoffs, RunOptions, RunProgress};
+use anyhow::{Context, Result};
+use calibrev::{Cutoffs, FitOptions, RunOptions, RunProgress, Traces};
 
 use crate::arguments::RunArguments;
-use crate::{Goal, output};
+use crate::{Goal, calibration, output};
 
 pub fn run(arguments: RunArguments, json: bool) -> Result<Goal> {
     let mut options = RunOptions::default();
@@ -36,17 +36,27 @@ pub fn run(arguments: RunArguments, json: bool) -> Result<Goal> {
             progress.unlabelled
         )]);
     }
-    if json {
-        output::print_json(&progress)?;
+    let is_barren = progress.cases > 0 && progress.failed.len() == progress.cases;
+    let mut result = serde_json::to_value(&progress)?;
+    if let Some(file) = arguments.fit.filter(|_| !is_barren) {
+        let fitted =
+            calibration::fit_and_save(&Traces::read([&arguments.output])?, &FitOptions::default(), &file, json);
+        let kept = || format!("the traces are saved in {}, but no calibrator", arguments.output.display());
+        result["calibrator"] = calibration::summary(&fitted.with_context(kept)?);
     }
-    Ok(if progress.cases > 0 && progress.failed.len() == progress.cases { Goal::Missed } else { Goal::Reached })
+    if json {
+        output::print_json(&result)?;
+    }
+    Ok(if is_barren { Goal::Missed } else { Goal::Reached })
 }
 
 fn summary(progress: &RunProgress) -> String {
     let RunProgress { cases, resumed, written, changed, checks_passed, failed, .. } = progress;
     let earlier = if *resumed > 0 { format!(" ({resumed} from before)") } else { String::new() };
+    let checked = progress.checks_failed + checks_passed > 0;
+    let passed = if checked { format!("{checks_passed} passed checks, ") } else { String::new() };
     format!(
-        "{}/{cases} cases{earlier}: {changed} changed, {checks_passed} passed checks, {} gave no revision",
+        "{}/{cases} cases{earlier}: {changed} changed, {passed}{} gave no revision",
         resumed + written,
         failed.len()
     )

@@ -17,6 +17,20 @@ pub fn render_fit(calibrator: &Calibrator) -> String {
     format!("{}\n\nOut of fold, by group:\n{}", lines.join("\n"), render(calibrator.cross_validation()))
 }
 
+pub fn render_list(calibrators: &[Calibrator]) -> String {
+    let width = calibrators.iter().map(|one| one.name().len()).max().unwrap_or(0);
+    let row = |one: &Calibrator| {
+        let Evaluation { n, base_rate, ece, ece_noise_floor, skill, .. } = one.cross_validation();
+        let (name, method, skill) = (one.name(), one.method(), figure(*skill));
+        format!("{name:width$}  {method:8} {n:5}    {base_rate:.3}  {ece:.3}  {ece_noise_floor:.3}  {skill:>6}\n")
+    };
+    let rows: String = calibrators.iter().map(row).collect();
+    format!(
+        "{:width$}  method    rows  correct    ECE  floor   skill\n{rows}\nThe figures are out of fold, on the training rows.",
+        "name"
+    )
+}
+
 pub fn render_comparison(rows: &[Comparison]) -> String {
     let mut lines: Vec<String> = rows
         .first()

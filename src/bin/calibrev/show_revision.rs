@@ -62,9 +62,6 @@ pub fn verdict(revision: &Revision) -> String {
         lines
             .push(format!("Branch      it leaves the model's first answer, taking a runner-up on line {}", token.line));
     }
-    if revision.parses == Some(false) {
-        lines.push("Syntax      it does not parse".into());
-    }
     lines.join("\n")
 }
 
@@ -87,9 +84,11 @@ fn tokens(revision: &Revision, all: bool) -> String {
     let row = |token: &&Token| {
         let (text, probability, rival_probability) =
             (format!("{:?}", token.text), token.logprob.exp(), token.rival_logprob.exp());
+        let rival = format!("  against {rival_probability:.2}  {:?}", token.rival);
         format!(
-            "\n  line {:<4} {probability:.2}  {text:width$}  against {rival_probability:.2}  {:?}",
-            token.line, token.rival
+            "\n  line {:<4} {probability:.2}  {text:width$}{}",
+            token.line,
+            if rival_probability.is_nan() { "" } else { &rival }
         )
     };
     let heading = if all {

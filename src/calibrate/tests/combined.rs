@@ -31,6 +31,19 @@ fn auto_combines_features_where_one_score_is_blind() {
 }
 
 #[test]
+fn an_edit_of_what_the_instruction_names_can_be_told_from_another() {
+    for named in ["added_named", "removed_named"] {
+        let row = |(index, mut row): (usize, Value)| {
+            row["edit"]["words"] = json!({ "added": 2, "added_named": 0, "removed": 2, "removed_named": 0 });
+            (row["edit"]["words"][named], row["correct"]) = (json!(index % 2), json!(index % 2 == 1));
+            row
+        };
+        let calibrator = Calibrator::fit(&rows(edits(1).into_iter().enumerate().map(row)), &FitOptions::default());
+        assert!(calibrator.unwrap().cross_validation().skill > Some(0.9), "{named}");
+    }
+}
+
+#[test]
 fn a_combined_fit_agrees_with_scikit_learn() {
     for expected in oracle() {
         let traces = scored(&expected.scores, &expected.labels);

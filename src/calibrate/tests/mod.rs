@@ -8,6 +8,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::sample::Samples;
+use super::scope::Scope;
 use super::*;
 use crate::files;
 use crate::testing::{assert_close, assert_refused, fixture, rows, seeded};
@@ -219,10 +220,10 @@ proptest! {
 
 #[test]
 fn the_shipped_calibrator_serves_its_own_kind_of_trace_alone() {
-    let mut trace =
-        Traces::read(["calibrators/traces/smollm2-1.7b-instruct/plain.jsonl"]).unwrap().rows.remove(0).trace;
+    let Scope { task, provenance } = Calibrator::shipped()[0].scope().clone();
+    let mut trace = crate::trace::Trace { task, provenance, ..Default::default() };
     assert!(Calibrator::shipped().iter().any(|one| one.check(&trace).is_ok()));
-    trace.task = Some("refinement".into());
+    trace.task = Some("translation".into());
     assert!(Calibrator::shipped().iter().all(|one| one.check(&trace).is_err()));
 }
 

@@ -11,11 +11,7 @@ use super::limits::LimitArguments;
 use super::model::ModelArguments;
 use super::{seconds, within};
 
-const EXECUTES: &str = "Model-written code is executed, with your rights.\n\
-                        By default a run of the tests may take 20 s, 2048 MiB and 1024 KiB of output.";
-
 #[derive(Args)]
-#[command(after_help = EXECUTES)]
 pub struct RunArguments {
     /// Files with one JSON case on each line
     #[arg(required = true)]
@@ -32,6 +28,9 @@ pub struct RunArguments {
     /// Label by this shell command instead of the cases' tests; {} is the revised file, and exit 0 passes
     #[arg(long, value_name = "CMD", env = "CALIBREV_CHECK")]
     pub check: Option<String>,
+    /// Then fit a calibrator on the traces, as `fit` would by default, and save it here
+    #[arg(long, value_name = "CALIBRATOR", env = "CALIBREV_FIT")]
+    pub fit: Option<PathBuf>,
     /// Keep code out of the traces
     #[arg(long, env = "CALIBREV_NO_TEXT", value_parser = BoolishValueParser::new())]
     pub no_text: bool,
@@ -42,7 +41,6 @@ pub struct RunArguments {
 }
 
 #[derive(Args)]
-#[command(after_help = EXECUTES)]
 pub struct StudyArguments {
     /// Files with one JSON case on each line, each with `tests`
     #[arg(required = true)]

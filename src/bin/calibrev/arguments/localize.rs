@@ -13,11 +13,6 @@ use super::revision::CodeArguments;
 use super::{seconds, within};
 
 #[derive(Args)]
-#[command(
-    after_help = "The tests run in a copy of the project. Patches are model-written code, and are executed with \
-                        your rights; constraints are not.\n\
-                        By default a run of the tests may take 60 s, 8192 MiB and 16384 KiB of output."
-)]
 pub struct LocalizeArguments {
     #[command(flatten)]
     pub code: CodeArguments,

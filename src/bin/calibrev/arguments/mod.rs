@@ -1,5 +1,6 @@
 //! The commands and their flags.
 
+mod examples;
 mod jobs;
 mod limits;
 mod localize;
@@ -8,9 +9,10 @@ mod revision;
 mod rows;
 mod serve;
 
+use std::path::Path;
 use std::time::Duration;
 
-use calibrev::{Cutoffs, Error};
+use calibrev::{Calibrator, Cutoffs, Error};
 use clap::builder::{BoolishValueParser, RangedU64ValueParser};
 use clap::{Args, Parser, Subcommand};
 
@@ -22,7 +24,7 @@ pub use serve::ServeArguments;
 
 /// Code revisions from a local model, each with a probability of being correct
 #[derive(Parser)]
-#[command(version, after_help = "Exit status: 0 done, 1 ran but missed its goal, 2 bad usage or input")]
+#[command(version, after_help = examples::OVERVIEW)]
 pub struct Cli {
     #[command(subcommand)]
     pub command: Command,
@@ -34,29 +36,46 @@ pub struct Cli {
 #[derive(Subcommand)]
 pub enum Command {
     /// Propose revisions of a file, each with a confidence
+    #[command(after_help = examples::REVISE)]
     Revise(ReviseArguments),
     /// Give the same verdict on an edit that someone else wrote
+    #[command(after_help = examples::SCORE)]
     Score(ScoreArguments),
     /// Revise a file and run its tests, until they pass
+    #[command(after_help = examples::REPAIR)]
     Repair(RepairArguments),
     /// Rank the lines of a Python file that may be at fault, by claims that the tests check
+    #[command(after_help = examples::LOCALIZE)]
     Localize(LocalizeArguments),
     /// Serve revisions and OpenAI's routes over HTTP, and take feedback
+    #[command(after_help = examples::SERVE)]
     Serve(ServeArguments),
     /// Revise and label a data set, writing traces; run it again to resume
+    #[command(after_help = examples::RUN)]
     Run(RunArguments),
     /// Turn another engine's saved replies, or your own rows, into traces
+    #[command(after_help = examples::IMPORT)]
     Import(ImportArguments),
     /// Fit a calibrator on labelled traces
+    #[command(after_help = examples::FIT)]
     Fit(FitArguments),
     /// Print each trace's confidence, as JSON Lines
+    #[command(after_help = examples::APPLY)]
     Apply(ApplyArguments),
     /// Measure a calibrator on held-out traces
+    #[command(after_help = examples::EVALUATE)]
     Evaluate(EvaluateArguments),
     /// Compare every score under global and local calibration, as the paper does
+    #[command(after_help = examples::COMPARE)]
     Compare(CompareArguments),
     /// Compare repair strategies with their controls; run it again to resume
+    #[command(after_help = examples::STUDY)]
     Study(StudyArguments),
+    /// List the shipped calibrators, with their figures
+    Calibrators,
+    /// Print a script that completes calibrev's commands and flags in a shell
+    #[command(after_help = examples::COMPLETIONS)]
+    Completions { shell: clap_complete::Shell },
 }
 
 #[derive(Args)]
@@ -73,6 +92,12 @@ impl CutoffArguments {
     pub fn cutoffs(&self) -> Result<Cutoffs, Error> {
         Cutoffs::new(self.reject_under, self.accept_from)
     }
+}
+
+/// A file, or else the shipped calibrator of that name.
+pub fn calibrator(name: &Path) -> Result<Calibrator, Error> {
+    let shipped = Calibrator::shipped().iter().find(|one| !name.exists() && name == one.name());
+    shipped.cloned().map_or_else(|| Calibrator::load(name), Ok)
 }
 
 fn probability(text: &str) -> Result<f64, &'static str> {

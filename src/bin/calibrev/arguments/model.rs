@@ -3,11 +3,11 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use calibrev::{Calibrator, Cutoffs, Device, Error, Options, Reviser, Upstream};
+use calibrev::{Cutoffs, Device, Error, Options, Reviser, Upstream};
 use clap::Args;
 use clap::builder::BoolishValueParser;
 
-use super::{seconds, within};
+use super::{calibrator, seconds, within};
 
 const MODEL: &str = "Model";
 const UPSTREAM: &str = "Another engine";
@@ -29,7 +29,7 @@ pub struct ModelArguments {
     /// Give the plain greedy answer, even where it changes nothing
     #[arg(long, env = "CALIBREV_ALLOW_UNCHANGED", value_parser = BoolishValueParser::new(), help_heading = MODEL)]
     allow_unchanged: bool,
-    /// Use this calibrator instead of the shipped ones
+    /// A file that `fit` wrote, or a name from `calibrev calibrators` [default: the first shipped one that fits]
     #[arg(long, value_name = "FILE", env = "CALIBREV_CALIBRATOR", help_heading = MODEL)]
     pub calibrator: Option<PathBuf>,
     /// The longest reply [default: twice the code's tokens, and 128 more]
@@ -70,7 +70,7 @@ impl ModelArguments {
         options.threads = self.threads.unwrap_or(options.threads);
         options.draft = !self.no_draft;
         options.allow_unchanged = self.allow_unchanged;
-        options.calibrator = self.calibrator.as_ref().map(Calibrator::load).transpose()?;
+        options.calibrator = self.calibrator.as_deref().map(calibrator).transpose()?;
         options.cutoffs = cutoffs;
         options.max_tokens = self.max_tokens;
         options.context_tokens = self.context_tokens;

@@ -50,10 +50,6 @@ pub struct RequestArguments {
 }
 
 #[derive(Args)]
-#[command(
-    after_help = "Model-written code is executed, with your rights. Tests run in a scratch copy of the project.\n\
-                        By default a run of the tests may take 60 s, 8192 MiB and 16384 KiB of output."
-)]
 pub struct RepairArguments {
     #[command(flatten)]
     pub code: CodeArguments,

@@ -102,7 +102,7 @@ pub struct ApplyArguments {
 
 #[derive(Args)]
 pub struct CalibratedRows {
-    /// A file that `fit` wrote
+    /// A file that `fit` wrote, or a name from `calibrev calibrators`
     pub calibrator: PathBuf,
     #[command(flatten)]
     pub traces: TraceArguments,

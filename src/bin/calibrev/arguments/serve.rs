@@ -66,7 +66,8 @@ impl ServeArguments {
         let mut options = ServerOptions::default();
         (options.host, options.port) = (self.host.clone(), self.port);
         (options.api_key, options.allowed_hosts) = (self.api_key.clone(), self.allow_host.clone());
-        options.calibrators = self.calibrators.iter().chain(&self.model.calibrator).cloned().collect();
+        let own_file = self.model.calibrator.as_ref().filter(|name| name.exists());
+        options.calibrators = self.calibrators.iter().chain(own_file).cloned().collect();
         (options.store, options.store_text) = (self.store.clone(), self.store_text);
         options.store_bytes = (self.store_limit as u64) << 20;
         (options.queue, options.parallel, options.cached_tokens) = (self.queue, self.parallel, self.cache_tokens);

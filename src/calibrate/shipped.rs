@@ -1,0 +1,22 @@
+//! The calibrators that are compiled in.
+
+use std::sync::LazyLock;
+
+use super::Calibrator;
+
+macro_rules! texts {
+    ($($name:literal,)*) => { [$(include_str!(concat!("../../calibrators/", $name, ".json"))),*] };
+}
+
+static SHIPPED: LazyLock<Vec<Calibrator>> = LazyLock::new(|| {
+    // A request gets the first that fits it, so a task's main label comes before its others.
+    let texts = texts!["smollm2-1.7b-instruct-repair", "smollm2-360m-instruct-repair",];
+    texts.map(|text| Calibrator::parse(text).expect("compiled-in calibrators are valid")).into()
+});
+
+impl Calibrator {
+    /// The compiled-in ones. Without [`Options::calibrator`](crate::Options::calibrator), a request gets the first that fits it.
+    pub fn shipped() -> &'static [Self] {
+        &SHIPPED
+    }
+}
