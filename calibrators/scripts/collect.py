@@ -1,0 +1,115 @@
+"""Runs the models over the planned cases, and packs each finished shard into traces/. Run it again to resume.
+
+It needs calibrev on the PATH, the packages of requirements.txt, node and g++. It executes model-written code.
+"""
+
+import argparse
+import functools
+import gzip
+import json
+import os
+import shlex
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Any
+
+import findings
+import plan
+from plan import Case
+
+# Unfinished shards, and traces that still have their text.
+WORK = plan.FOLDER.parent / "target" / "calibrators"
+LEFT_OUT = ("text", "diff", "check_output", "job")
+CHECK_FINDING = shlex.join([sys.executable, str(Path(__file__).with_name("check_finding.py"))])
+
+
+@functools.cache
+def shards_of(name: str, data: Path) -> list[list[Case]]:
+    if name == "supplied":
+        return shards_of("repair", data)
+    if name == "repair":
+        cases = plan.repair_cases(data)
+    elif name == "vulnerability":
+        cases = [plan.with_request(case, plan.VULNERABILITY_KINDS) for case in findings.cached(WORK)]
+    else:
+        rows = plan.read(data / f"{name.replace('refinement', 'cr-trans')}.jsonl")
+        cases = [plan.with_request(case, plan.REFINEMENT_KINDS) for case in rows]
+    shards = plan.into_shards(cases)
+    plan.require_frozen(name, shards)
+    return shards
+
+
+def run(model: str, name: str, number: int, arguments: argparse.Namespace) -> list[Case]:
+    """The shard's traces, with their text."""
+    cases, folder = shards_of(name, arguments.data)[number], WORK / model / name / f"{number:02}"
+    if name == "supplied":
+        (other,) = set(plan.MODELS) - {model}
+        cases = plan.supplied_cases(cases, run(other, "repair", number, arguments))
+    folder.mkdir(parents=True, exist_ok=True)
+    # A trace's data set is the name of its case's file.
+    files = {case["dataset"]: folder / f"{case['dataset']}.jsonl" for case in cases}
+    for dataset, path in files.items():
+        path.write_text("".join(json.dumps(case) + "\n" for case in cases if case["dataset"] == dataset))
+    hub_name = json.loads((plan.FOLDER.parent / "models" / f"{model}.json").read_text())["name"]
+    checks = ["--check", CHECK_FINDING, "--timeout", "300"] if name == "vulnerability" else ["--timeout", "8"]
+    threads = str(max(1, (os.cpu_count() or 1) // arguments.jobs))
+    output = folder / "traces.out"
+    command = ["calibrev", "run", *map(str, files.values()), "-o", str(output), "--model", hub_name, *checks]
+    with (folder / "log").open("w") as log:
+        if subprocess.run([*command, "--threads", threads], stderr=log).returncode:
+            raise SystemExit(f"calibrev failed; see {log.name}")
+    return [json.loads(line) for line in output.read_bytes().splitlines()]
+
+
+def rounded(value: Any) -> Any:
+    """To four significant digits: decimals would make most log-probabilities equal."""
+    if isinstance(value, dict):
+        return {name: rounded(item) for name, item in value.items()}
+    if isinstance(value, list):
+        return [rounded(item) for item in value]
+    return float(f"{value:.4g}") if isinstance(value, float) else value
+
+
+def pack(rows: list[Case], path: Path) -> None:
+    kept = [rounded({name: value for name, value in row.items() if name not in LEFT_OUT}) for row in rows]
+    text = "".join(json.dumps(row, separators=(",", ":")) + "\n" for row in kept)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    unfinished = path.with_suffix(".part")
+    unfinished.write_bytes(gzip.compress(text.encode(), mtime=0))
+    unfinished.replace(path)
+
+
+def main(arguments: argparse.Namespace) -> None:
+    def collect(model: str, name: str, number: int) -> None:
+        pack(run(model, name, number, arguments), plan.shard_file(model, name, number))
+        print(f"{model} {name}: shard {number + 1} of {plan.planned(model, name)}", flush=True)
+
+    for model in arguments.models:
+        for name in arguments.sets:
+            shards_of(name, arguments.data)
+        # Every set grows at the same pace, so a run that is stopped leaves each with a fair share.
+        waiting = sorted(
+            (number / plan.planned(model, name), name, number)
+            for name in arguments.sets
+            for number in range(plan.planned(model, name))[: arguments.shards]
+            if not plan.shard_file(model, name, number).exists()
+        )
+        with ThreadPoolExecutor(arguments.jobs) as pool:
+            jobs = [pool.submit(collect, model, name, number) for _, name, number in waiting]
+            try:
+                for job in jobs:
+                    job.result()
+            finally:
+                pool.shutdown(cancel_futures=True)
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path, help="the folder with the public data sets, as cases")
+    parser.add_argument("--models", nargs="+", choices=plan.MODELS, default=plan.MODELS)
+    parser.add_argument("--sets", nargs="+", choices=plan.MOST_SHARDS, default=list(plan.MOST_SHARDS))
+    parser.add_argument("--shards", type=int, help="only the first few of each set")
+    parser.add_argument("--jobs", type=int, default=1, help="shards to run at once")
+    main(parser.parse_args())

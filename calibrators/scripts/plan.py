@@ -1,0 +1,123 @@
+"""Which cases each model is run on, with which kind of request, in which shard. All of it follows from their ids."""
+
+import difflib
+import hashlib
+import json
+import random
+from pathlib import Path
+from typing import Any
+
+Case = dict[str, Any]
+
+FOLDER = Path(__file__).resolve().parent.parent
+TRACES = FOLDER / "traces"
+# A digest of each shard's cases. Other data, packages or draws would not add up to one sample.
+FROZEN = TRACES / "plan.json"
+
+SMALL, DEFAULT = MODELS = ("smollm2-360m-instruct", "smollm2-1.7b-instruct")
+SHARD_SIZE = 50
+# The most shards of each set, for the two models. `supplied` takes the programs of the first shards of `repair`.
+MOST_SHARDS = {
+    "vulnerability": (8, 8),
+    "refinement-train": (39, 16),
+    "refinement-test": (18, 8),
+    "repair": (13, 13),
+    "supplied": (6, 6),
+}
+REPAIR_FILES = ["humanevalfix-python", "humanevalfix-javascript", "humanevalfix-cpp", "quixbugs"]
+REPAIR_CANDIDATES, SUPPLIED_CANDIDATES = 4, 2
+
+# The odds of each kind of request.
+REPAIR_KINDS = {"instruction": 25, "no_instruction": 10, "lines": 15, "failure": 35, "failure_in_lines": 15}
+OWN_SOLUTION_KINDS = {"instruction": 35, "no_instruction": 15, "failure": 50}
+REFINEMENT_KINDS = {"instruction": 60, "no_instruction": 10, "lines": 30}
+VULNERABILITY_KINDS = {"instruction": 40, "no_instruction": 10, "lines": 50}
+
+
+def read(path: Path) -> list[Case]:
+    return [json.loads(line) | {"dataset": path.stem} for line in path.read_bytes().splitlines()]
+
+
+def digest(value: Any) -> str:
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:16]
+
+
+def around_the_edit(case: Case, draw: random.Random) -> str | None:
+    """What a user who roughly knows the place would pick: the lines to change, and up to three more on each side."""
+    code, reference = case["code"].splitlines(), case["reference"].splitlines()
+    edits = [edit for edit in difflib.SequenceMatcher(None, code, reference).get_opcodes() if edit[0] != "equal"]
+    if not edits:
+        return None
+    first = max(1, min(edits[0][1] + 1, edits[0][2]) - draw.randint(0, 3))
+    last = min(len(code), max(1, edits[-1][2]) + draw.randint(0, 3))
+    return f"{first}:{last}" if "".join(code[first - 1 : last]).strip() else None
+
+
+def around_the_finding(in_file: Case, draw: random.Random) -> Case:
+    """A scanner names a line. A user would pick its function, or the line with up to three more on each side."""
+    (first, last), line = in_file["function"], in_file["finding"]
+    if draw.random() >= 1 / 3:
+        first, last = max(first, line - draw.randint(0, 3)), min(last, line + draw.randint(0, 3))
+    return {"code": in_file["code"], "lines": f"{first}:{last}"}
+
+
+def with_request(case: Case, kinds: dict[str, int]) -> Case:
+    draw, case = random.Random(case["id"]), dict(case)
+    (kind,), in_file = draw.choices(list(kinds), list(kinds.values())), case.pop("in_file", None)
+    if kind == "no_instruction":
+        del case["instruction"]
+    if kind.endswith("lines"):
+        case |= around_the_finding(in_file, draw) if in_file else {"lines": around_the_edit(case, draw)}
+    if kind.startswith("failure"):
+        # As in `calibrev repair`, the tests whose failure is shown are the tests that judge.
+        case |= {"show_failure": True, "tests": case.pop("hidden_tests", None) or case["tests"]}
+    return case
+
+
+def repair_cases(data: Path) -> list[Case]:
+    planted = [case for name in REPAIR_FILES for case in read(data / f"{name}.jsonl")]
+    own = [
+        case | {"id": f"{case['id']}/own", "dataset": "own-solutions", "own_solution": True}
+        for case in [case for case in planted if case["dataset"] == "humanevalfix-python"][::2]
+    ]
+    cases = [with_request(case, REPAIR_KINDS) for case in planted]
+    cases += [with_request(case, OWN_SOLUTION_KINDS) for case in own]
+    return [case | {"candidates": REPAIR_CANDIDATES} for case in cases]
+
+
+def supplied_cases(programs: list[Case], others_traces: list[Case]) -> list[Case]:
+    """Each planted bug's reference and the other model's first candidates, as `score` would be asked about them."""
+    cases = []
+    for program in (program for program in programs if not program.get("own_solution")):
+        base = {name: value for name, value in program.items() if name not in ("candidates", "show_failure")}
+        base["group"] = program.get("group", program["id"])
+        theirs = [row for row in others_traces if row["id"] == program["id"] and row.get("status") == "changed"]
+        edits = [("references", 0, program["reference"])]
+        edits += [("candidates", row["rank"], row["text"]) for row in theirs[:SUPPLIED_CANDIDATES]]
+        cases += [
+            base | {"id": f"{base['id']}#{rank}", "dataset": kind, "revision": text} for kind, rank, text in edits
+        ]
+    return cases
+
+
+def into_shards(cases: list[Case]) -> list[list[Case]]:
+    """Shuffled, so that any first few shards are a random sample."""
+    cases = sorted(cases, key=lambda case: digest(case["id"]))
+    return [cases[start : start + SHARD_SIZE] for start in range(0, len(cases), SHARD_SIZE)]
+
+
+def require_frozen(name: str, shards: list[list[Case]]) -> None:
+    frozen = json.loads(FROZEN.read_text()) if FROZEN.exists() else {}
+    digests = [digest(shard) for shard in shards]
+    if name not in frozen:
+        FROZEN.write_text(json.dumps(frozen | {name: digests}, indent=1) + "\n")
+    elif frozen[name] != digests:
+        raise SystemExit(f"the cases of `{name}` differ from those that {FROZEN} froze; see the README beside it")
+
+
+def planned(model: str, name: str) -> int:
+    return MOST_SHARDS[name][MODELS.index(model)]
+
+
+def shard_file(model: str, name: str, number: int) -> Path:
+    return TRACES / model / name / f"{number:02}.jsonl.gz"
