@@ -1,6 +1,6 @@
 """Runs the models over the planned cases, and packs each finished shard into traces/. Run it again to resume.
 
-It needs calibrev on the PATH, the packages of requirements.txt, node and g++. It executes model-written code.
+It needs calibrev, node, g++ and a python3 with requirements.txt on the PATH. It executes model-written code.
 """
 
 import argparse
@@ -8,7 +8,6 @@ import functools
 import gzip
 import json
 import os
-import shlex
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -22,7 +21,7 @@ from plan import Case
 # Unfinished shards, and traces that still have their text.
 WORK = plan.FOLDER.parent / "target" / "calibrators"
 LEFT_OUT = ("text", "diff", "check_output", "job")
-CHECK_FINDING = shlex.join([sys.executable, str(Path(__file__).with_name("check_finding.py"))])
+CHECK_FINDING = "python3 scripts/check_finding.py"
 
 
 @functools.cache
@@ -58,8 +57,7 @@ def run(model: str, name: str, number: int, arguments: argparse.Namespace) -> li
     output = folder / "traces.out"
     command = ["calibrev", "run", *map(str, files.values()), "-o", str(output), "--model", hub_name, *checks]
     with (folder / "log").open("w") as log:
-        if subprocess.run([*command, "--threads", threads], stderr=log).returncode:
-            raise SystemExit(f"calibrev failed; see {log.name}")
+        subprocess.run([*command, "--threads", threads], stderr=log, cwd=plan.FOLDER, check=True)
     return [json.loads(line) for line in output.read_bytes().splitlines()]
 
 
@@ -81,28 +79,35 @@ def pack(rows: list[Case], path: Path) -> None:
     unfinished.replace(path)
 
 
-def main(arguments: argparse.Namespace) -> None:
-    def collect(model: str, name: str, number: int) -> None:
+def collect(arguments: argparse.Namespace, model: str, name: str, number: int) -> bool:
+    """A shard that fails must not idle the machine for the rest of the night."""
+    try:
         pack(run(model, name, number, arguments), plan.shard_file(model, name, number))
-        print(f"{model} {name}: shard {number + 1} of {plan.planned(model, name)}", flush=True)
+    except subprocess.CalledProcessError:
+        print(f"{model} {name}: shard {number + 1} failed; see the logs in {WORK}", file=sys.stderr)
+        return False
+    print(f"{model} {name}: shard {number + 1} of {plan.planned(model, name)}", flush=True)
+    return True
 
-    for model in arguments.models:
-        for name in arguments.sets:
-            shards_of(name, arguments.data)
-        # Every set grows at the same pace, so a run that is stopped leaves each with a fair share.
-        waiting = sorted(
-            (number / plan.planned(model, name), name, number)
-            for name in arguments.sets
+
+def main(arguments: argparse.Namespace) -> bool:
+    for name in arguments.sets:
+        shards_of(name, arguments.data)
+    generated = [name for name in arguments.sets if name != "supplied"]
+    # `supplied` comes last, since it reads the text of the other model's `repair`.
+    phases = [[(model, name) for name in generated] for model in arguments.models]
+    phases += [[(model, "supplied") for model in arguments.models if "supplied" in arguments.sets]]
+    succeeded: list[bool] = []
+    for phase in phases:
+        waiting = [
+            (model, name, number)
+            for model, name in phase
             for number in range(plan.planned(model, name))[: arguments.shards]
             if not plan.shard_file(model, name, number).exists()
-        )
+        ]
         with ThreadPoolExecutor(arguments.jobs) as pool:
-            jobs = [pool.submit(collect, model, name, number) for _, name, number in waiting]
-            try:
-                for job in jobs:
-                    job.result()
-            finally:
-                pool.shutdown(cancel_futures=True)
+            succeeded += pool.map(lambda shard: collect(arguments, *shard), waiting)
+    return all(succeeded)
 
 
 if __name__ == "__main__":
@@ -112,4 +117,4 @@ if __name__ == "__main__":
     parser.add_argument("--sets", nargs="+", choices=plan.MOST_SHARDS, default=list(plan.MOST_SHARDS))
     parser.add_argument("--shards", type=int, help="only the first few of each set")
     parser.add_argument("--jobs", type=int, default=1, help="shards to run at once")
-    main(parser.parse_args())
+    sys.exit(0 if main(parser.parse_args()) else 1)

@@ -13,12 +13,14 @@ import plan
 
 Json = dict[str, Any]
 
+FOLDS = 5
 
-def calibrev(*arguments: str | Path) -> Json:
+
+def calibrev(*arguments: str | Path) -> Any:
     done = subprocess.run(["calibrev", *arguments, "--json"], capture_output=True, text=True)
     if done.returncode:
         raise SystemExit(f"calibrev {arguments[0]} failed: {done.stderr}")
-    return dict(json.loads(done.stdout))
+    return json.loads(done.stdout)
 
 
 def shards(model: str, name: str) -> tuple[Path, ...]:
@@ -64,14 +66,22 @@ class Shipped:
         rows = rows_in(shards(self.model, self.test or self.training))
         return [row for row in rows if row.get("status") == "changed"]
 
-    def without_language(self, language: str) -> Json:
-        """Fitted on the other languages, and measured on this one."""
+    def without_language(self, language: str) -> list[tuple[float, bool]]:
+        """Confidences and labels in one language, from fits on the others. A problem recurs in every language,
+        so its group is held out too."""
+        rows, pairs = self.measured_rows(), []
+        fold_of = {group: index % FOLDS for index, group in enumerate(sorted({row["group"] for row in rows}))}
         with tempfile.TemporaryDirectory() as folder:
-            others, own = Path(folder, "others.jsonl"), Path(folder, "own.jsonl")
-            for path, is_own in (others, False), (own, True):
-                rows = [row for row in self.measured_rows() if (row["language"] == language) == is_own]
-                path.write_text("".join(json.dumps(row) + "\n" for row in rows))
-            return fit((others,), (own,), "--label", self.label, "--method", "combined")[1]
+            training, test, file = (Path(folder, name) for name in ("training", "test", "calibrator"))
+            for fold in range(FOLDS):
+                others = [row for row in rows if row["language"] != language and fold_of[row["group"]] != fold]
+                own = [row for row in rows if row["language"] == language and fold_of[row["group"]] == fold]
+                for path, part in (training, others), (test, own):
+                    path.write_text("".join(json.dumps(row) + "\n" for row in part))
+                calibrev("fit", training, "-o", file, "--label", self.label, "--method", "combined")
+                judged = zip(calibrev("apply", file, test), own, strict=True)
+                pairs += [(one["confidence"], row["labels"][self.label]) for one, row in judged]
+        return pairs
 
 
 def is_complete(model: str, name: str) -> bool:

@@ -29,7 +29,8 @@ REPAIR_CANDIDATES, SUPPLIED_CANDIDATES = 4, 2
 
 # The odds of each kind of request.
 REPAIR_KINDS = {"instruction": 25, "no_instruction": 10, "lines": 15, "failure": 35, "failure_in_lines": 15}
-OWN_SOLUTION_KINDS = {"instruction": 35, "no_instruction": 15, "failure": 50}
+# The solution is written from the instruction, so there must be one.
+OWN_SOLUTION_KINDS = {"instruction": 50, "failure": 50}
 REFINEMENT_KINDS = {"instruction": 60, "no_instruction": 10, "lines": 30}
 VULNERABILITY_KINDS = {"instruction": 40, "no_instruction": 10, "lines": 50}
 

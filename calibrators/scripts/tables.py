@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 import plan
-from measure import Json, Shipped, shards
+from measure import Json, Shipped, is_complete
 
 SCORES = ["min", "lowest_k", "attention", "attention_uncertainty", "mean", "likelihood"]
 # A slice with fewer rows shows little but noise.
@@ -43,6 +43,16 @@ def pair(figures: Json) -> str:
     return f"{number(figures['ece'])} / {number(figures['skill'])}"
 
 
+def figures_of(pairs: list[tuple[float, bool]]) -> Json:
+    """For confidences from several fits, which `evaluate` cannot pool."""
+    gaps = [0.0] * 10
+    for confidence, correct in pairs:
+        gaps[min(9, int(10 * confidence))] += confidence - correct
+    brier = statistics.fmean((confidence - correct) ** 2 for confidence, correct in pairs)
+    spread = statistics.pvariance([float(correct) for _, correct in pairs])
+    return {"ece": sum(map(abs, gaps)) / len(pairs), "skill": 1 - brier / spread if spread else None}
+
+
 def headline(shipped: list[Shipped]) -> str:
     def row(one: Shipped) -> list[Any]:
         own = one.own()[1]
@@ -54,7 +64,7 @@ def headline(shipped: list[Shipped]) -> str:
 
 def progress(_: list[Shipped]) -> str:
     def share(model: str, name: str) -> str:
-        return f"{len(shards(model, name))} of {plan.planned(model, name)}"
+        return f"{plan.planned(model, name)}, {'complete' if is_complete(model, name) else 'not complete'}"
 
     rows = [[f"`{name}`", *(share(model, name) for model in plan.MODELS)] for name in plan.MOST_SHARDS]
     return table(["Shards", *map(size, plan.MODELS)], rows)
@@ -90,7 +100,7 @@ def languages(shipped: list[Shipped]) -> str:
     spoken = {one: {row["language"] for row in one.measured_rows()} for one in shipped}
     several = [one for one in shipped if len(spoken[one]) > 1]
     names = sorted(set().union(*(spoken[one] for one in several)))
-    rows = [[name, *(pair(one.without_language(name)) for one in several)] for name in names]
+    rows = [[name, *(pair(figures_of(one.without_language(name))) for one in several)] for name in names]
     return table(["Left out: ECE / skill", *map(title, several)], rows) if several else ""
 
 

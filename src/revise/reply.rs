@@ -4,7 +4,7 @@
 //! a marker ends the reply once the reply has used it more often than the code does.
 
 use super::prompt::Excerpt;
-use super::span::Alignment;
+use super::span::{Alignment, indent};
 use super::subject::{Ask, Subject};
 use crate::decode::Ending;
 use crate::model::Model;
@@ -97,10 +97,6 @@ impl Ending for ReplyReader<'_> {
         })?;
         Some(self.model.vocabulary.starting_before(reply, end.saturating_sub(self.lead.len())))
     }
-}
-
-fn indent(line: &str) -> usize {
-    line.len() - line.trim_start().len()
 }
 
 /// The offsets of the fences that could close ours. One that names a language opens an inner block, which takes the next.

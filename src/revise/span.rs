@@ -60,10 +60,13 @@ impl<'a> Alignment<'a> {
             likeness(line) >= ALTERED_COPY && (old.start..self.seam).all(|own| likeness_to(own, line) < likeness(line))
         };
         let altered = new.clone().filter(is_copy).max_by(|&a, &b| likeness(a).total_cmp(&likeness(b)));
-        // Without one, a stretch that kept its length was rewritten line by line.
+        // Without one, a stretch that kept its length and indentation was rewritten line by line.
         // Otherwise the new lines belong to the span if they also replace a part of it.
-        let is_line_by_line = !beyond.is_empty() && old.len() == new.len();
-        let by_place = (is_line_by_line || old.start == self.seam).then(|| new.start + self.seam - old.start);
+        let place = new.start + self.seam - old.start;
+        let is_line_by_line = !beyond.is_empty()
+            && old.len() == new.len()
+            && indent(self.written[place]) == indent(self.expected[self.seam]);
+        let by_place = (is_line_by_line || old.start == self.seam).then_some(place);
         altered.or(by_place).unwrap_or(new.end)
     }
 }
@@ -94,6 +97,10 @@ fn copies(expected: &[&str], written: &[&str]) -> Vec<(usize, usize)> {
         place = next;
     }
     copies
+}
+
+pub fn indent(line: &str) -> usize {
+    line.len() - line.trim_start().len()
 }
 
 /// Each line that is not blank, with the offset of its end.

@@ -170,6 +170,8 @@ fn a_rewritten_line_after_the_span_is_not_added_to_it() {
     let code = "a = +a\nb = +b\nprint(a, b)\n";
     let reply = "a = float(a)\nb = float(b)\nprint(a, b)\n```";
     assert_eq!(answer(&span(code, "1:1"), reply).text, code.replace("+a", "float(a)"));
+    let block = "with open(a) as file:\n    a = file.read()\n";
+    assert_eq!(answer(&span(code, "1:1"), &format!("{block}print(a, b)\n```")).text, code.replace("a = +a\n", block));
 }
 
 #[test]

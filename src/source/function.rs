@@ -17,16 +17,20 @@ pub struct Function {
     pub lines: Range<usize>,
     /// Its statements, after any docstring. `None` unless they have lines to themselves.
     pub body: Option<Range<usize>>,
+    /// It has its name only from a key or an assignment.
+    is_anonymous: bool,
 }
 
 impl Function {
     /// `name` may be qualified, as in `Stack.pop` or `Stack::pop`.
     pub fn find(language: &Language, code: &str, name: &str) -> Result<Self> {
         let (all, name) = (Self::all(language, code)?, name.trim().replace("::", "."));
-        let mut found: Vec<&Self> = all.iter().filter(|function| function.name == name).collect();
-        if found.is_empty() {
-            found = all.iter().filter(|function| function.name.ends_with(&format!(".{name}"))).collect();
-        }
+        let suffix = format!(".{name}");
+        let distance = |one: &Self| {
+            (one.name == name || one.name.ends_with(&suffix)).then_some((one.is_anonymous, one.name != name))
+        };
+        let nearest = all.iter().filter_map(distance).min();
+        let found: Vec<&Self> = all.iter().filter(|one| nearest.is_some() && distance(one) == nearest).collect();
         let listed = |functions: &[&Self]| {
             let named =
                 functions.iter().take(12).map(|one| format!("`{}` ({})", one.name, LineSpan::of(one.lines.clone())));
@@ -64,7 +68,8 @@ impl Function {
                 let name = format!("{scope}{own}");
                 scope = format!("{name}.");
                 if let Some(body) = body_of(node) {
-                    functions.push(Self { name, lines: decorated_lines(node), body: statement_lines(body, &text) });
+                    let (lines, is_anonymous) = (decorated_lines(node), anonymous_value(node).is_some());
+                    functions.push(Self { name, lines, body: statement_lines(body, &text), is_anonymous });
                 }
             }
             let children: Vec<_> = node.named_children(&mut node.walk()).collect();

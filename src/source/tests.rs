@@ -156,6 +156,7 @@ fn functions_are_found_by_name_in_every_language() {
         ("python", "class A:\n  def f(s): pass\ndef f():\n  pass\n", "f", 2..4, Some(3..4)),
         ("javascript", "let a;\nconst f = (x) => {\n  return x;\n};\n", "f", 1..4, Some(2..3)),
         ("javascript", "A.prototype.f = function () {\n  g();\n};\n", "f", 0..3, Some(1..2)),
+        ("javascript", "x = { f: () => {} };\nclass A { f() {} }\n", "f", 1..2, None),
         ("javascript", "a.f = function f() {};\n", "f", 0..1, None),
         ("javascript", "x = {\n  n: 1,\n  f: () => {},\n};\n", "f", 2..3, None),
         ("javascript", "class A {\n  f = () => {};\n}\n", "A.f", 1..2, None),

@@ -5,7 +5,9 @@ import shutil
 
 import measure
 import plan
+import pytest
 import rebuild
+import tables
 
 
 def test_nothing_would_change():
@@ -21,6 +23,29 @@ def test_an_altered_weight_or_figure_is_noticed(tmp_path):
     file.write_text(json.dumps(calibrator))
     page.write_text(page.read_text().replace("| 0.0", "| 0.9", 1))
     assert set(rebuild.changes(folder)) == {file, page}
+
+
+def test_pooled_figures_are_those_of_evaluate():
+    one = measure.all_shipped()[0]
+    files = measure.shards(one.model, one.test or one.training)
+    judged = [own["confidence"] for own in measure.calibrev("apply", one.file, *files) if own["confidence"]]
+    labels = [row["labels"][one.label] for row in one.measured_rows()]
+    expected = measure.calibrev("evaluate", one.file, *files)
+    figures = tables.figures_of(list(zip(judged, labels, strict=True)))
+    assert figures == pytest.approx({name: expected[name] for name in ("ece", "skill")})
+
+
+def test_a_language_that_is_left_out_teaches_nothing(monkeypatch):
+    """The languages disagree on what a score means, so only a leak could give any skill."""
+
+    def row(index):
+        language, is_sure = ["go", "rust"][index % 2], index % 4 < 2
+        labels = {"checks_passed": is_sure == (language == "go")}
+        return {"group": str(index // 4), "language": language, "logprobs": [-0.1 if is_sure else -2], "labels": labels}
+
+    monkeypatch.setattr(measure.Shipped, "measured_rows", lambda _: list(map(row, range(80))))
+    pairs = measure.all_shipped()[0].without_language("go")
+    assert len(pairs) == 40 and tables.figures_of(pairs)["skill"] < -1
 
 
 def test_the_traces_are_small_and_hold_no_code():

@@ -96,8 +96,14 @@ impl CutoffArguments {
 
 /// A file, or else the shipped calibrator of that name.
 pub fn calibrator(name: &Path) -> Result<Calibrator, Error> {
-    let shipped = Calibrator::shipped().iter().find(|one| !name.exists() && name == one.name());
-    shipped.cloned().map_or_else(|| Calibrator::load(name), Ok)
+    if name.exists() || name == "-" {
+        return Calibrator::load(name);
+    }
+    let shipped = Calibrator::shipped().iter().find(|one| name == one.name()).cloned();
+    shipped.ok_or_else(|| Error::File {
+        path: name.into(),
+        reason: "No such file, and `calibrev calibrators` lists no such name".into(),
+    })
 }
 
 fn probability(text: &str) -> Result<f64, &'static str> {
