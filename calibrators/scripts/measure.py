@@ -39,7 +39,7 @@ def fit(training: tuple[Path, ...], test: tuple[Path, ...], *flags: str) -> tupl
         file = Path(folder, "calibrator.json")
         fitted = calibrev("fit", *training, "-o", file, *flags)
         figures = calibrev("evaluate", file, *test) if test else fitted["cross_validation"]
-        return file.read_text(), figures | {"method": fitted["method"]}
+        return file.read_text(), figures
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,19 @@
 //! What `--help` prints below the flags. A test parses every example.
 
+// Macros, since `concat!` takes no constants.
+macro_rules! job_caution {
+    () => {
+        "Model-written code is executed, with your rights.\n\
+         By default a run of the tests may take 20 s, 2048 MiB and 1024 KiB of output."
+    };
+}
+
+macro_rules! project_limits {
+    () => {
+        "By default a run of the tests may take 60 s, 8192 MiB and 16384 KiB of output."
+    };
+}
+
 pub const OVERVIEW: &str = "\
 Examples:
   calibrev revise stats.py -i 'mean() is off by one'
@@ -19,41 +33,48 @@ pub const SCORE: &str = "\
 Example:
   calibrev score stats.py stats.fixed.py -i 'mean() is off by one'";
 
-pub const REPAIR: &str = "\
+pub const REPAIR: &str = concat!(
+    "\
 Examples:
   calibrev repair stats.py --test 'python3 -m pytest -q' --write
   calibrev repair src/parse.js --function parseDate --test 'npm test' --attempts 16
 
 Model-written code is executed, with your rights. Tests run in a scratch copy of the project.
-By default a run of the tests may take 60 s, 8192 MiB and 16384 KiB of output.";
+",
+    project_limits!()
+);
 
-pub const LOCALIZE: &str = "\
+pub const LOCALIZE: &str = concat!("\
 Examples:
   calibrev localize stats.py --tests test_stats.py
   calibrev localize stats.py --tests test_stats.py --constraints claims.json --no-verify
 
 The tests run in a copy of the project. Patches are model-written code, and are executed with your rights; constraints are not.
-By default a run of the tests may take 60 s, 8192 MiB and 16384 KiB of output.";
+", project_limits!());
 
 pub const SERVE: &str = "\
 Examples:
   calibrev serve
   calibrev serve --store store.db --calibrators calibrators/ --port 9000";
 
-pub const RUN: &str = "\
+pub const RUN: &str = concat!(
+    "\
 Examples:
   calibrev run cases.jsonl -o traces.jsonl --model coder-q4_k_m.gguf --candidates 4 --fit calibrator.json
   calibrev run cases.jsonl -o part-0.jsonl --shard 0/4 --no-text --check 'bandit -q {}'
 
-Model-written code is executed, with your rights.
-By default a run of the tests may take 20 s, 2048 MiB and 1024 KiB of output.";
+",
+    job_caution!()
+);
 
-pub const STUDY: &str = "\
+pub const STUDY: &str = concat!(
+    "\
 Example:
   calibrev study cases.jsonl --arms branch,resample,blind --time-limit 30 -o study/
 
-Model-written code is executed, with your rights.
-By default a run of the tests may take 20 s, 2048 MiB and 1024 KiB of output.";
+",
+    job_caution!()
+);
 
 pub const IMPORT: &str = "\
 Example:
