@@ -56,8 +56,10 @@ def run(model: str, name: str, number: int, arguments: argparse.Namespace) -> li
     threads = str(max(1, (os.cpu_count() or 1) // arguments.jobs))
     output = folder / "traces.out"
     command = ["calibrev", "run", *map(str, files.values()), "-o", str(output), "--model", hub_name, *checks]
+    # A program's supplied revisions share their prompt's cache only if they take turns.
+    speed = ["--threads", threads, "--parallel", str(1 if name == "supplied" else arguments.parallel)]
     with (folder / "log").open("w") as log:
-        subprocess.run([*command, "--threads", threads], stderr=log, cwd=plan.FOLDER, check=True)
+        subprocess.run([*command, *speed], stderr=log, cwd=plan.FOLDER, check=True)
     return [json.loads(line) for line in output.read_bytes().splitlines()]
 
 
@@ -117,4 +119,5 @@ if __name__ == "__main__":
     parser.add_argument("--sets", nargs="+", choices=plan.MOST_SHARDS, default=list(plan.MOST_SHARDS))
     parser.add_argument("--shards", type=int, help="only the first few of each set")
     parser.add_argument("--jobs", type=int, default=1, help="shards to run at once")
+    parser.add_argument("--parallel", type=int, default=10, help="cases that each works on at once")
     sys.exit(0 if main(parser.parse_args()) else 1)

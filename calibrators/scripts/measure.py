@@ -60,7 +60,7 @@ class Shipped:
         return self.fit(*flags)[1]
 
     def own(self) -> tuple[str, Json]:
-        return self.fit("--method", "combined")
+        return self.fit("--method", "combined", "--name", f"{self.model}-{self.page}-{self.label}")
 
     def measured_rows(self) -> list[Json]:
         rows = rows_in(shards(self.model, self.test or self.training))

@@ -13,6 +13,8 @@ use crate::trace::{self, Label, Trace};
 
 const RESAMPLES: usize = 1000;
 const SEED: u64 = 1;
+/// The baseline adds this many rows at the overall rate to each kind, or small kinds would make it too easy to beat.
+const PRIOR_ROWS: f64 = 20.0;
 
 /// How well confidences match outcomes, over changed revisions only.
 ///
@@ -187,8 +189,12 @@ fn baseline(samples: &[&Sample]) -> Vec<f64> {
     sample::out_of_fold(samples, &sample::deal(samples, FOLDS), |training| {
         let mut kinds = BTreeMap::<_, Vec<_>>::new();
         training.iter().for_each(|&sample| kinds.entry(kind(sample)).or_default().push(sample));
-        let rates: BTreeMap<_, _> = kinds.into_iter().map(|(kind, samples)| (kind, smoothed_rate(&samples))).collect();
         let overall = smoothed_rate(training);
+        let rate = |samples: Vec<&Sample>| {
+            let correct = samples.iter().filter(|sample| sample.correct).count() as f64;
+            (correct + PRIOR_ROWS * overall) / (samples.len() as f64 + PRIOR_ROWS)
+        };
+        let rates: BTreeMap<_, _> = kinds.into_iter().map(|(kind, samples)| (kind, rate(samples))).collect();
         move |sample: &Sample| rates.get(&kind(sample)).copied().unwrap_or(overall)
     })
 }

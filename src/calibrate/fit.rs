@@ -14,7 +14,7 @@ use super::scope::{Experience, Scope};
 use super::{Calibrator, Evaluation, selection};
 use crate::error::{Error, Result};
 use crate::score::Score;
-use crate::trace::{Label, Origin, Trace, Traces};
+use crate::trace::{Label, Trace, Traces};
 
 /// Below this, even a perfect calibrator shows an ECE near 0.1.
 const FEW_ROWS: usize = 100;
@@ -262,7 +262,6 @@ impl<'a> Fit<'a> {
 
 fn default_name(scope: &Scope, label: Label) -> String {
     let model = scope.provenance.as_ref().and_then(|provenance| provenance.model.rsplit('/').next());
-    let is_supplied = scope.provenance.as_ref().is_some_and(|provenance| provenance.origin == Origin::Supplied);
-    let (origin, task) = (if is_supplied { "supplied-" } else { "" }, scope.task.as_deref().unwrap_or("rows"));
-    format!("{}-{origin}{task}-{label}", model.unwrap_or("custom")).to_lowercase()
+    let parts = [model.unwrap_or("custom"), scope.task.as_deref().unwrap_or("rows"), &label.to_string()];
+    parts.join("-").to_lowercase()
 }

@@ -6,6 +6,7 @@ mod combined;
 mod comparison;
 mod embeddings;
 mod evaluation;
+mod features;
 mod fit;
 mod judgement;
 mod local;

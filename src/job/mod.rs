@@ -4,8 +4,9 @@ pub(crate) mod cases;
 pub(crate) mod label;
 mod output;
 mod staging;
+mod wave;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 use std::path::Path;
 
 use serde::Serialize;
@@ -16,7 +17,7 @@ pub use cases::Shard;
 use crate::check::Limits;
 use crate::error::Result;
 use crate::files;
-use crate::revise::{Context, Reviser};
+use crate::revise::Reviser;
 use crate::trace::{Label, Labels, Status, Trace};
 use cases::Entry;
 use output::Output;
@@ -35,6 +36,8 @@ pub struct RunOptions {
     pub limits: Limits,
     /// Leave the revision and its diff out of the traces.
     pub no_text: bool,
+    /// How many cases the model works on at once; by default one. It changes speed and memory, and no row.
+    pub parallel: Option<usize>,
 }
 
 /// How far a job has come.
@@ -81,34 +84,36 @@ impl Reviser {
         label::require_tools(&entries, options)?;
         let mut output = Output::open(output.as_ref())?;
         let mut progress = RunProgress { cases: entries.len(), ..RunProgress::default() };
+        let jobs: HashMap<_, _> = entries.iter().map(|entry| (&entry.id, self.job_digest(entry, options))).collect();
         let mut pending = Vec::new();
         for entry in &entries {
-            let job = self.job_digest(entry, options);
-            match output.recorded(&entry.id, &job)? {
+            match output.recorded(&entry.id, &jobs[&entry.id])? {
                 Some(traces) => traces.iter().for_each(|trace| progress.count(entry, trace)),
-                None => pending.push((entry, job)),
+                None => pending.push(entry),
             }
         }
         progress.resumed = entries.len() - pending.len();
         observe(&progress);
 
-        let mut last_output = None;
-        for (entry, job) in pending {
-            let (entry, mut traces) = self.traces_or_failure(entry, options.limits)?;
-            let entry = &entry;
-            let count = Some(traces.len()).filter(|&count| count > 1);
-            progress.warnings.extend(label::label(entry, &mut traces, options)?);
-            for trace in &mut traces {
-                (trace.dataset, trace.job, trace.candidates) = (Some(entry.dataset.clone()), Some(job.clone()), count);
-                last_output = trace.check_output.clone().or(last_output);
-                if options.no_text {
-                    trace.strip_text();
+        let (mut last_output, parallel) = (None, options.parallel.unwrap_or(1).max(1));
+        for wave in pending.chunks(parallel) {
+            for revised in wave::revise(self, wave, options.limits)? {
+                let (entry, mut traces) = revised?;
+                let count = Some(traces.len()).filter(|&count| count > 1);
+                progress.warnings.extend(label::label(&entry, &mut traces, options)?);
+                for trace in &mut traces {
+                    (trace.dataset, trace.candidates) = (Some(entry.dataset.clone()), count);
+                    trace.job = Some(jobs[&entry.id].clone());
+                    last_output = trace.check_output.clone().or(last_output);
+                    if options.no_text {
+                        trace.strip_text();
+                    }
+                    progress.count(&entry, trace);
                 }
-                progress.count(entry, trace);
+                output.append(&traces)?;
+                progress.written += 1;
+                observe(&progress);
             }
-            output.append(&traces)?;
-            progress.written += 1;
-            observe(&progress);
         }
         if let Some(output) = last_output.filter(|_| progress.checks_passed == 0 && progress.checks_failed > 1) {
             progress
@@ -116,24 +121,6 @@ impl Reviser {
                 .push(format!("no revision passed its checks, which may be broken. The last one printed:\n{output}"));
         }
         Ok(progress)
-    }
-
-    /// With the entry as it was staged, which is the one to label against.
-    fn traces_or_failure(&self, entry: &Entry, limits: Limits) -> Result<(Entry, Vec<Trace>)> {
-        let mut staged = entry.clone();
-        let mut revise = || {
-            let function = if entry.staging.takes_own_solution() { entry.function()? } else { None };
-            let ask;
-            (staged.case, ask) = entry.staging.stage(self, &entry.case, function, limits)?;
-            self.revise_traced(&staged.case, Context { ask, ..Context::default() })
-        };
-        let traces = match revise() {
-            Err(error) if error.concerns_one_case() => {
-                vec![Trace { error: Some(error.to_string()), ..self.trace_heading(&entry.case) }]
-            }
-            result => result.map_err(|error| label::naming(entry, error))?.1,
-        };
-        Ok((staged, traces))
     }
 
     /// Covers all that decides a row's content, and nothing that only decides its speed.

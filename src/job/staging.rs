@@ -6,7 +6,7 @@ use crate::attempt::bug::Bug;
 use crate::attempt::failure;
 use crate::check::{self, Limits, Verdict};
 use crate::error::{Error, Result};
-use crate::revise::{Ask, Case, REPAIR, Reviser};
+use crate::revise::{Ask, Case, REPAIR};
 
 /// Fields of a case that only `run` reads.
 #[derive(Debug, Clone, Copy, Default, Serialize, Deserialize)]
@@ -43,18 +43,8 @@ impl Staging {
         Ok(())
     }
 
-    /// The case as the model gets it.
-    pub fn stage(
-        self,
-        reviser: &Reviser,
-        case: &Case,
-        function: Option<String>,
-        limits: Limits,
-    ) -> Result<(Case, Ask)> {
-        let mut case = case.clone();
-        if self.takes_own_solution() {
-            case.code = Bug::new(&case, function).own_solution(reviser)?;
-        }
+    /// The case as the model gets it, once its code is the one to repair.
+    pub fn stage(self, case: Case, limits: Limits) -> Result<(Case, Ask)> {
         let Some(tests) = self.tests(&case).filter(|_| self.runs_tests()) else { return Ok((case, Ask::Revise)) };
         let checked = check::run_tests(&case.language(), &case.code, tests, limits)?;
         if checked.verdict == Verdict::Passed {

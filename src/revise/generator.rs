@@ -76,6 +76,11 @@ impl Generator {
         Provenance { model, revision, weights, prompt, origin, device, precision }
     }
 
+    /// Loads the weights, and from then on runs the passes of concurrent requests together.
+    pub fn share(&self, options: &Options) -> Result<()> {
+        if let Self::Local(local) = self { local.engine(options)?.share() } else { Ok(()) }
+    }
+
     /// Makes the next request read its whole prompt, so that its time does not depend on what came before.
     pub fn forget_prompts(&self) {
         if let Self::Local(local) = self {

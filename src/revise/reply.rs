@@ -81,8 +81,12 @@ impl<'a> ReplyReader<'a> {
         let in_code = closing_fences(code, &self.own_fence).count();
         let mut closing = closing_fences(whole_lines, &self.own_fence).enumerate();
         let closing = closing.find(|&(count, start)| count >= in_code || text[start..].starts_with(&self.own_fence));
-        let has_left_the_span =
-            || self.alignment(whole_lines).is_some_and(|alignment| alignment.has_left_the_span(self.convincing_lines));
+        // Aligning is quadratic, and only a new line can change its verdict.
+        let has_left_the_span = || {
+            let alignment =
+                self.model.vocabulary.bytes(last_token).contains(&b'\n').then(|| self.alignment(whole_lines));
+            alignment.flatten().is_some_and(|alignment| alignment.has_left_the_span(self.convincing_lines))
+        };
         closing.map(|(_, start)| start).or_else(|| has_left_the_span().then_some(whole_lines.len()))
     }
 }

@@ -83,7 +83,7 @@ fn one_command_labels_and_fits_and_a_failed_fit_keeps_the_traces() {
     let done = workspace.json("run cases.jsonl -o out.jsonl --check 'grep -q [13] {}' --fit c.json");
     assert_eq!(
         (&done["written"], &done["calibrator"]["name"]),
-        (&json!(5), &json!("smollm2-135m-instruct-supplied-repair-checks_passed"))
+        (&json!(5), &json!("smollm2-135m-instruct-repair-checks_passed"))
     );
     workspace.expect(0, "fit out.jsonl -o apart.json");
     assert_eq!(workspace.read("c.json"), workspace.read("apart.json"));
@@ -126,6 +126,24 @@ fn shards_add_up_to_the_whole_job_and_no_text_leaves_no_code() {
     assert!(!workspace.read("whole.jsonl").contains("secret"));
     assert_eq!(whole[0]["embedding"].as_array().unwrap().len(), 128);
     workspace.refuses("run cases.jsonl -o x --shard 2/2", "from 0 to N-1");
+}
+
+#[test]
+fn cases_in_parallel_give_the_same_file_and_are_checked_one_at_a_time() {
+    let code = |operator: &str| format!("def add(a, b):\n    return a {operator} b\n");
+    let tests = "from solution import add\n\ndef test():\n    assert add(1, 2) == 4\n";
+    let mut workspace = with_cases([
+        json!({"code": code("-"), "language": "python", "instruction": "Add them.", "candidates": 3}),
+        json!({"code": " "}),
+        json!({"code": code("*"), "language": "python", "instruction": "Add.", "tests": tests, "own_solution": true}),
+        json!({"code": code("/"), "language": "python", "tests": tests, "show_failure": true}),
+        json!({"code": code("%"), "revision": code("+")}),
+    ]);
+    workspace.set("CALIBREV_MODEL", SMALL);
+    let run = "run cases.jsonl --check 'mkdir busy && sleep 0.05 && rmdir busy'";
+    assert_eq!(workspace.json(&format!("{run} -o alone.jsonl"))["checks_passed"], 6);
+    workspace.expect(0, &format!("{run} -o together.jsonl --parallel 4"));
+    assert_eq!(workspace.read("together.jsonl"), workspace.read("alone.jsonl"));
 }
 
 #[test]

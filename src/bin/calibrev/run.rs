@@ -12,6 +12,7 @@ pub fn run(arguments: RunArguments, json: bool) -> Result<Goal> {
     options.check = arguments.check;
     options.no_text = arguments.no_text;
     options.candidates = arguments.candidates;
+    options.parallel = arguments.parallel;
     arguments.limits.apply(&mut options.limits);
 
     let mut reviser = arguments.model.reviser(Cutoffs::default())?;

@@ -2,6 +2,8 @@ use rand::{Rng, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 
 use super::*;
+use crate::calibrate::features::Feature;
+use crate::calibrate::sample::Evidence;
 
 /// The weakest token is noise. What tells is the edit's own token, and whether the result parses.
 fn edits(seed: u64) -> Vec<Value> {
@@ -41,6 +43,20 @@ fn an_edit_of_what_the_instruction_names_can_be_told_from_another() {
         let calibrator = Calibrator::fit(&rows(edits(1).into_iter().enumerate().map(row)), &FitOptions::default());
         assert!(calibrator.unwrap().cross_validation().skill > Some(0.9), "{named}");
     }
+}
+
+#[test]
+fn spread_growth_and_waste_are_as_worked_out_by_hand() {
+    let traces = rows([json!({
+        "logprobs": [0.5_f64.ln(), 0.6_f64.ln()], "rival_logprobs": [0.2_f64.ln(), 0.3_f64.ln()],
+        "edit": { "tokens": [], "input_tokens": 5, "removed_tokens": 3, "added_tokens": 0 },
+        "rank": 2, "branch": { "token": 0, "margin": 1, "attempt": 4 },
+    })]);
+    let evidence = Evidence::new(&traces.rows[0].trace, Score::Min).unwrap();
+    let features = [Feature::LogSpread, Feature::LogGrowth, Feature::LogResize, Feature::LogWasted];
+    // The greedy reply and three branches came first, and one of those four was a candidate.
+    let expected = [0.401, 3.0 / 6.0, 6.0 / 3.0, 1.0 + 3.0];
+    assert_close(features.map(|feature| feature.of(&evidence).unwrap().exp()), &expected, 1e-6, "features");
 }
 
 #[test]

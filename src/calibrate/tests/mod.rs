@@ -81,6 +81,16 @@ fn bin_edges_belong_to_the_upper_bin_and_one_to_the_last() {
 }
 
 #[test]
+fn the_baseline_learns_from_large_kinds_and_is_not_misled_by_small_ones() {
+    let baseline_skill = |kinds: usize| {
+        let row = |index: usize| json!({ "id": index, "score": index, "dataset": (index % kinds).to_string(), "correct": index.is_multiple_of(19) });
+        fit(&rows((0..950).map(row)), false).unwrap().evaluate(&rows((0..950).map(row))).unwrap().baseline_skill
+    };
+    assert_close(baseline_skill(19), &[0.9], 0.02, "one kind holds every correct row");
+    assert_close(baseline_skill(300), &[0.0], 0.05, "kinds of three rows tell nothing");
+}
+
+#[test]
 fn the_noise_floor_is_the_error_of_a_fair_coin() {
     let scores: Vec<f64> = (0..400).map(|index| f64::from(index / 2)).collect();
     let rows = scored(&scores, &[true, false].repeat(200));

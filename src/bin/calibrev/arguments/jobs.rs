@@ -25,6 +25,9 @@ pub struct RunArguments {
     /// Take every Nth case from the Ith, counting from 0
     #[arg(long, value_name = "I/N", env = "CALIBREV_SHARD")]
     pub shard: Option<Shard>,
+    /// How many cases the model works on at once; the traces stay the same [default: 1]
+    #[arg(long, value_name = "N", env = "CALIBREV_PARALLEL", value_parser = within(256))]
+    pub parallel: Option<usize>,
     /// Label by this shell command instead of the cases' tests; {} is the revised file, and exit 0 passes
     #[arg(long, value_name = "CMD", env = "CALIBREV_CHECK")]
     pub check: Option<String>,
