@@ -22,7 +22,7 @@ MOST_SHARDS = {
     "refinement-train": (39, 16),
     "refinement-test": (18, 8),
     "repair": (13, 13),
-    "supplied": (6, 6),
+    "supplied": (4, 4),
 }
 REPAIR_FILES = ["humanevalfix-python", "humanevalfix-javascript", "humanevalfix-cpp", "quixbugs"]
 REPAIR_CANDIDATES, SUPPLIED_CANDIDATES = 4, 2
