@@ -14,6 +14,8 @@ static SHIPPED: LazyLock<Vec<Calibrator>> = LazyLock::new(|| {
         "smollm2-1.7b-instruct-repair",
         "smollm2-360m-instruct-repair",
         "smollm2-360m-instruct-repair-exact_match",
+        "smollm2-360m-instruct-refinement",
+        "smollm2-360m-instruct-refinement-edit_progress",
         "smollm2-360m-instruct-vulnerability",
     ];
     texts.map(|text| Calibrator::parse(text).expect("compiled-in calibrators are valid")).into()
