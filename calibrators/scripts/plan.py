@@ -18,7 +18,7 @@ SMALL, DEFAULT = MODELS = ("smollm2-360m-instruct", "smollm2-1.7b-instruct")
 SHARD_SIZE = 50
 # The most shards of each set, for the two models. `supplied` takes the programs of the first shards of `repair`.
 MOST_SHARDS = {
-    "vulnerability": (8, 8),
+    "vulnerability": (8, 6),
     "refinement-train": (39, 16),
     "refinement-test": (18, 8),
     "repair": (13, 13),
