@@ -46,16 +46,16 @@ def run(model: str, name: str, number: int, arguments: argparse.Namespace) -> li
     if name == "supplied":
         (other,) = set(plan.MODELS) - {model}
         cases = plan.supplied_cases(cases, run(other, "repair", number, arguments))
-    folder.mkdir(parents=True, exist_ok=True)
-    # A trace's data set is the name of its case's file.
-    files = {case["dataset"]: folder / f"{case['dataset']}.jsonl" for case in cases}
-    for dataset, path in files.items():
-        path.write_text("".join(json.dumps(case) + "\n" for case in cases if case["dataset"] == dataset))
+    # A trace's data set is the name of its case's file. With a file for each, a program's revisions stay together.
+    files = [folder / "cases" / str(index) / f"{case['dataset']}.jsonl" for index, case in enumerate(cases)]
+    for path, case in zip(files, cases, strict=True):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(json.dumps(case) + "\n")
     hub_name = json.loads((plan.FOLDER.parent / "models" / f"{model}.json").read_text())["name"]
     checks = ["--check", CHECK_FINDING, "--timeout", "300"] if name == "vulnerability" else ["--timeout", "8"]
     threads = str(max(1, (os.cpu_count() or 1) // arguments.jobs))
     output = folder / "traces.out"
-    command = ["calibrev", "run", *map(str, files.values()), "-o", str(output), "--model", hub_name, *checks]
+    command = ["calibrev", "run", *map(str, files), "-o", str(output), "--model", hub_name, *checks]
     # A program's supplied revisions share their prompt's cache only if they take turns.
     speed = ["--threads", threads, "--parallel", str(1 if name == "supplied" else arguments.parallel)]
     with (folder / "log").open("w") as log:
