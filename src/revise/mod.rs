@@ -12,6 +12,7 @@ mod proposal;
 mod remote;
 mod reply;
 mod report;
+mod rewrite;
 mod span;
 mod subject;
 #[cfg(test)]

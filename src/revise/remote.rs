@@ -1,12 +1,10 @@
 //! Replies from an upstream server. It cannot be made to force a token, so its branches are samples.
 
-use std::ops::Range;
 use std::time::Instant;
-
-use similar::{Algorithm, DiffOp};
 
 use super::prompt::{Excerpt, user_message};
 use super::proposal::{Breadth, Proposal, Reply, Writer, number_lines};
+use super::rewrite::{answering_lines, lost_margin};
 use super::subject::{Ask, Subject};
 use super::{Options, Token};
 use crate::decode::{Interrupt, Sampling, Usage};
@@ -72,7 +70,9 @@ impl<'a> RemoteWriter<'a> {
 
     /// The model rewrites the whole excerpt, and only what answers the lines to revise is kept and scored.
     fn proposal(&self, reply: &Code, truncated: bool) -> Option<Proposal> {
-        let written: Vec<&str> = reply.text.lines().collect();
+        let margin = lost_margin(&self.excerpt, &reply.text);
+        let restored = |line: &str| if line.trim().is_empty() { line.into() } else { format!("{margin}{line}") };
+        let written: Vec<String> = reply.text.lines().map(restored).collect();
         let kept = answering_lines(&self.excerpt, &written)?;
         let mut tokens: Vec<Token> = reply.tokens.iter().copied().map(token).collect();
         // The first token may begin on the fence's line.
@@ -90,7 +90,9 @@ impl<'a> RemoteWriter<'a> {
 
         let text = self.subject.source.splice(self.subject.lines.clone(), &written[kept].join("\n"));
         let pieces: Vec<Vec<u8>> = tokens.iter().map(|token| token.bytes.clone()).collect();
-        let input = cut_alike(self.excerpt.code.as_bytes(), &pieces);
+        // A lost margin is no edit.
+        let input = self.excerpt.code.split_inclusive('\n').map(|line| line.strip_prefix(&margin).unwrap_or(line));
+        let input = cut_alike(input.collect::<String>().as_bytes(), &pieces);
         Some(Proposal::new(self.subject, text, truncated, tokens, [&input, &pieces]))
     }
 }
@@ -144,29 +146,6 @@ fn token(reported: &reply::Token) -> Token {
         rival,
         rival_logprob,
     }
-}
-
-/// The lines of `written` that stand where the excerpt's code stood, without blank ones at either end.
-fn answering_lines(excerpt: &Excerpt, written: &[&str]) -> Option<Range<usize>> {
-    let (whole, before) = (excerpt.whole(), excerpt.before.lines().count());
-    let span = before..before + excerpt.code.lines().count();
-    let operations = similar::capture_diff_slices(Algorithm::Myers, &whole.lines().collect::<Vec<_>>(), written);
-    let (mut start, mut end) = (0, written.len());
-    for operation in operations.iter().filter(|operation| !matches!(operation, DiffOp::Insert { .. })) {
-        let (old, new) = (operation.old_range(), operation.new_range());
-        // A rewritten stretch that crosses an edge of the span gives the outside as many lines as it had,
-        // unless it is too short for that: then the model left the outside out.
-        let outside = |lines: usize| if new.len() >= old.len() { lines } else { 0 };
-        if old.start < span.start {
-            start = if old.end <= span.start { new.end } else { new.start + outside(span.start - old.start) };
-        }
-        if old.end > span.end {
-            end = end.min(if old.start >= span.end { new.start } else { new.end - outside(old.end - span.end) });
-        }
-    }
-    let mut filled = (start..end).filter(|&line| !written[line].trim().is_empty());
-    let first = filled.next()?;
-    Some(first..filled.next_back().unwrap_or(first) + 1)
 }
 
 /// `input` in the reply's own tokens wherever the two agree, and in words elsewhere. Its tokenizer is out of reach.

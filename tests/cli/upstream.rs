@@ -51,6 +51,26 @@ fn with_lines_what_the_model_changes_elsewhere_is_dropped() {
 }
 
 #[test]
+fn a_reply_that_lost_its_indentation_gets_it_back() {
+    let code = "class A:\n    def f(self):\n        a = 1\n        return a\n\n    def g(self): ...\n";
+    let fixed = code.replace('1', "5");
+    for (lines, written, expected) in [
+        ("2:4", "def f(self):\n    a = 5\n    return a\n", &*fixed),
+        ("3:3", "def f(self):\n    a = 5\n    return a\n\ndef g(self): ...\n", &fixed),
+        ("3:3", "a = 5\n", &fixed),
+        ("3:3", &fixed, &fixed),
+        ("6:6", &code.replace("    def g", "def g"), &code.replace("    def g", "def g")),
+    ] {
+        let workspace = workspace(&StandIn::start(vec![reply(written)]));
+        for indentation in ["    ", "\t"] {
+            workspace.write("a.py", code.replace("    ", indentation));
+            let revised = workspace.json(&format!("revise a.py --lines {lines}"))["revisions"][0]["text"].take();
+            assert_eq!(revised, expected.replace("    ", indentation), "{written}");
+        }
+    }
+}
+
+#[test]
 fn faults_that_may_pass_are_retried_and_the_others_name_their_cause() {
     let error = |status, message: &str| (status, json!({ "error": { "message": message } }));
     let recovering = StandIn::start(vec![error(503, "loading"), error(429, "busy"), reply("a = 6\n")]);
