@@ -21,6 +21,7 @@ static SHIPPED: LazyLock<Vec<Calibrator>> = LazyLock::new(|| {
         "smollm2-360m-instruct-refinement",
         "smollm2-360m-instruct-refinement-edit_progress",
         "smollm2-360m-instruct-vulnerability",
+        "smollm2-360m-instruct-supplied-repair",
     ];
     texts.map(|text| Calibrator::parse(text).expect("compiled-in calibrators are valid")).into()
 });
