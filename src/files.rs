@@ -6,7 +6,6 @@ use std::path::Path;
 
 use flate2::read::MultiGzDecoder;
 use serde::de::DeserializeOwned;
-use sha2::{Digest, Sha256};
 
 use crate::error::{Error, Result};
 
@@ -41,7 +40,8 @@ pub fn read_data(path: &Path) -> Result<String> {
         let unpacked = io::copy(&mut MultiGzDecoder::new(&std::mem::take(&mut bytes)[..]), &mut bytes);
         unpacked.map_err(|error| Error::file(path, format!("cannot unpack it: {error}")))?;
     }
-    decode_data(&bytes).ok_or_else(|| Error::file(path, "this is not UTF-8 text; save the file as UTF-8"))
+    decode_data(&bytes)
+        .ok_or_else(|| Error::file(path, "this is not UTF-8 text; save it as UTF-8, or a spreadsheet as `CSV UTF-8`"))
 }
 
 pub fn decode_data(bytes: &[u8]) -> Option<String> {
@@ -117,21 +117,6 @@ pub fn require_replaceable(path: &Path, is_ours: impl Fn(&str) -> bool, kind: &s
         return Err(Error::file(path, format!("it exists and is not {kind}; delete it or choose another output file")));
     }
     Ok(())
-}
-
-/// Sixteen hexadecimal digits that identify `parts`, the same on every machine and release.
-pub fn digest(parts: impl IntoIterator<Item = impl AsRef<[u8]>>) -> String {
-    let mut hasher = Sha256::new();
-    for part in parts {
-        hasher.update((part.as_ref().len() as u64).to_le_bytes());
-        hasher.update(part);
-    }
-    hasher.finalize()[..8].iter().map(|byte| format!("{byte:02x}")).collect()
-}
-
-/// A seed that follows from `parts`, the same on every machine and release.
-pub fn seed(parts: impl IntoIterator<Item = impl AsRef<[u8]>>) -> u64 {
-    u64::from_str_radix(&digest(parts), 16).expect("a digest is sixteen hexadecimal digits")
 }
 
 pub fn json_line(value: &impl serde::Serialize) -> String {

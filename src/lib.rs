@@ -21,6 +21,8 @@ mod error;
 
 mod files;
 
+mod hash;
+
 mod journal;
 
 mod report;

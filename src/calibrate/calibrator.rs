@@ -12,10 +12,10 @@ use super::sample::{Evidence, Samples};
 use super::scope::{Experience, Scope};
 use super::{CalibratorUsed, Certificate, Confidence, Cutoffs, Decision, Evaluation, Judgement, metrics};
 use crate::error::{Error, Result};
-use crate::files;
 use crate::model::TextEmbedder;
 use crate::score::Score;
 use crate::trace::{Label, Row, Trace, Traces};
+use crate::{files, hash};
 
 /// The version that we write, and the newest that we read.
 pub(super) const FORMAT: u64 = 1;
@@ -154,7 +154,7 @@ impl Calibrator {
     }
 
     pub(crate) fn digest(&self) -> String {
-        files::digest([files::json_line(&self.0)])
+        hash::digest([files::json_line(&self.0)])
     }
 
     pub(crate) fn scope(&self) -> &Scope {
@@ -225,6 +225,11 @@ impl Calibrator {
         let is_in_scope = judgement.warnings.is_empty();
         let (name, label, certified) =
             (self.0.name.clone(), self.0.label, cutoffs.are_certified_by(self.certificate()) && is_in_scope);
+        if let (Some(Confidence(probability)), Some(Decision::Accept), false) =
+            (judgement.confidence, judgement.decision, certified)
+        {
+            judgement.warnings.extend(self.0.cross_validation.thin_support(probability));
+        }
         Judgement { calibrator: Some(CalibratorUsed { name, label, route: route.to_string(), certified }), ..judgement }
     }
 

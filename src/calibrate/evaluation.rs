@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::method::Route;
 use super::metrics::{self, Acceptance, Bin, Pair};
-use super::sample::{self, FOLDS, Sample, smoothed_rate};
+use super::sample::{self, FOLDS, Sample, smoothed_rate, with_labels};
 use crate::trace::{self, Label, Trace};
 
 const RESAMPLES: usize = 1000;
@@ -141,10 +141,20 @@ impl Evaluation {
             warnings: Vec::new(),
         }
     }
-}
 
-fn with_labels(samples: &[&Sample], confidences: &[f64]) -> Vec<Pair> {
-    confidences.iter().zip(samples).map(|(&confidence, sample)| (confidence, sample.correct)).collect()
+    /// A warning, if too few rows got about this `confidence` or more to show what it is worth.
+    pub(super) fn thin_support(&self, confidence: f64) -> Option<String> {
+        let from = metrics::edge(metrics::bin_of(confidence));
+        let as_high = || self.bins.iter().filter(|bin| bin.from >= from);
+        let rows: usize = as_high().map(|bin| bin.n).sum();
+        let correct: usize = as_high().map(|bin| (bin.n as f64 * bin.share_correct).round() as usize).sum();
+        (rows < metrics::COVERED_BIN_ROWS).then(|| {
+            format!(
+                "few rows back a confidence this high: the calibrator gave {from:.1} or more to {rows} of its {}, and {correct} of those were correct",
+                self.n
+            )
+        })
+    }
 }
 
 fn split_by<K: Ord>(pairs: &[Pair], keys: impl Iterator<Item = Option<K>>) -> BTreeMap<K, Vec<Pair>> {

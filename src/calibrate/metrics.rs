@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 const BINS: usize = 10;
 /// A bin with fewer rows says little about its own calibration.
-const COVERED_BIN_ROWS: usize = 30;
+pub const COVERED_BIN_ROWS: usize = 30;
 
 pub type Pair = (f64, bool);
 
@@ -36,7 +36,7 @@ pub struct Acceptance {
     pub precision: f64,
 }
 
-fn edge(index: usize) -> f64 {
+pub fn edge(index: usize) -> f64 {
     index as f64 / BINS as f64
 }
 

@@ -6,8 +6,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use rayon::prelude::*;
 
 use super::embeddings::Space;
+use super::metrics::Pair;
 use crate::error::Result;
-use crate::files;
+use crate::hash;
 use crate::score::{Score, Scores};
 use crate::trace::{Label, Row, Trace, Traces};
 
@@ -79,7 +80,7 @@ impl<'a> Samples<'a> {
             let correct =
                 trace.label(label).ok_or_else(|| row.error(format!("field `{field}`: the label is missing")))?;
             let name = trace.group.clone().or(trace.id.clone()).unwrap_or_else(|| name_by_content(row));
-            samples.push(Sample { row, evidence, correct, group: files::digest([name]) });
+            samples.push(Sample { row, evidence, correct, group: hash::digest([name]) });
         }
         Ok(Self { samples, left_out })
     }
@@ -141,4 +142,8 @@ pub fn out_of_fold<I: Copy + Sync, T: Send, P: Fn(I) -> T>(
 /// The share correct, pulled off 0 and 1 by Laplace's rule.
 pub fn smoothed_rate(samples: &[&Sample]) -> f64 {
     (samples.iter().filter(|sample| sample.correct).count() + 1) as f64 / (samples.len() + 2) as f64
+}
+
+pub fn with_labels(samples: &[&Sample], confidences: &[f64]) -> Vec<Pair> {
+    confidences.iter().zip(samples).map(|(&confidence, sample)| (confidence, sample.correct)).collect()
 }

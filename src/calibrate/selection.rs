@@ -2,11 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use super::sample::Sample;
+use super::metrics;
+use super::sample::{Sample, with_labels};
 
 pub fn brier(samples: &[&Sample], confidences: &[f64]) -> f64 {
-    samples.iter().zip(confidences).map(|(sample, &confidence)| loss(sample, confidence)).sum::<f64>()
-        / samples.len() as f64
+    metrics::brier(&with_labels(samples, confidences))
 }
 
 /// Whether `challenger` gains more than one standard error. Groups, not rows, are taken to be independent.

@@ -7,7 +7,7 @@ use std::thread;
 
 use crate::decode::{Decoder, Engine, Generation, Interrupt, Pick, Sampling, Sequence, Usage};
 use crate::error::{Error, Result};
-use crate::files;
+use crate::hash;
 use crate::model::{Message, Model};
 use crate::revise::as_printed;
 use crate::score::Scores;
@@ -128,7 +128,7 @@ impl<'a> Completer<'a> {
         };
         let seeded = |sampling: Sampling| {
             let choice = (index % self.request.choices) as u64;
-            Sampling { seed: files::seed([sampling.seed, choice].map(u64::to_le_bytes)), ..sampling }
+            Sampling { seed: hash::seed([sampling.seed, choice].map(u64::to_le_bytes)), ..sampling }
         };
         let how = Generation {
             sampling: self.request.sampling.map(seeded),

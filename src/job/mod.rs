@@ -16,7 +16,7 @@ pub use cases::Shard;
 
 use crate::check::Limits;
 use crate::error::Result;
-use crate::files;
+use crate::hash;
 use crate::revise::Reviser;
 use crate::trace::{Label, Labels, Status, Trace};
 use cases::Entry;
@@ -138,7 +138,7 @@ impl Reviser {
         });
         let parts = [json!(entry.case), json!(entry.staging), settings];
         let fields = parts.iter().filter_map(|part| part.as_object()).flatten().filter(|(_, value)| !value.is_null());
-        files::digest(fields.map(|(name, value)| format!("{name}={value}")).collect::<BTreeSet<_>>())
+        hash::digest(fields.map(|(name, value)| format!("{name}={value}")).collect::<BTreeSet<_>>())
     }
 }
 

@@ -10,7 +10,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use super::format::Format;
 use crate::error::{Error, Result};
-use crate::files;
+use crate::hash;
 
 /// Bytes from each end of each tensor that go into a fingerprint.
 const FINGERPRINT_SAMPLE: usize = 1024;
@@ -89,7 +89,7 @@ impl Checkpoint {
                 samples.push(sample);
             }
         }
-        Ok(files::digest(samples))
+        Ok(hash::digest(samples))
     }
 
     pub fn vector(&self, name: &str, length: usize) -> Result<Vec<f32>> {

@@ -5,7 +5,7 @@ use super::checkpoint::Checkpoint;
 use super::config::Config;
 use super::vocabulary::Vocabulary;
 use crate::error::Result;
-use crate::files;
+use crate::hash;
 
 pub struct Parts {
     pub config: Config,
@@ -19,6 +19,6 @@ pub struct Parts {
 
 impl Parts {
     pub fn fingerprint(&self) -> Result<String> {
-        Ok(files::digest([&self.checkpoint.fingerprint()?].into_iter().chain(&self.settings)))
+        Ok(hash::digest([&self.checkpoint.fingerprint()?].into_iter().chain(&self.settings)))
     }
 }

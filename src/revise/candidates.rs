@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::proposal::{Breadth, Proposal, Reply, Writer};
 use crate::decode::Sampling;
 use crate::error::{Error, Result};
-use crate::files;
+use crate::hash;
 use crate::trace::Status;
 
 /// A reply that runs to the token limit costs several of the others.
@@ -62,7 +62,7 @@ impl<'a, 'w> Replies<'a, 'w> {
             _ if self.written == 0 => Some(self.writer.first()?),
             Search::Branch(breadth) => self.writer.branch(breadth, self.last_was_fresh)?,
             Search::Sample(sampling) => {
-                let seed = files::seed([sampling.seed, self.written].map(u64::to_le_bytes));
+                let seed = hash::seed([sampling.seed, self.written].map(u64::to_le_bytes));
                 Some(self.writer.sample(Sampling { seed, ..sampling })?)
             }
         };

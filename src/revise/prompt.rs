@@ -5,7 +5,7 @@
 
 use super::subject::{Ask, Subject};
 use crate::error::Result;
-use crate::files;
+use crate::hash;
 use crate::model::{Message, Model, Wording};
 use crate::source;
 
@@ -14,7 +14,7 @@ const LAYOUT_VERSION: u32 = 1;
 
 /// Names the layout and the wording, so that a reworded manifest invalidates its calibrators by itself.
 pub fn version(wording: &Wording) -> String {
-    format!("v{LAYOUT_VERSION}-{}", &files::digest([&wording.system, &wording.user])[..8])
+    format!("v{LAYOUT_VERSION}-{}", &hash::digest([&wording.system, &wording.user])[..8])
 }
 
 /// What the model sees of a file, in clean text.

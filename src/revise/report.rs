@@ -98,8 +98,15 @@ impl Reporter<'_> {
             "To fit one on {cases}: `calibrev run CASES -o traces.jsonl {model} --fit calibrator.json`, \
              or `calibrev fit` on traces that you have; then pass `--calibrator calibrator.json`"
         );
+        // This shows up a mistyped task.
+        let any_task = Trace { task: None, ..self.heading.clone() };
+        let fitting = Calibrator::shipped().iter().filter(|calibrator| calibrator.check(&any_task).is_ok());
+        let mut tasks: Vec<_> = fitting.filter_map(|calibrator| calibrator.scope().task.as_deref()).collect();
+        tasks.dedup();
+        let others =
+            if tasks.is_empty() { String::new() } else { format!("It has one for `{}`. ", tasks.join("`, `")) };
         format!(
-            "no calibrator fits {revisions} revisions for the task `{}` with this model, so there is no confidence. {}",
+            "no calibrator fits {revisions} revisions for the task `{}` with this model, so there is no confidence. {others}{}",
             self.case.task(),
             self.how_to_calibrate.unwrap_or(&advice),
         )
@@ -117,5 +124,20 @@ impl Reporter<'_> {
             }
             Status::Elided => format!("{revision} has a remark in place of some of the code"),
         })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_mistyped_task_is_shown_the_tasks_that_have_a_calibrator() {
+        let (options, mut case) = (Options::default(), Case::new("a"));
+        case.task = Some("refinment".into());
+        let provenance = Calibrator::shipped()[0].scope().provenance.clone();
+        let heading = Trace { task: case.task.clone(), provenance, ..Trace::default() };
+        let reporter = Reporter { options: &options, case: &case, heading, calibrator: None, how_to_calibrate: None };
+        assert!(reporter.how_to_calibrate().contains("It has one for `repair`, `refinement`, `vulnerability`. "));
     }
 }

@@ -13,7 +13,7 @@ use super::work::{self, Caller, SentEvent, event};
 use super::{App, feedback};
 use crate::calibrate::Calibrator;
 use crate::decode::Usage;
-use crate::files;
+use crate::hash;
 use crate::revise::{Candidate, Case, Context, Outcome};
 use crate::score::Score;
 
@@ -94,7 +94,7 @@ fn read(body: &Body) -> Result<(RevisionRequest, Vec<String>), Failure> {
     let case = &mut request.case;
     case.validate()?;
     // All that is asked about one piece of code must fall on one side of a split.
-    case.group = case.group.take().or(case.id.clone()).or_else(|| Some(files::digest([&case.code])));
+    case.group = case.group.take().or(case.id.clone()).or_else(|| Some(hash::digest([&case.code])));
     Ok((request, warnings))
 }
 

@@ -5,7 +5,7 @@ use std::ops::Range;
 use tree_sitter::Node;
 
 use super::Language;
-use crate::files;
+use crate::hash;
 
 /// Comments that change how a program is built or run.
 const DIRECTIVES: [&str; 5] = ["#!", "# -*-", "//go:", "// +build", "// @ts-"];
@@ -56,7 +56,7 @@ impl Syntax {
     /// Equal for texts that differ in nothing but comments and layout. `None` for a broken tree, which proves nothing.
     pub fn program(&self) -> Option<String> {
         let nodes = self.shape.iter().map(|(depth, kind, text)| format!("{depth} {kind} {text}"));
-        self.parses.then(|| files::digest(nodes))
+        self.parses.then(|| hash::digest(nodes))
     }
 }
 

@@ -20,12 +20,12 @@ pub use program::Split;
 
 use crate::check::Limits;
 use crate::error::{Error, Result};
-use crate::files;
 use crate::job::{RunOptions, label};
 use crate::journal::{Journal, Line};
 use crate::repair::Strategy;
 use crate::repair::strategy::Kind;
 use crate::revise::{self, Reviser};
+use crate::{files, hash};
 use figures::Entrant;
 use program::Program;
 use record::{FORMAT, Record, Reply, Stage};
@@ -145,7 +145,7 @@ impl Reviser {
             "{:?}",
             (&program.function, options.attempts, options.time_limit, options.own_solutions, options.seed)
         );
-        let job = files::digest([shared, own]);
+        let job = hash::digest([shared, own]);
         if records.values().any(|record| record.id == entry.id && record.job != job) {
             let reason = format!(
                 "its `{}` was studied with another case, model, budget, seed or limit, or with other solutions; \

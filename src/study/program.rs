@@ -5,7 +5,7 @@ use std::path::Path;
 
 use super::StudyOptions;
 use crate::error::{Error, Result};
-use crate::files;
+use crate::hash;
 use crate::job::cases::{self, Entry};
 use crate::job::{RunOptions, Shard, label};
 
@@ -50,6 +50,6 @@ pub fn read(paths: &[impl AsRef<Path>], options: &StudyOptions) -> Result<Vec<Pr
             programs.push(Program { entry, group, dataset, function });
         }
     }
-    programs.sort_by_cached_key(|program| files::seed([&options.seed.to_string(), &program.entry.id]));
+    programs.sort_by_cached_key(|program| hash::seed([&options.seed.to_string(), &program.entry.id]));
     Ok(programs)
 }

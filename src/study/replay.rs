@@ -7,7 +7,7 @@ use std::sync::Arc;
 use super::record::{Record, Reply};
 use crate::calibrate::{Calibrator, Cutoffs, FitOptions, Method};
 use crate::error::Result;
-use crate::files;
+use crate::hash;
 use crate::revise::Worth;
 use crate::trace::{Row, Trace, Traces};
 
@@ -79,7 +79,7 @@ type Key = (String, usize);
 pub fn confidences(records: &[&Record]) -> Result<(HashMap<Key, f64>, Option<String>)> {
     let traces = |is_wanted: &dyn Fn(u64) -> bool| {
         let path: Arc<Path> = Path::new("the study's candidates").into();
-        let chosen = records.iter().filter(|record| is_wanted(files::seed([&record.group]) % FOLDS));
+        let chosen = records.iter().filter(|record| is_wanted(hash::seed([&record.group]) % FOLDS));
         let traces = chosen.flat_map(|record| &record.replies).filter_map(|reply| reply.trace.clone());
         Traces { rows: (1..).zip(traces).map(|(line, trace)| Row::new(trace, line, path.clone(), line)).collect() }
     };

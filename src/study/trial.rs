@@ -12,7 +12,7 @@ use crate::attempt::search::{Budget, Loop, Tested, Try};
 use crate::check::{self, Checked, Coverage, Limits, Verdict};
 use crate::decode::Interrupt;
 use crate::error::{Error, Result};
-use crate::files;
+use crate::hash;
 use crate::localize;
 use crate::repair::Strategy;
 use crate::repair::spectrum::Spans;
@@ -191,6 +191,6 @@ impl<'a> Trial<'a> {
     }
 
     fn seed(&self, purpose: &str) -> u64 {
-        files::seed([&self.options.seed.to_string(), &self.program.entry.id, purpose])
+        hash::seed([&self.options.seed.to_string(), &self.program.entry.id, purpose])
     }
 }

@@ -86,8 +86,13 @@ fn parse_rows(path: &Path, text: &str, key_columns: &[&str]) -> Result<Vec<Row>>
         return Err(Error::file(path, "it holds no rows"));
     }
     let shared: Arc<Path> = path.into();
+    let is_table = !text.trim_start().starts_with('{');
     let row = |(ordinal, (line, text)): (usize, (usize, Cow<str>))| {
-        let trace = parse(&text).map_err(|reason| Error::row(path, line, reason))?;
+        let trace = parse(&text).map_err(|reason| match reason.rsplit_once(" at column ") {
+            // The column is one of the JSON that we made of the row.
+            Some((cause, _)) if is_table => Error::row(path, line, cause),
+            _ => Error::row(path, line, reason),
+        })?;
         Ok(Row::new(trace, ordinal, shared.clone(), line))
     };
     (1..).zip(lines).map(row).collect()

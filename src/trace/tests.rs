@@ -52,6 +52,8 @@ fn a_fault_names_its_file_line_and_field() {
     assert_refused(read_rows("score,text\n1,\"abc\n2,def\n"), "line 2: a quote is never closed");
     assert_refused(read_rows("score;correct\n1,234;1\n"), "`1,234` is ambiguous");
     assert_refused(read_rows("score,Score\n1,2\n"), "two columns are named `score`");
+    let in_german = read_rows("score;correct\n1;FALSCH\n").map(drop).unwrap_err().to_string();
+    assert!(in_german.contains("line 2: field `correct`") && in_german.ends_with("\"FALSCH\""), "{in_german}");
     assert_refused(read_rows("a,b\n1,2\n"), "`score` or `logprobs` column");
     assert_refused(read_rows("[{\"score\": 1}]"), "JSON array");
     assert_refused(read_rows(b"score,group\n1,\xe9\n"), "not UTF-8");

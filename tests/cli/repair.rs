@@ -9,7 +9,7 @@ use rustix::process::{Pid, Signal, kill_process_group};
 use serde_json::json;
 
 use crate::stand_in::{StandIn, reply};
-use crate::workspace::{Printed, ROOT, SMALL, Workspace, column};
+use crate::workspace::{OWN_ROWS, Printed, ROOT, SMALL, Workspace, column};
 
 const BUGGY: &str = "def f(a):\n    return a - 1\n";
 const FIXED: &str = "def f(a):\n    return a + 1\n";
@@ -40,6 +40,15 @@ fn only_a_fix_that_passed_is_written_and_only_on_request() {
     assert_eq!(workspace.json("repair m.py --write")["status"], "already_passing");
     workspace.refuses("repair m.py --test no-such-program", "not found");
     workspace.refuses("repair m.py --function g", "no function `g`");
+}
+
+#[test]
+fn a_fix_that_passed_is_not_called_rejected() {
+    let workspace = project(&[FIXED]);
+    workspace.write("rows.csv", OWN_ROWS);
+    workspace.expect(0, "fit rows.csv -o c.json");
+    let shown = workspace.expect(0, "repair m.py --calibrator c.json").stdout;
+    assert!(shown.contains("% that it is correct, before any test ran") && !shown.contains("Decision"), "{shown}");
 }
 
 #[test]

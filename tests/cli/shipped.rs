@@ -26,7 +26,9 @@ fn each_file_is_compiled_in_and_can_be_asked_for_by_name() {
         let (calibrator, name) = (Calibrator::load(&file).unwrap(), &read(&file)["name"]);
         assert!(Calibrator::shipped().contains(&calibrator), "add {file:?} to src/calibrate/shipped.rs");
         assert_eq!(listed.as_array().unwrap().iter().filter(|own| *own == name).count(), 1);
-        assert_eq!(workspace.json(&format!("apply {name} row.jsonl"))[0]["calibrator"]["name"], *name);
+        for asked in [name.as_str().unwrap(), file.file_stem().unwrap().to_str().unwrap()] {
+            assert_eq!(workspace.json(&format!("apply {asked} row.jsonl"))[0]["calibrator"]["name"], *name);
+        }
     }
 }
 

@@ -36,7 +36,7 @@ pub fn repair(arguments: RepairArguments, json: bool) -> Result<Goal> {
 fn render(repair: &Repair) -> String {
     let conclusion = match (&repair.fix, repair.status) {
         (Some(fix), _) => {
-            let (diff, verdict) = (show_revision::diff(fix), show_revision::verdict(fix));
+            let (diff, verdict) = (show_revision::diff(fix), show_revision::verdict(fix, show_revision::Stage::Tested));
             format!(
                 "{diff}\n\nFixed       the tests passed twice, which is only as good as the tests\n{verdict}{}",
                 untested(repair)

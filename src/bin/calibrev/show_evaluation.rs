@@ -26,7 +26,8 @@ pub fn render_list(calibrators: &[Calibrator]) -> String {
     };
     let rows: String = calibrators.iter().map(row).collect();
     format!(
-        "{:width$}  method    rows  correct    ECE  floor   skill\n{rows}\nThe figures are out of fold, on the training rows.",
+        "{:width$}  method    rows  correct    ECE  floor   skill\n{rows}\nThe figures are out of fold, on the training rows.\n\
+         On held-out test rows, refinement's ECE is several times as large: see calibrators/README.md in the source.",
         "name"
     )
 }

@@ -15,7 +15,12 @@ pub fn render(outcome: &Outcome, all_tokens: bool) -> String {
         } else {
             String::new()
         };
-        [heading, diff(revision), verdict(revision), tokens(revision, all_tokens)]
+        [
+            heading,
+            diff(revision),
+            verdict(revision, Stage::Proposed { task: &outcome.task }),
+            tokens(revision, all_tokens),
+        ]
     });
     sections.filter(|section| !section.is_empty()).collect::<Vec<_>>().join("\n\n")
 }
@@ -34,13 +39,22 @@ pub fn diff(revision: &Revision) -> String {
     revision.diff.lines().enumerate().map(line).collect::<Vec<_>>().join("\n")
 }
 
-pub fn verdict(revision: &Revision) -> String {
+/// Once tests have run, they decide, and the confidence is only what was expected of them.
+pub enum Stage<'a> {
+    Proposed { task: &'a str },
+    Tested,
+}
+
+pub fn verdict(revision: &Revision, stage: Stage) -> String {
     let mut lines = match (revision.confidence, revision.decision, &revision.calibrator) {
         (Some(confidence), Some(decision), Some(calibrator)) => {
-            let event = match calibrator.label {
-                Label::ChecksPassed => "it passes its checks",
-                Label::ExactMatch => "it matches the reference",
-                Label::EditProgress => "it is closer to the reference",
+            let event = match (calibrator.label, &stage) {
+                (Label::ChecksPassed, Stage::Proposed { task: "vulnerability" }) => {
+                    "it passes its security check, which does not make it safe"
+                }
+                (Label::ChecksPassed, _) => "it passes its checks",
+                (Label::ExactMatch, _) => "it is exactly the intended edit",
+                (Label::EditProgress, _) => "it comes closer to the intended edit",
                 _ => "it is correct",
             };
             let basis = match (decision, calibrator.certified) {
@@ -49,10 +63,14 @@ pub fn verdict(revision: &Revision) -> String {
                 _ => "",
             };
             let percent = style(percent(confidence.probability())).bold();
+            let ending = match stage {
+                Stage::Proposed { .. } => format!("\nDecision    {decision}{basis}"),
+                Stage::Tested => ", before any test ran".into(),
+            };
+            let route = if calibrator.route == "global" { String::new() } else { format!(" ({})", calibrator.route) };
             vec![
-                format!("Confidence  {percent} that {event}"),
-                format!("Decision    {decision}{basis}"),
-                format!("Calibrator  {} ({})", inert(&calibrator.name), calibrator.route),
+                format!("Confidence  {percent} that {event}{ending}"),
+                format!("Calibrator  {}{route}", inert(&calibrator.name)),
             ]
         }
         _ if revision.status == Status::Changed => vec!["Confidence  none: there is no calibrator".into()],

@@ -179,6 +179,22 @@ fn another_device_or_an_unfamiliar_case_only_warns() {
 }
 
 #[test]
+fn accepting_on_the_strength_of_few_rows_warns() {
+    let judge = |sure_rows: usize, score: f64| {
+        let kinds = [vec![(0.0, false); 200], vec![(1.0, true); sure_rows]].concat();
+        let (scores, labels): (Vec<f64>, Vec<bool>) = kinds.into_iter().unzip();
+        let calibrator = fit(&scored(&scores, &labels), false).unwrap();
+        let judgement = calibrator.apply(&scored(&[score], &[true]), Cutoffs::default()).unwrap().remove(0);
+        (judgement.decision.unwrap(), judgement.warnings.join("\n"))
+    };
+    let (decision, warning) = judge(29, 1.0);
+    assert_eq!(decision, Decision::Accept);
+    assert!(warning.ends_with("0.9 or more to 29 of its 229, and 29 of those were correct"), "{warning}");
+    assert_eq!(judge(30, 1.0), (Decision::Accept, String::new()));
+    assert_eq!(judge(29, 0.6), (Decision::Review, String::new()));
+}
+
+#[test]
 fn overlap_with_the_training_rows_warns() {
     let calibrator = fit(&own_rows(|_, _| {}), false).unwrap();
     let warnings = |shift: usize| {

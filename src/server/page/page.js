@@ -3,8 +3,8 @@
 const field = (id) => document.getElementById(id);
 const MEANINGS = {
   checks_passed: "that it passes its checks",
-  exact_match: "that it matches the reference",
-  edit_progress: "that it is closer to the reference",
+  exact_match: "that it is exactly the intended edit",
+  edit_progress: "that it comes closer to the intended edit",
   correct: "that it is correct",
 };
 let running;
@@ -58,19 +58,24 @@ function shadedTokens(tokens) {
   });
 }
 
-function card(revision) {
+function meaning(label, task) {
+  const isScanned = task === "vulnerability" && label === "checks_passed";
+  return isScanned ? "that it passes its security check, which does not make it safe" : MEANINGS[label];
+}
+
+function card(revision, task) {
   const { confidence, decision, calibrator, status } = revision;
   const article = field("card").content.firstElementChild.cloneNode(true);
   const part = (name) => article.querySelector(`.${name}`);
   const reason = status === "changed" ? "no calibrator fits this model and task" : `the revision is ${status}`;
   part("confidence").textContent = confidence === null ? "No confidence" : percent(confidence);
-  part("meaning").textContent = confidence === null ? reason : MEANINGS[calibrator.label];
+  part("meaning").textContent = confidence === null ? reason : meaning(calibrator.label, task);
   part("decision").textContent = decision ?? "";
   if (decision) part("decision").classList.add(decision);
   part("notes").textContent = [
     `Candidate ${revision.rank}.`,
     revision.parses === false && "It does not parse.",
-    calibrator && `Calibrator: ${calibrator.name} (${calibrator.route}).`,
+    calibrator && `Calibrator: ${calibrator.name}${calibrator.route === "global" ? "" : ` (${calibrator.route})`}.`,
     decision === "accept" && !calibrator.certified && "The cut-off for accepting is not certified.",
   ].filter(Boolean).join(" ");
   part("diff").append(...diffLines(revision.diff));
@@ -99,7 +104,7 @@ async function revise(signal) {
   for await (const [name, data] of events(await call("v1/revise", request, signal))) {
     if (name === "error") throw new Error(data.error.message);
     if (name === "revision") {
-      cards.set(data.rank, card(data));
+      cards.set(data.rank, card(data, request.task));
       field("revisions").append(cards.get(data.rank));
       field("status").textContent = `Found ${cards.size} of ${request.candidates}…`;
     } else {

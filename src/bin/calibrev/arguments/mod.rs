@@ -94,12 +94,15 @@ impl CutoffArguments {
     }
 }
 
-/// A file, or else the shipped calibrator of that name.
+/// A file, or else the first shipped calibrator of that name, with or without its label.
 pub fn calibrator(name: &Path) -> Result<Calibrator, Error> {
     if name.exists() || name == "-" {
         return Calibrator::load(name);
     }
-    let shipped = Calibrator::shipped().iter().find(|one| name == one.name()).cloned();
+    let is_named = |one: &&Calibrator| {
+        name == one.name() || one.name() == format!("{}-{}", name.display(), one.cross_validation().label)
+    };
+    let shipped = Calibrator::shipped().iter().find(is_named).cloned();
     shipped.ok_or_else(|| Error::File {
         path: name.into(),
         reason: "No such file, and `calibrev calibrators` lists no such name".into(),

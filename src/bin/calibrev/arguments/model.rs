@@ -20,7 +20,7 @@ pub struct ModelArguments {
     model: Option<String>,
     #[arg(long, env = "CALIBREV_DEVICE", default_value = "auto", help_heading = MODEL)]
     device: Device,
-    /// [default: one for each core]
+    /// How many threads run the model [default: one for each core]
     #[arg(long, value_name = "N", env = "CALIBREV_THREADS", value_parser = within(1024), help_heading = MODEL)]
     threads: Option<usize>,
     /// Decode one token in each pass: slower, with the same result
