@@ -3,8 +3,10 @@
 import functools
 import gzip
 import json
+import math
 import subprocess
 import tempfile
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -14,6 +16,13 @@ import plan
 Json = dict[str, Any]
 
 FOLDS = 5
+# A task's page, its labels with the main one first, and its sets for training and test.
+TASKS = [
+    ("repair", ["checks_passed", "exact_match"], "repair", None),
+    ("refinement", ["exact_match", "edit_progress"], "refinement-train", "refinement-test"),
+    ("vulnerability", ["checks_passed"], "vulnerability", None),
+    ("supplied-repair", ["checks_passed"], "supplied", None),
+]
 
 
 def calibrev(*arguments: str | Path) -> Any:
@@ -24,7 +33,10 @@ def calibrev(*arguments: str | Path) -> Any:
 
 
 def shards(model: str, name: str) -> tuple[Path, ...]:
-    return tuple(sorted((plan.TRACES / model / name).glob("*.jsonl.gz")))
+    files = tuple(plan.shard_file(model, name, number) for number in range(plan.planned(model, name)))
+    if missing := [str(file) for file in files if not file.exists()]:
+        raise SystemExit(f"these shards are missing; collect.py writes them: {', '.join(missing)}")
+    return files
 
 
 @functools.cache
@@ -40,6 +52,23 @@ def fit(training: tuple[Path, ...], test: tuple[Path, ...], *flags: str) -> tupl
         fitted = calibrev("fit", *training, "-o", file, *flags)
         figures = calibrev("evaluate", file, *test) if test else fitted["cross_validation"]
         return file.read_text(), figures
+
+
+def without_probabilities(row: Json) -> Json:
+    """Every token is made certain. A fit needs a score that varies, so it gets the length, a feature anyway."""
+    kept = {name: value for name, value in row.items() if name not in ("rival_logprobs", "attention", "embedding")}
+    if "branch" in row:
+        kept["branch"] = row["branch"] | {"margin": 0}
+    return kept | {"logprobs": [0] * len(row["logprobs"]), "score": 1 + math.log(1 + len(row["logprobs"]))}
+
+
+def changed_rows(model: str, name: str) -> list[Json]:
+    return [row for row in rows_in(shards(model, name)) if row.get("status") == "changed"]
+
+
+def write_rows(path: Path, rows: Iterable[Json]) -> Path:
+    path.write_text("".join(json.dumps(row) + "\n" for row in rows))
+    return path
 
 
 @dataclass(frozen=True)
@@ -63,8 +92,7 @@ class Shipped:
         return self.fit("--method", "combined", "--name", f"{self.model}-{self.page}-{self.label}")
 
     def measured_rows(self) -> list[Json]:
-        rows = rows_in(shards(self.model, self.test or self.training))
-        return [row for row in rows if row.get("status") == "changed"]
+        return changed_rows(self.model, self.test or self.training)
 
     def without_language(self, language: str) -> list[tuple[float, bool]]:
         """Confidences and labels in one language, from fits on the others. A problem recurs in every language,
@@ -76,32 +104,28 @@ class Shipped:
             for fold in range(FOLDS):
                 others = [row for row in rows if row["language"] != language and fold_of[row["group"]] != fold]
                 own = [row for row in rows if row["language"] == language and fold_of[row["group"]] == fold]
-                for path, part in (training, others), (test, own):
-                    path.write_text("".join(json.dumps(row) + "\n" for row in part))
-                calibrev("fit", training, "-o", file, "--label", self.label, "--method", "combined")
-                judged = zip(calibrev("apply", file, test), own, strict=True)
+                calibrev("fit", write_rows(training, others), "-o", file, "--label", self.label, "--method", "combined")
+                judged = zip(calibrev("apply", file, write_rows(test, own)), own, strict=True)
                 pairs += [(one["confidence"], row["labels"][self.label]) for one, row in judged]
         return pairs
 
 
-def is_complete(model: str, name: str) -> bool:
-    return len(shards(model, name)) == plan.planned(model, name)
+@functools.cache
+def blind_figures(one: Shipped) -> Json:
+    """Those of our own fit, on rows that have lost the model's probabilities."""
+    with tempfile.TemporaryDirectory() as folder:
+        training, *test = (
+            write_rows(Path(folder, name), map(without_probabilities, changed_rows(one.model, name)))
+            for name in (one.training, one.test)
+            if name
+        )
+        return fit((training,), tuple(test), "--label", one.label, "--method", "combined", "--score", "score")[1]
 
 
 def all_shipped() -> list[Shipped]:
-    """A calibrator ships once every shard that it is fitted or measured on is there."""
     found = []
     for model in reversed(plan.MODELS):
-        tasks = [
-            ("repair", ["checks_passed", "exact_match"], "repair", None),
-            ("refinement", ["exact_match", "edit_progress"], "refinement-train", "refinement-test"),
-            ("vulnerability", ["checks_passed"], "vulnerability", None),
-            ("supplied-repair", ["checks_passed"], "supplied", None),
-        ]
-        tasks = [task for task in tasks if all(is_complete(model, name) for name in task[2:] if name)]
-        if not is_complete(model, "repair"):
-            tasks.insert(0, ("repair", ["checks_passed"], "repair-python", None))
-        for page, labels, training, test in tasks:
+        for page, labels, training, test in TASKS:
             for label in labels:
                 name = f"{model}-{page}" if label == labels[0] else f"{model}-{page}-{label}"
                 found.append(Shipped(model, page, label, plan.FOLDER / f"{name}.json", training, test))

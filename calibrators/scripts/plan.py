@@ -21,7 +21,7 @@ MOST_SHARDS = {
     "vulnerability": (8, 6),
     "refinement-train": (39, 16),
     "refinement-test": (18, 8),
-    "repair": (13, 13),
+    "repair": (13, 10),
     "supplied": (4, 4),
 }
 REPAIR_FILES = ["humanevalfix-python", "humanevalfix-javascript", "humanevalfix-cpp", "quixbugs"]

@@ -36,7 +36,8 @@ def with_tables(page: Path, shipped: list[Shipped]) -> str:
 
 def changes(folder: Path) -> dict[Path, str]:
     shipped = all_shipped()
-    changed = {page: with_tables(page, shipped) for page in sorted(folder.glob("*.md"))}
+    pages = [folder.parent / "README.md", *sorted(folder.glob("*.md"))]
+    changed = {page: with_tables(page, shipped) for page in pages}
     changed = {page: text for page, text in changed.items() if text != page.read_text("utf-8")}
     for one in shipped:
         file, text = folder / one.file.name, one.own()[0]
@@ -50,7 +51,7 @@ if __name__ == "__main__":
     parser.add_argument("--check", action="store_true")
     only_checks, changed = parser.parse_args().check, changes(plan.FOLDER)
     if only_checks and changed:
-        raise SystemExit(f"these do not follow from the traces: {', '.join(path.name for path in changed)}")
+        raise SystemExit(f"these do not follow from the traces: {', '.join(map(str, changed))}")
     for path, text in changed.items():
         path.write_text(text, "utf-8")
-        print("wrote", path.name)
+        print("wrote", path)

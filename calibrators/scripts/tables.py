@@ -5,12 +5,17 @@ import statistics
 from collections.abc import Callable, Iterable
 from typing import Any
 
-import plan
-from measure import Json, Shipped, is_complete
+from measure import Json, Shipped, blind_figures
 
 SCORES = ["min", "lowest_k", "attention", "attention_uncertainty", "mean", "likelihood"]
 # A slice with fewer rows shows little but noise.
 FEWEST_ROWS = 30
+# The most ECE, whether that counts from the noise floor, and the least skill.
+GOALS = {
+    ("repair", "checks_passed"): (0.04, False, 0.25),
+    ("refinement", "exact_match"): (0.06, False, 0.15),
+    ("vulnerability", "checks_passed"): (0.02, True, 0.15),
+}
 
 
 def number(value: float | None, digits: int = 3) -> str:
@@ -62,12 +67,17 @@ def headline(shipped: list[Shipped]) -> str:
     return table(["Model", "Task", "Label", "Rows", "Correct", "ECE", "Noise floor", "Skill"], map(row, shipped))
 
 
-def progress(_: list[Shipped]) -> str:
-    def share(model: str, name: str) -> str:
-        return f"{plan.planned(model, name)}, {'complete' if is_complete(model, name) else 'not complete'}"
+def goals(shipped: list[Shipped]) -> str:
+    def row(one: Shipped) -> list[Any]:
+        own, (ece, above_floor, skill) = one.own()[1], GOALS[one.page, one.label]
+        most_ece = ece + own["ece_noise_floor"] if above_floor else ece
+        missed = [name for name, met in [("ECE", own["ece"] <= most_ece), ("skill", own["skill"] >= skill)] if not met]
+        figures = [number(own["ece"]), number(own["ece_noise_floor"]), number(own["skill"], 2)]
+        verdict = f"{' and '.join(missed)} missed" if missed else "both met"
+        return [size(one.model), f"[{one.page}](calibrators/{one.page}.md)", own["n"], *figures, verdict]
 
-    rows = [[f"`{name}`", *(share(model, name) for model in plan.MODELS)] for name in plan.MOST_SHARDS]
-    return table(["Shards", *map(size, plan.MODELS)], rows)
+    rows = [row(one) for one in shipped if (one.page, one.label) in GOALS]
+    return table(["Model", "Task", "Rows", "ECE", "Noise floor", "Skill", "Our goals"], rows)
 
 
 def controls(shipped: list[Shipped]) -> str:
@@ -97,11 +107,9 @@ def slices(shipped: list[Shipped]) -> str:
 
 
 def languages(shipped: list[Shipped]) -> str:
-    spoken = {one: {row["language"] for row in one.measured_rows()} for one in shipped}
-    several = [one for one in shipped if len(spoken[one]) > 1]
-    names = sorted(set().union(*(spoken[one] for one in several)))
-    rows = [[name, *(pair(figures_of(one.without_language(name))) for one in several)] for name in names]
-    return table(["Left out: ECE / skill", *map(title, several)], rows) if several else ""
+    names = sorted({row["language"] for one in shipped for row in one.measured_rows()})
+    rows = [[name, *(pair(figures_of(one.without_language(name))) for one in shipped)] for name in names]
+    return table(["Left out: ECE / skill", *map(title, shipped)], rows)
 
 
 def skew(shipped: list[Shipped]) -> str:
@@ -145,4 +153,11 @@ def methods(shipped: list[Shipped]) -> str:
     return table(["ECE / skill", "Paper, global", "Paper, local", "Our global", "Our local", "Our combined"], rows)
 
 
-ALL = {one.__name__: one for one in (headline, progress, controls, slices, languages, skew, separation, bins, methods)}
+def blind(shipped: list[Shipped]) -> str:
+    rows = [[long_title(one), number(blind_figures(one)["skill"]), number(one.own()[1]["skill"])] for one in shipped]
+    return table(["Skill", "Without probabilities", "With them"], rows)
+
+
+ALL = {
+    one.__name__: one for one in (goals, headline, controls, slices, languages, skew, separation, bins, methods, blind)
+}

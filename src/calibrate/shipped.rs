@@ -12,6 +12,7 @@ static SHIPPED: LazyLock<Vec<Calibrator>> = LazyLock::new(|| {
     // A request gets the first that fits it, so a task's main label comes before its others.
     let texts = texts![
         "smollm2-1.7b-instruct-repair",
+        "smollm2-1.7b-instruct-repair-exact_match",
         "smollm2-1.7b-instruct-refinement",
         "smollm2-1.7b-instruct-refinement-edit_progress",
         "smollm2-1.7b-instruct-vulnerability",

@@ -1,5 +1,6 @@
 """The shipped calibrators and their pages follow from the committed traces."""
 
+import dataclasses
 import json
 import shutil
 
@@ -22,7 +23,17 @@ def test_an_altered_weight_or_figure_is_noticed(tmp_path):
     calibrator["method"]["combined"]["regression"]["intercept"] += 0.001
     file.write_text(json.dumps(calibrator))
     page.write_text(page.read_text().replace("| 0.0", "| 0.9", 1))
-    assert set(rebuild.changes(folder)) == {file, page}
+    front_page = tmp_path / "README.md"
+    front_page.write_text((plan.FOLDER.parent / "README.md").read_text().replace("skill missed", "both met", 1))
+    assert set(rebuild.changes(folder)) == {file, page, front_page}
+
+
+def test_no_calibrator_is_fitted_on_part_of_its_set(monkeypatch, tmp_path):
+    monkeypatch.setattr(plan, "TRACES", shutil.copytree(plan.TRACES, tmp_path / "traces"))
+    one = measure.all_shipped()[0]
+    plan.shard_file(one.model, one.training, 3).unlink()
+    with pytest.raises(SystemExit, match="missing.*03.jsonl.gz$"):
+        one.own()
 
 
 def test_pooled_figures_are_those_of_evaluate():
@@ -46,6 +57,21 @@ def test_a_language_that_is_left_out_teaches_nothing(monkeypatch):
     monkeypatch.setattr(measure.Shipped, "measured_rows", lambda _: list(map(row, range(80))))
     pairs = measure.all_shipped()[0].without_language("go")
     assert len(pairs) == 40 and tables.figures_of(pairs)["skill"] < -1
+
+
+def test_the_control_without_probabilities_learns_nothing_from_them(monkeypatch):
+    """Each kind of probability gives the label away, and the length says nothing."""
+
+    def row(index):
+        passes, length = index % 2 == 0, 2 + index // 2 % 5
+        value = 0.1 if passes else 0.9
+        tokens = {"logprobs": [-value] * length, "rival_logprobs": [-3 - value] * length, "attention": [value] * length}
+        branch = {"token": 0, "margin": value, "attempt": 1}
+        return tokens | {"id": str(index // 2), "branch": branch, "labels": {"checks_passed": passes}}
+
+    monkeypatch.setattr(measure, "changed_rows", lambda *_: list(map(row, range(80))))
+    made_up = dataclasses.replace(measure.all_shipped()[0], training="made-up")
+    assert measure.blind_figures(made_up)["auroc"] == 0.5
 
 
 def test_the_traces_are_small_and_hold_no_code():
