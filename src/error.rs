@@ -46,9 +46,17 @@ pub enum Error {
     #[error("the engine failed: {0}")]
     Engine(String),
 
-    /// The upstream server could not be reached, or gave no usable reply.
+    /// The upstream server gave no usable reply.
     #[error("upstream {url}: {reason}")]
     Upstream { url: String, reason: String },
+
+    /// The upstream server could not be reached, or was too busy to answer. A retry may cure this.
+    #[error("upstream {url}: {reason}")]
+    Unavailable { url: String, reason: String },
+
+    /// The machine or the network failed us, as with a full disk or a stalled download. A retry may cure this.
+    #[error("{0}")]
+    Temporary(String),
 
     /// The request was cancelled or ran out of time.
     #[error("the request was cancelled or ran out of time")]
@@ -68,6 +76,11 @@ pub enum Error {
 }
 
 impl Error {
+    /// Whether the same call may succeed later, with nothing changed by the caller.
+    pub fn is_temporary(&self) -> bool {
+        matches!(self, Self::Unavailable { .. } | Self::Temporary(_))
+    }
+
     /// Any other fault would hit a job's later cases too, and stops it.
     pub(crate) fn concerns_one_case(&self) -> bool {
         matches!(self, Self::Input(_) | Self::TooLong { .. } | Self::EmptyReply)

@@ -145,7 +145,12 @@ impl Client {
     }
 
     pub fn error(&self, reason: String) -> Error {
-        Error::Upstream { url: self.base.origin().ascii_serialization() + self.base.path(), reason }
+        Error::Upstream { url: self.url(), reason }
+    }
+
+    /// Without any password that it holds.
+    fn url(&self) -> String {
+        self.base.origin().ascii_serialization() + self.base.path()
     }
 
     fn only_model(&self) -> Result<String> {
@@ -188,7 +193,9 @@ impl Client {
                     let pause = asked.unwrap_or(FIRST_PAUSE * (1 << (tries - 1).min(8))).min(LONGEST_PAUSE);
                     tokio::time::sleep(pause).await;
                 }
-                Failure::Passing(reason, _) => return Err(self.error(format!("{reason} (tries: {tries})"))),
+                Failure::Passing(reason, _) => {
+                    return Err(Error::Unavailable { url: self.url(), reason: format!("{reason} (tries: {tries})") });
+                }
                 Failure::Lasting(reason) => return Err(self.error(reason)),
                 Failure::Refused(reason) => return Err(Error::Input(self.error(reason).to_string())),
             }

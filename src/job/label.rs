@@ -41,7 +41,9 @@ pub fn label(entry: &Entry, traces: &mut [Trace], options: &RunOptions) -> Resul
 fn label_one(entry: &Entry, trace: &mut Trace, options: &RunOptions) -> Result<()> {
     let (case, revision) = (&entry.case, trace.text.as_deref().unwrap_or_default());
     let checked = run_checks(entry, revision, options)?;
-    let by_reference = case.reference().map(|reference| Labels::by_reference(&case.code, revision, reference));
+    let language = case.language();
+    let by_reference =
+        case.reference().map(|reference| Labels::by_reference(language.name(), &case.code, revision, reference));
     let checks_passed = checked.as_ref().map(|checked| checked.verdict == Verdict::Passed);
     trace.labels = Some(Labels { checks_passed, ..by_reference.unwrap_or_default() });
     trace.check = checked.as_ref().map(|checked| checked.verdict.to_string());

@@ -95,7 +95,9 @@ impl Reviser {
         });
         let settles = context.settles_for_fewer && !candidates.is_empty();
         let cut_short = match search {
-            Err(error @ (Error::Upstream { .. } | Error::Interrupted)) if settles => format!(": {error}"),
+            Err(error @ (Error::Upstream { .. } | Error::Unavailable { .. } | Error::Interrupted)) if settles => {
+                format!(": {error}")
+            }
             search => search.map(|()| String::new())?,
         };
 

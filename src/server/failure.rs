@@ -68,7 +68,7 @@ impl From<Error> for Failure {
             Error::Mismatch { .. } => (StatusCode::BAD_REQUEST, "calibrator_mismatch"),
             Error::EmptyReply => (StatusCode::UNPROCESSABLE_ENTITY, "empty_reply"),
             Error::Interrupted => (StatusCode::GATEWAY_TIMEOUT, "timeout"),
-            Error::Upstream { .. } => (StatusCode::BAD_GATEWAY, "upstream_error"),
+            Error::Upstream { .. } | Error::Unavailable { .. } => (StatusCode::BAD_GATEWAY, "upstream_error"),
             Error::File { .. } | Error::Engine(_) => {
                 tracing::error!(%error, "internal error");
                 (StatusCode::INTERNAL_SERVER_ERROR, "internal_error")

@@ -39,7 +39,7 @@ pub struct Labels {
 }
 
 impl Labels {
-    pub fn by_reference(input: &str, revision: &str, reference: &str) -> Self {
+    pub fn by_reference(_language: &str, input: &str, revision: &str, reference: &str) -> Self {
         let squeeze = |text: &str| text.chars().filter(|&c| !c.is_whitespace() && c != '\u{feff}').collect::<String>();
         let [input, revision, reference] = [input, revision, reference].map(squeeze);
         Self {

@@ -70,7 +70,7 @@ fn a_trace_of_format_1_opens_whole() {
 #[test]
 fn labels_by_reference_ignore_whitespace() {
     let labels = |revision| {
-        let labels = Labels::by_reference("a = b - c - d", revision, "a = b + c + d");
+        let labels = Labels::by_reference("c", "a = b - c - d", revision, "a = b + c + d");
         (labels.exact_match.unwrap(), labels.edit_progress.unwrap())
     };
     assert_eq!(labels("a=b +\tc\r\n+ d"), (true, true));

@@ -1,6 +1,8 @@
 //! The binary as users run it: real processes, a real socket, real pytest and the real 135M model.
 
+mod bounds;
 mod calibration;
+mod confinement;
 mod feedback;
 mod hub;
 mod jobs;
@@ -9,9 +11,12 @@ mod localize;
 mod real_model;
 mod refusals;
 mod repair;
+mod rows;
 mod serve;
 mod shipped;
 mod sidecar;
 mod stand_in;
 mod upstream;
+mod verdicts;
 mod workspace;
+mod write;

@@ -28,6 +28,7 @@ enum Goal {
 }
 
 const BAD_INPUT: u8 = 2;
+const TRY_AGAIN: u8 = 3;
 
 fn main() -> ExitCode {
     let is_empty_option =
@@ -62,7 +63,8 @@ fn main() -> ExitCode {
     result.map_or_else(
         |error| {
             output::note(format!("error: {error:#}"));
-            ExitCode::from(BAD_INPUT)
+            let is_temporary = error.downcast_ref().is_some_and(calibrev::Error::is_temporary);
+            ExitCode::from(if is_temporary { TRY_AGAIN } else { BAD_INPUT })
         },
         |goal| ExitCode::from(goal as u8),
     )

@@ -21,7 +21,7 @@ Examples:
   calibrev run cases.jsonl -o traces.jsonl --fit calibrator.json
   calibrev serve --store store.db
 
-Exit status: 0 done, 1 ran but missed its goal, 2 bad usage or input";
+Exit status: 0 done, 1 ran but missed its goal, 2 bad usage or input, 3 a fault that a retry may cure";
 
 pub const REVISE: &str = "\
 Examples:

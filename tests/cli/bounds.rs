@@ -1,0 +1,1 @@
+//! The server within its memory, its connections and its time.

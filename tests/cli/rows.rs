@@ -1,0 +1,1 @@
+//! Rows as users really bring them, and input past a limit.

@@ -1,0 +1,1 @@
+//! A pass means that the tests ran and passed.

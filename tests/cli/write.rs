@@ -1,0 +1,1 @@
+//! What `--write` saves, and what it declines.
