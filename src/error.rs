@@ -21,6 +21,10 @@ pub enum Error {
     #[error("{} changed while the model worked", path.display())]
     Stale { path: PathBuf },
 
+    /// A revision was not saved, since it would harm the file or nothing speaks for it.
+    #[error("{0}")]
+    Declined(String),
+
     /// The request cannot be served as it stands.
     #[error("{0}")]
     Input(String),

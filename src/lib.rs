@@ -31,6 +31,10 @@ mod trace;
 
 mod source;
 
+mod reply;
+
+mod response;
+
 mod score;
 
 mod decode;

@@ -1,8 +1,7 @@
 //! `import`: other engines' saved replies, and users' own rows, as traces.
 
-pub(crate) mod code;
 mod labels;
-pub(crate) mod reply;
+mod responses;
 #[cfg(test)]
 mod tests;
 
@@ -13,10 +12,9 @@ use serde::Serialize;
 use serde_json::Value;
 
 use crate::error::{Error, Result};
-use crate::trace::{self, FORMAT, Origin, Provenance, Row, Status, Trace, Traces};
+use crate::response::{self, Choice, Response};
+use crate::trace::{FORMAT, Origin, Provenance, Row, Status, Trace, Traces};
 use crate::{calibrate, files};
-use code::{Code, Layout};
-use reply::Reply;
 
 /// How rows are imported. Start from `ImportOptions::default()`.
 #[derive(Debug, Clone, Default)]
@@ -53,8 +51,8 @@ impl Traces {
         let (mut traces, mut warnings) = (Traces { rows: Vec::new() }, BTreeSet::new());
         for path in inputs.iter().map(AsRef::as_ref) {
             let text = files::read_data(path)?;
-            traces.rows.extend(match replies(path, &text)? {
-                Some(replies) => reply_rows(path, replies, &mut warnings)?,
+            traces.rows.extend(match responses::find(path, &text)? {
+                Some(responses) => response_rows(path, responses, &mut warnings)?,
                 None => Traces::parse(path, &text)?.rows,
             });
         }
@@ -88,54 +86,40 @@ impl Traces {
     }
 }
 
-/// Each reply with its line, or `None` for a file of users' own rows. Replies may be spread over lines, or listed in an array.
-fn replies(path: &Path, text: &str) -> Result<Option<Vec<(usize, Value)>>> {
-    if text.trim_start().starts_with("data:") {
-        return Err(Error::file(path, "this is a stream of events; save whole replies, with `stream` off"));
-    }
-    let mut stream = serde_json::Deserializer::from_str(text).into_iter::<Value>();
-    let (mut replies, mut line, mut counted) = (Vec::<(usize, Value)>::new(), 1, 0);
-    loop {
-        let start = text.len() - text[stream.byte_offset()..].trim_start().len();
-        line += text[counted..start].matches('\n').count();
-        counted = start;
-        let values = match stream.next() {
-            Some(Ok(Value::Array(values))) => values,
-            Some(Ok(value)) => vec![value],
-            Some(Err(error)) if !replies.is_empty() || text.contains("\"logprob\"") => {
-                let faulty = text.lines().nth(error.line().saturating_sub(1)).unwrap_or_default();
-                return Err(Error::row(path, error.line(), trace::not_finite(faulty).unwrap_or(error.to_string())));
-            }
-            Some(Err(_)) | None => return Ok(Some(replies).filter(|replies| !replies.is_empty())),
-        };
-        for value in values {
-            match replies.last_mut() {
-                None if !reply::is_reply(&value) => return Ok(None),
-                _ if !reply::is_reply(&value) => {
-                    return Err(Error::row(path, line, "this is not an engine's reply, as the file's first value is"));
-                }
-                Some((_, unfinished)) if unfinished["done"] == false => continue_stream(unfinished, value),
-                _ => replies.push((line, value)),
-            }
-        }
+/// How many of a file's replies give cause for each doubt.
+#[derive(Default)]
+struct Doubts {
+    fenced: usize,
+    unfenced: usize,
+    guessed: usize,
+    unaligned: usize,
+    echoing: usize,
+}
+
+impl Doubts {
+    fn warnings(&self, path: &Path) -> impl Iterator<Item = String> {
+        let counts = [
+            (
+                if self.fenced > 0 { self.unfenced } else { 0 },
+                "have no code fence though others do, so prose may be scored",
+            ),
+            (self.guessed, "have several fenced blocks; the longest that is no shell command is scored"),
+            (self.unaligned, "have tokens that do not add up to their text, and so no scores"),
+            (self.echoing, "echo a prompt of unknown length, which is scored with them"),
+        ];
+        let counts = counts.into_iter().filter(|(count, _)| *count > 0);
+        counts.map(move |(count, doubt)| format!("{}: {count} replies {doubt}", path.display()))
     }
 }
 
-/// Ollama streams by default: one object for each token, until one says `done`.
-fn continue_stream(reply: &mut Value, mut chunk: Value) {
-    let parts = [reply["logprobs"].take(), chunk["logprobs"].take()];
-    if parts.iter().any(Value::is_array) {
-        chunk["logprobs"] =
-            parts.into_iter().filter_map(|part| serde_json::from_value::<Vec<Value>>(part).ok()).flatten().collect();
-    }
-    *reply = chunk;
-}
-
-fn reply_rows(path: &Path, replies: Vec<(usize, Value)>, warnings: &mut BTreeSet<String>) -> Result<Vec<Row>> {
-    let (stem, is_alone) = (path.file_stem().unwrap_or_default().to_string_lossy(), replies.len() == 1);
-    let (mut rows, mut layouts) = (Vec::new(), Vec::new());
-    for (ordinal, (line, value)) in (1..).zip(replies) {
-        let Reply { id, model, completions } = reply::read(&value).map_err(|reason| Error::row(path, line, reason))?;
+fn response_rows(path: &Path, responses: Vec<(usize, Value)>, warnings: &mut BTreeSet<String>) -> Result<Vec<Row>> {
+    let stem = path.file_stem().unwrap_or_default().to_string_lossy();
+    let is_alone = responses.len() == 1;
+    let mut rows = Vec::new();
+    let mut doubts = Doubts::default();
+    for (ordinal, (line, value)) in (1..).zip(responses) {
+        let Response { id, model, choices } =
+            response::read(&value).map_err(|reason| Error::row(path, line, reason))?;
         let id = id.unwrap_or_else(|| if is_alone { stem.to_string() } else { format!("{stem}/{ordinal}") });
         let heading = Trace {
             id: Some(id.clone()),
@@ -143,47 +127,39 @@ fn reply_rows(path: &Path, replies: Vec<(usize, Value)>, warnings: &mut BTreeSet
             provenance: model.map(provenance),
             ..Trace::default()
         };
-        let traces = match completions {
+        let traces = match choices {
             Err(reason) => vec![Trace { error: Some(reason), ..heading }],
-            Ok(completions) => {
-                if completions.iter().any(|completion| completion.holds_prompt) {
-                    warnings.insert("some replies echo a prompt of unknown length, which is scored with them".into());
-                }
-                let named = |index: usize| if completions.len() == 1 { id.clone() } else { format!("{id}#{index}") };
-                let trace = |(index, completion): (usize, &reply::Completion)| {
-                    let code = code::extract(&completion.tokens);
-                    layouts.push(code.layout);
-                    code_trace(code, completion.truncated, Trace { id: Some(named(index)), ..heading.clone() })
+            Ok(choices) => {
+                let named = |index: usize| if choices.len() == 1 { id.clone() } else { format!("{id}#{index}") };
+                let trace = |(index, choice)| {
+                    choice_trace(choice, Trace { id: Some(named(index)), ..heading.clone() }, &mut doubts)
                 };
-                completions.iter().enumerate().map(trace).collect()
+                choices.iter().enumerate().map(trace).collect()
             }
         };
         rows.extend(traces.into_iter().map(|trace| Row::new(trace, ordinal, path.into(), line)));
     }
-    let [unfenced, unclear] =
-        [Layout::Unfenced, Layout::Unclear].map(|layout| layouts.iter().filter(|own| **own == layout).count());
-    if 0 < unfenced && unfenced < layouts.len() {
-        warnings.insert(format!(
-            "{}: {unfenced} replies have no code fence though others do, so prose may be scored",
-            path.display()
-        ));
-    }
-    if unclear > 0 {
-        warnings.insert(format!(
-            "{}: {unclear} replies have several or oddly placed fences; the first block is scored",
-            path.display()
-        ));
-    }
+    warnings.extend(doubts.warnings(path));
     Ok(rows)
 }
 
-fn code_trace(Code { text, tokens, .. }: Code, truncated: bool, heading: Trace) -> Trace {
-    let logprobs: Vec<f64> = tokens.iter().map(|token| token.logprob).collect();
-    if logprobs.is_empty() {
-        return Trace { error: Some("the reply holds no code".into()), ..heading };
+fn choice_trace(choice: &Choice, heading: Trace, doubts: &mut Doubts) -> Trace {
+    let code = match choice.message().code() {
+        Ok(code) => code,
+        Err(reason) => return Trace { error: Some(reason.to_string()), ..heading },
+    };
+    let tokens = choice.tokens_of(std::slice::from_ref(&code.bytes));
+    doubts.fenced += usize::from(code.is_fenced);
+    doubts.unfenced += usize::from(!code.is_fenced);
+    doubts.guessed += usize::from(code.is_guess);
+    doubts.unaligned += usize::from(tokens.is_none());
+    doubts.echoing += usize::from(choice.holds_prompt);
+    Trace {
+        status: Some(if code.is_cut_off { Status::Truncated } else { Status::Changed }),
+        logprobs: tokens.map(|tokens| tokens.into_iter().map(|(token, _)| token.logprob).collect()),
+        text: Some(choice.text[code.bytes].into()),
+        ..heading
     }
-    let status = if truncated { Status::Truncated } else { Status::Changed };
-    Trace { status: Some(status), logprobs: Some(logprobs), text: Some(text), ..heading }
 }
 
 /// A reply names its model and nothing else, so that is all that a calibrator can check.

@@ -17,6 +17,7 @@ const PIECES: [(&[u8], f64); 11] = [
     (b"\nDone.", -5.0),
     (b"", -6.0),
 ];
+const TEXT: &str = "Sure:\n```python\nx = \"😊\"\n```\nDone.";
 const CODE_LOGPROBS: [f64; 5] = [-0.5, 0.0, -1.5, -0.25, -0.125];
 
 fn listed() -> Vec<Value> {
@@ -27,7 +28,7 @@ fn listed() -> Vec<Value> {
 }
 
 fn chat(id: &str) -> Value {
-    json!({ "id": id, "model": "m", "choices": [{ "index": 0, "finish_reason": "stop", "logprobs": { "content": listed() } }] })
+    json!({ "id": id, "model": "m", "choices": [{ "index": 0, "finish_reason": "stop", "message": { "content": TEXT }, "logprobs": { "content": listed() } }] })
 }
 
 fn completion(tokens: Value, logprobs: Value) -> Value {
@@ -66,7 +67,7 @@ fn every_source_gives_the_same_trace() {
         format!("\u{feff}{:#}", chat("a")).replace('\n', "\r\n"),
         json!([chat("a")]).to_string(),
         json!({ "custom_id": "a", "response": { "status_code": 200, "body": chat("b") }, "error": null }).to_string(),
-        json!({ "content": "…", "completion_probabilities": listed() }).to_string(),
+        json!({ "content": TEXT, "completion_probabilities": listed() }).to_string(),
         json!({ "model": "m", "done": true, "done_reason": "stop", "logprobs": listed() }).to_string(),
         lines(&stream),
     ] {
@@ -119,8 +120,8 @@ fn a_batch_is_joined_to_its_labels_by_id_and_keeps_its_failures() {
     let expected = json!([
         ["b#0", "b", true, "changed", null],
         ["b#1", "b", false, "changed", null],
-        ["c", "c", null, null, "the request failed: expired"],
-        ["d", "d", null, null, "the request failed: HTTP status 429"],
+        ["c", "c", null, null, "the request failed:\nexpired"],
+        ["d", "d", null, null, "the request failed with HTTP status 429"],
         ["e", "e", null, "truncated", null],
         ["a", "g", true, "changed", null],
     ]);
@@ -164,17 +165,51 @@ fn what_cannot_be_imported_is_named() {
 fn code_is_found_in_odd_layouts_and_a_guess_is_called_one() {
     for (pieces, is_guess) in [
         (&["<think>\n```py\n", "old\n", "```\n</think>\n```py\n", "new\n", "```"][..], false),
-        (&["1. Use:\n", "   ```py\n", "", "new\n", "   ```\n"], true),
-        (&["Sure", ": ```py\n", "", "new\n", "```\nBye"], true),
-        (&["Fix:\n", "```py\n", "", "new\n", "```\nRun:\n```\nit\n```"], true),
+        (&["```py\n", "old\n", "```\n</think>\n```py\n", "new\n", "```"], false),
+        (&["1. Use:\n", "  ", " ```py\n", "new\n", "   ```\n"], false),
+        (&["Sure", ": ", "```py\n", "new\n", "```\nBye"], false),
+        (&["Fix:", "\n", "```py\n", "new\n", "```\nRun:\n```\nit\n```"], true),
+        (&["```sh\n", "pip install a\npip install b\n", "```\n```py\n", "new\n", "```"], true),
     ] {
         let (traces, warnings) =
             import(&completion(json!(pieces), json!([-9, -9, -9, -1, -9])).to_string(), None).unwrap();
-        assert_eq!(
-            (traces[0].text.as_deref(), warnings.contains("the first block is scored")),
-            (Some("new\n"), is_guess),
-            "{pieces:?}"
-        );
+        let read = json!([traces[0].text, traces[0].logprobs, warnings.contains("several fenced blocks")]);
+        assert_eq!(read, json!(["new\n", [-1.0], is_guess]), "{pieces:?}");
+    }
+}
+
+#[test]
+fn the_text_is_whole_where_the_tokens_are_not() {
+    let mut reply = chat("a");
+    reply["choices"][0]["message"]["content"] = TEXT.replace('x', "y").into();
+    let (traces, warnings) = import(&reply.to_string(), None).unwrap();
+    assert_eq!((traces[0].text.as_deref(), &traces[0].logprobs), (Some("y = \"😊\"\n"), &None));
+    assert!(warnings.contains("do not add up"), "{warnings}");
+
+    let part = |text: &str, done: bool| json!({ "message": { "content": text }, "done": done, "logprobs": [{ "token": "", "logprob": -1 }] });
+    let (traces, _) = import(&lines(&[part("s = ", false), part("'é'", false), part("", true)]), None).unwrap();
+    assert_eq!(traces[0].text.as_deref(), Some("s = 'é'"));
+}
+
+#[test]
+fn a_failed_request_or_a_cut_thought_fails_alone() {
+    let failed = json!({ "object": "error", "message": "too long", "code": 400 });
+    let thinking = json!({ "choices": [{ "finish_reason": "length", "message": { "content": null, "reasoning_content": "Hm" } }] });
+    let (traces, _) = import(&lines(&[failed, thinking, chat("a")]), None).unwrap();
+    let errors: Vec<_> = traces.iter().map(|trace| trace.error.as_deref()).collect();
+    assert_eq!(errors, [Some("the request failed:\ntoo long"), Some("the reply is a thought without an answer"), None]);
+}
+
+#[test]
+fn a_reply_of_an_unknown_shape_is_called_that() {
+    for reply in [
+        json!({ "candidates": [{ "content": { "parts": [{ "text": "x" }] }, "logprobsResult": {} }] }),
+        json!({ "type": "message", "content": [{ "type": "text", "text": "x" }] }),
+        json!({ "text": "x", "meta_info": { "output_token_logprobs": [[-1, 5, null]] } }),
+        json!([{ "generated_text": "x" }]),
+        json!({ "custom_id": "a", "response": { "body": { "candidates": [] } } }),
+    ] {
+        assert_refused(import(&format!("{reply:#}"), None), "a shape that is not supported");
     }
 }
 

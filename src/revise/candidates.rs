@@ -31,7 +31,7 @@ pub enum Worth {
     Repeated,
     /// Fresh, but the input parses and this does not.
     Unparsable,
-    /// Truncated, elided or empty.
+    /// Truncated, elided, empty or no edit.
     Incomplete,
     /// The time ran out while it was written.
     Interrupted,
@@ -42,6 +42,7 @@ pub struct Replies<'a, 'w> {
     search: Search,
     written: u64,
     seen: HashSet<String>,
+    first_was_unchanged: bool,
     last_was_fresh: bool,
     /// Patience spent since the last fresh reply.
     wasted: usize,
@@ -49,7 +50,15 @@ pub struct Replies<'a, 'w> {
 
 impl<'a, 'w> Replies<'a, 'w> {
     pub fn new(writer: &'a mut (dyn Writer + 'w), search: Search) -> Self {
-        Self { writer, search, written: 0, seen: HashSet::new(), last_was_fresh: false, wasted: 0 }
+        Self {
+            writer,
+            search,
+            written: 0,
+            seen: HashSet::new(),
+            first_was_unchanged: false,
+            last_was_fresh: false,
+            wasted: 0,
+        }
     }
 
     pub fn is_hopeless(&self) -> bool {
@@ -66,9 +75,11 @@ impl<'a, 'w> Replies<'a, 'w> {
                 Some(self.writer.sample(Sampling { seed, ..sampling })?)
             }
         };
-        let Some(reply) = reply else { return Ok(None) };
+        let Some(mut reply) = reply else { return Ok(None) };
+        reply.proposal.iter_mut().for_each(|proposal| proposal.is_forced = self.first_was_unchanged);
         let worth = reply.proposal.as_ref().map_or(Worth::Incomplete, |proposal| self.weigh(proposal));
         let is_truncated = reply.proposal.as_ref().is_some_and(|proposal| proposal.status == Status::Truncated);
+        self.first_was_unchanged |= self.written == 0 && worth == Worth::Unchanged;
         self.written += 1;
         self.last_was_fresh = worth == Worth::Fresh;
         self.wasted = match worth {
@@ -81,7 +92,7 @@ impl<'a, 'w> Replies<'a, 'w> {
     fn weigh(&mut self, proposal: &Proposal) -> Worth {
         match proposal.status {
             Status::Unchanged => Worth::Unchanged,
-            Status::Truncated | Status::Elided => Worth::Incomplete,
+            Status::Truncated | Status::Elided | Status::NoEdit => Worth::Incomplete,
             Status::Changed if !self.seen.insert(proposal.identity.clone()) => Worth::Repeated,
             Status::Changed if proposal.edit.breaks_syntax() => Worth::Unparsable,
             Status::Changed => Worth::Fresh,

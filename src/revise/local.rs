@@ -3,14 +3,15 @@
 use std::time::Instant;
 
 use super::branch::{Fork, Frontier};
-use super::prompt::{Excerpt, Prompt};
-use super::proposal::{Breadth, Proposal, Reply, Writer, number_lines};
-use super::reply::ReplyReader;
+use super::ending::ReplyEnd;
+use super::prompt::{self, Prompt};
+use super::proposal::{Breadth, Proposal, Reply, Writer};
 use super::subject::Subject;
 use super::{Options, Token};
 use crate::decode::{Decoded, Decoder, Generation, Interrupt, Pick, Sampling, Sequence, Usage};
 use crate::error::Result;
 use crate::model::Model;
+use crate::reply::{Excerpt, Flaw, NoEdit};
 use crate::source::Syntax;
 
 /// A request in tokens. Making one needs no weights, so refusals are quick.
@@ -21,8 +22,8 @@ pub struct Plan<'a> {
     prompt: Prompt,
     /// The tokens of a reply that changes nothing.
     input_tokens: Vec<u32>,
-    /// The line of the revised file on which the reply's first token stands, from 1.
-    first_line: usize,
+    /// Of a supplied revision: the lines that are scored, and the index of their first.
+    supplied: Option<(String, usize)>,
     limit: usize,
 }
 
@@ -32,10 +33,9 @@ impl<'a> Plan<'a> {
             fewest if fewest >= most => Ok(fewest),
             _ => Ok(model.vocabulary.encode(line)?.len()),
         };
-        let excerpt = Excerpt::around(subject, options.context_tokens, count)?;
+        let excerpt = prompt::excerpt(subject, options.context_tokens, count)?;
         let supplied = subject.case.revision.as_deref().map(|revision| subject.supplied_code(revision)).transpose()?;
-        let (expected, start) =
-            supplied.as_ref().map_or((&excerpt.code, subject.lines.start), |(code, at)| (code, *at));
+        let expected = supplied.as_ref().map_or(&excerpt.code, |(code, _)| code);
         let prompt = Prompt::new(model, subject, &excerpt, expected)?;
         let input_tokens = match supplied {
             None => prompt.expected.clone(),
@@ -43,26 +43,40 @@ impl<'a> Plan<'a> {
         };
         let wanted = options.max_tokens.unwrap_or(2 * input_tokens.len() + 128);
         let limit = wanted.min(model.token_limit(prompt.ids.len()) - prompt.ids.len());
-        let first_line = 1 + start + prompt.lead.matches('\n').count();
-        Ok(Self { model, subject, excerpt, prompt, input_tokens, first_line, limit })
+        Ok(Self { model, subject, excerpt, prompt, input_tokens, supplied, limit })
     }
 
-    fn reader(&self) -> ReplyReader<'_> {
-        ReplyReader::new(self.model, &self.excerpt, &self.prompt.lead, self.subject)
+    fn ending(&self) -> ReplyEnd<'_> {
+        ReplyEnd::new(self.model, &self.excerpt, &self.prompt.lead, self.subject)
     }
 
     /// `None` if the reply holds no code.
-    fn proposal(&self, decoded: &Decoded) -> Option<Proposal> {
+    fn proposal(&self, decoded: &Decoded) -> Result<Option<Proposal>> {
         let ids = decoded.ids();
-        let text = self.subject.case.revision.clone().or_else(|| {
-            let code = Some(self.reader().code(&ids)).filter(|code| !code.is_empty())?;
-            Some(self.subject.source.splice(self.subject.lines.clone(), &code))
+        let code = self.ending().code(&ids);
+        let reading = self.subject.read(&self.excerpt, |reader| {
+            match self.subject.case.revision.as_ref().zip(self.supplied.as_ref()) {
+                Some((text, (code, first_line))) => reader.supplied(text, code, *first_line),
+                None => reader.continuation(&code, decoded.truncated),
+            }
         })?;
-        let mut tokens: Vec<_> =
-            decoded.picks.iter().zip(&decoded.attention).map(|(pick, &mass)| self.token(pick, mass)).collect();
-        number_lines(&mut tokens, self.first_line);
-        let proposal = Proposal::new(self.subject, text, decoded.truncated, tokens, [&self.input_tokens, &ids]);
-        Some(Proposal { prompt_tokens: self.prompt.ids.len(), embedding: Some(decoded.embedding.clone()), ..proposal })
+        if reading.written.is_empty() && (code.is_empty() || reading.flaw == Some(Flaw::NoEdit(NoEdit::Empty))) {
+            return Ok(None);
+        }
+        let mut tokens = Vec::new();
+        let mut start = self.prompt.lead.len();
+        for (pick, &attention) in decoded.picks.iter().zip(&decoded.attention) {
+            let token = Token { line: reading.line_at(start), ..self.token(pick, attention) };
+            start += token.bytes.len();
+            tokens.push(token);
+        }
+        // The edit is measured against what the reply answers, so code that was put back does not count as deleted.
+        let is_partial = reading.answered != self.excerpt.code;
+        let answered = is_partial.then(|| self.model.vocabulary.encode(&reading.answered)).transpose()?;
+        let proposal =
+            Proposal::new(self.subject, reading, tokens, [answered.as_ref().unwrap_or(&self.input_tokens), &ids]);
+        let embedding = Some(decoded.embedding.clone());
+        Ok(Some(Proposal { prompt_tokens: self.prompt.ids.len(), embedding, ..proposal }))
     }
 
     fn token(&self, pick: &Pick, attention: f32) -> Token {
@@ -116,13 +130,15 @@ impl<'a> LocalWriter<'a> {
     }
 
     fn grow_trunk(&mut self) -> Result<Trunk> {
-        let (start, reader) = (Instant::now(), self.plan.reader());
+        let start = Instant::now();
+        let ending = self.plan.ending();
         let prompt = self.decoder.read(&self.plan.prompt.ids)?;
         let (decoded, sequence) = match self.plan.subject.case.revision {
             Some(_) => self.decoder.score(prompt, &self.plan.prompt.expected)?,
-            None => self.decoder.generate(prompt, Generation::greedy(self.plan.limit, &reader))?,
+            None => self.decoder.generate(prompt, Generation::greedy(self.plan.limit, &ending))?,
         };
-        let (proposal, tokens) = (self.plan.proposal(&decoded), self.decoder.usage.output_tokens);
+        let proposal = self.plan.proposal(&decoded)?;
+        let tokens = self.decoder.usage.output_tokens;
         Ok(Trunk { reply: Reply { proposal, time: start.elapsed(), tokens }, decoded, sequence })
     }
 
@@ -134,13 +150,15 @@ impl<'a> LocalWriter<'a> {
         sampling: Option<Sampling>,
     ) -> Result<(Reply, Decoded)> {
         let trunk = self.trunk.as_ref().expect("the first reply comes first");
-        let (start, tokens_before) = (Instant::now(), self.decoder.usage.output_tokens);
-        let (reader, trunk_ids) = (self.plan.reader(), trunk.decoded.ids());
+        let start = Instant::now();
+        let tokens_before = self.decoder.usage.output_tokens;
+        let ending = self.plan.ending();
+        let trunk_ids = trunk.decoded.ids();
         let resembles = resembles.unwrap_or(&trunk_ids);
-        let how = Generation { forced, resembles, sampling, ..Generation::greedy(self.plan.limit, &reader) };
+        let how = Generation { forced, resembles, sampling, ..Generation::greedy(self.plan.limit, &ending) };
         let (decoded, _) = self.decoder.generate(trunk.sequence.clone(), how)?;
         let temperature = sampling.map(|sampling| sampling.temperature);
-        let proposal = self.plan.proposal(&decoded).map(|proposal| Proposal { temperature, ..proposal });
+        let proposal = self.plan.proposal(&decoded)?.map(|proposal| Proposal { temperature, ..proposal });
         let tokens = self.decoder.usage.output_tokens - tokens_before;
         Ok((Reply { proposal, time: start.elapsed(), tokens }, decoded))
     }

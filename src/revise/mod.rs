@@ -3,16 +3,16 @@
 mod branch;
 mod candidates;
 mod case;
+mod ending;
 mod generator;
 mod local;
+mod objection;
 mod options;
 mod outcome;
 mod prompt;
 mod proposal;
 mod remote;
-mod reply;
 mod report;
-mod rewrite;
 mod span;
 mod subject;
 #[cfg(test)]
@@ -80,7 +80,8 @@ impl Reviser {
 
     /// The traces are in the order found.
     pub(crate) fn revise_traced(&self, case: &Case, context: Context) -> Result<(Outcome, Vec<Trace>)> {
-        let subject = Subject::new(case, context.ask)?;
+        let mut subject = Subject::new(case, context.ask)?;
+        subject.interrupt = context.interrupt.clone();
         let reporter =
             Reporter { how_to_calibrate: context.how_to_calibrate, ..self.reporter(&subject, context.calibrator)? };
         let mut writer = self.generator.writer(&subject, &self.options, context.interrupt)?;

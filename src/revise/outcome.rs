@@ -52,6 +52,8 @@ pub struct Revision {
     pub confidence: Option<Confidence>,
     /// None without a calibrator.
     pub decision: Option<Decision>,
+    /// Why it must not replace the file. `None` if it may, as a fix that passed the tests always may.
+    pub objection: Option<String>,
     /// The one that judged it, if any did.
     pub calibrator: Option<CalibratorUsed>,
     /// Raw, and so no probabilities of being correct.
@@ -63,7 +65,7 @@ pub struct Revision {
     pub rank: usize,
     /// Set unless this is the greedy answer or a sample.
     pub branch: Option<Branch>,
-    /// Exactly the scored tokens.
+    /// Exactly the scored tokens. There are none where an upstream's could not be laid over its reply.
     #[schema(required = false)]
     pub tokens: Vec<Token>,
 }
@@ -123,9 +125,13 @@ impl Revision {
         without(self, "tokens", with_tokens)
     }
 
-    /// Replaces the file at `path` atomically, unless it no longer holds the code of `case`.
+    /// Replaces the file at `path` atomically, unless there is an [`objection`](Self::objection), or the file no longer
+    /// holds the code of `case`.
     pub fn save(&self, case: &Case, path: impl AsRef<Path>) -> Result<()> {
         let path = path.as_ref();
+        if let Some(objection) = &self.objection {
+            return Err(Error::Declined(objection.clone()));
+        }
         if files::read_code(path)? != case.code {
             return Err(Error::Stale { path: path.into() });
         }

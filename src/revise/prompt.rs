@@ -7,7 +7,7 @@ use super::subject::{Ask, Subject};
 use crate::error::Result;
 use crate::hash;
 use crate::model::{Message, Model, Wording};
-use crate::source;
+use crate::reply::Excerpt;
 
 /// Raise this with any change here that moves a token: calibrators are tied to it.
 const LAYOUT_VERSION: u32 = 1;
@@ -17,52 +17,33 @@ pub fn version(wording: &Wording) -> String {
     format!("v{LAYOUT_VERSION}-{}", &hash::digest([&wording.system, &wording.user])[..8])
 }
 
-/// What the model sees of a file, in clean text.
-pub struct Excerpt {
-    pub before: String,
-    /// The lines to revise.
-    pub code: String,
-    pub after: String,
-}
-
-impl Excerpt {
-    /// The lines to revise, with up to `context_tokens` of their surroundings, taken evenly from both sides.
-    ///
-    /// `count` gives a line's tokens. It may stop counting at its second argument.
-    pub fn around(
-        subject: &Subject,
-        context_tokens: usize,
-        count: impl Fn(&str, usize) -> Result<usize>,
-    ) -> Result<Self> {
-        let (source, lines) = (&subject.source, subject.lines.clone());
-        let mut budget = context_tokens;
-        let mut fits = |line: usize| -> Result<bool> {
-            let cost = count(&source.lines()[line], budget)? + 1;
-            let fits = cost <= budget;
-            budget -= if fits { cost } else { 0 };
-            Ok(fits)
-        };
-        let file = source.code_lines(None)?;
-        let mut window = subject.window.clone().unwrap_or(lines.clone());
-        while subject.window.is_none() {
-            let up = window.start > file.start && fits(window.start - 1)?;
-            let down = window.end < file.end && fits(window.end)?;
-            if !up && !down {
-                break;
-            }
-            window = window.start - usize::from(up)..window.end + usize::from(down);
+/// The lines to revise, with up to `context_tokens` of their surroundings, taken evenly from both sides.
+///
+/// `count` gives a line's tokens. It may stop counting at its second argument.
+pub fn excerpt(
+    subject: &Subject,
+    context_tokens: usize,
+    count: impl Fn(&str, usize) -> Result<usize>,
+) -> Result<Excerpt> {
+    let source = &subject.source;
+    let mut budget = context_tokens;
+    let mut fits = |line: usize| -> Result<bool> {
+        let cost = count(&source.lines()[line], budget)? + 1;
+        let fits = cost <= budget;
+        budget -= if fits { cost } else { 0 };
+        Ok(fits)
+    };
+    let file = source.code_lines(None)?;
+    let mut window = subject.window.clone().unwrap_or(subject.lines.clone());
+    while subject.window.is_none() {
+        let up = window.start > file.start && fits(window.start - 1)?;
+        let down = window.end < file.end && fits(window.end)?;
+        if !up && !down {
+            break;
         }
-        let before = source.clean(window.start..lines.start).trim_start_matches('\n').to_owned();
-        Ok(Self { before, after: source.clean(lines.end..window.end), code: source.clean(lines) })
+        window = window.start - usize::from(up)..window.end + usize::from(down);
     }
-
-    pub fn whole(&self) -> String {
-        [&self.before, &self.code, &self.after].map(String::as_str).concat()
-    }
-
-    pub fn fence(&self) -> String {
-        source::fence(&self.whole())
-    }
+    Ok(Excerpt::new(source, subject.lines.clone(), window))
 }
 
 pub struct Prompt {

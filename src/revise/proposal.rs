@@ -10,6 +10,7 @@ use super::subject::{Assessment, Subject};
 use super::{Token, words};
 use crate::decode::{Interrupt, Sampling, Usage};
 use crate::error::Result;
+use crate::reply::{Flaw, Reading};
 use crate::trace::{Branch, Edit, Status};
 
 /// Writes the replies to one request: our own engine, or an upstream server.
@@ -67,7 +68,19 @@ pub struct Proposal {
     pub text: String,
     pub status: Status,
     pub identity: String,
+    /// Set for the statuses that the reader finds.
+    pub flaw: Option<Flaw>,
+    /// What the reply left out and was put back.
+    pub restored: Option<String>,
+    /// The grammar objects to more of it than of the input.
+    pub adds_syntax_faults: bool,
+    /// The model's first reply was to leave the code as it was.
+    pub is_forced: bool,
+    /// It brings in new names, and the instruction has them all.
+    pub follows_instruction: bool,
     pub tokens: Vec<Token>,
+    /// Set where a reply that holds code has no tokens.
+    pub why_unscored: Option<&'static str>,
     pub edit: Edit,
     pub prompt_tokens: usize,
     pub embedding: Option<Vec<f32>>,
@@ -79,12 +92,12 @@ impl Proposal {
     /// `input` and `output` are the lines to revise and the reply, the latter in one piece for each token.
     pub fn new<T: Hash + Ord>(
         subject: &Subject,
-        text: String,
-        truncated: bool,
+        reading: Reading,
         tokens: Vec<Token>,
         [input, output]: [&[T]; 2],
     ) -> Self {
-        let Assessment { status, identity, parses } = subject.assess(&text, truncated);
+        let Assessment { status, identity } = subject.assess(&reading);
+        let Reading { text, syntax, flaw, restored, .. } = reading;
         let mut operations = similar::capture_diff_slices(Algorithm::Myers, input, output);
         operations.retain(|operation| !matches!(operation, DiffOp::Equal { .. }));
         let touched = |new: Range<usize>| new.start..new.end.max(new.start + 1).min(output.len());
@@ -93,28 +106,26 @@ impl Proposal {
             input_tokens: input.len(),
             removed_tokens: operations.iter().map(|operation| operation.old_range().len()).sum(),
             added_tokens: operations.iter().map(|operation| operation.new_range().len()).sum(),
-            parses,
-            input_parses: subject.parses(),
+            parses: syntax.as_ref().map(|syntax| syntax.parses),
+            input_parses: subject.syntax().map(|syntax| syntax.parses),
             words: Some(words::compare(&subject.case.code, &text, &subject.instruction)),
         };
         Self {
+            flaw: flaw.filter(|_| status != Status::Unchanged),
+            restored,
+            adds_syntax_faults: subject.syntax().zip(syntax).is_some_and(|(old, new)| new.faults > old.faults),
+            is_forced: false,
+            follows_instruction: words::are_new_names_asked_for(&subject.case.code, &text, subject.own_instruction()),
             text,
             status,
             identity,
             tokens,
+            why_unscored: None,
             edit,
             prompt_tokens: 0,
             embedding: None,
             branch: None,
             temperature: None,
         }
-    }
-}
-
-/// Sets each token's `line`, counting from that of the first.
-pub fn number_lines(tokens: &mut [Token], mut line: usize) {
-    for token in tokens {
-        token.line = line;
-        line += token.bytes.iter().filter(|&&byte| byte == b'\n').count();
     }
 }

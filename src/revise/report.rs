@@ -1,9 +1,10 @@
 //! A proposal, written up as a trace and as a revision with its confidence.
 
 use super::proposal::Proposal;
-use super::{Case, Options, Revision};
+use super::{Case, Options, Revision, objection};
 use crate::calibrate::{Calibrator, Judgement};
 use crate::error::Result;
+use crate::reply::Flaw;
 use crate::source;
 use crate::trace::{Status, Trace};
 
@@ -45,9 +46,10 @@ impl Reporter<'_> {
             Some(calibrator) => calibrator.judge(&trace, self.options.cutoffs)?,
             None => Judgement::uncalibrated(&trace),
         };
+        let objection = objection::find(&proposal, &judgement);
         let mut warnings = judgement.warnings;
         warnings.extend(self.calibrator.is_none().then(|| self.how_to_calibrate()));
-        warnings.extend(self.caveat(&proposal, rank));
+        warnings.extend(self.caveats(&proposal, rank));
         let revision = Revision {
             trace_id: None,
             text: proposal.text,
@@ -55,6 +57,7 @@ impl Reporter<'_> {
             status: proposal.status,
             confidence: judgement.confidence,
             decision: judgement.decision,
+            objection,
             calibrator: judgement.calibrator,
             scores: judgement.scores,
             parses: proposal.edit.parses,
@@ -66,7 +69,7 @@ impl Reporter<'_> {
     }
 
     fn trace(&self, proposal: &Proposal, diff: String, rank: usize) -> Trace {
-        let tokens = || proposal.tokens.iter();
+        let tokens = || Some(proposal.tokens.iter()).filter(|tokens| tokens.len() > 0);
         let known = |value: f64| value.is_finite().then_some(value);
         Trace {
             status: Some(proposal.status),
@@ -75,9 +78,10 @@ impl Reporter<'_> {
             temperature: proposal.temperature,
             edit: Some(proposal.edit.clone()),
             prompt_tokens: Some(proposal.prompt_tokens),
-            logprobs: Some(tokens().map(|token| token.logprob).collect()),
-            rival_logprobs: tokens().map(|token| Some(known(token.rival_logprob)? as f32)).collect(),
-            attention: tokens().map(|token| known(token.attention)).collect(),
+            logprobs: tokens().map(|tokens| tokens.map(|token| token.logprob).collect()),
+            rival_logprobs: tokens()
+                .and_then(|tokens| tokens.map(|token| Some(known(token.rival_logprob)? as f32)).collect()),
+            attention: tokens().and_then(|tokens| tokens.map(|token| known(token.attention)).collect()),
             embedding: proposal.embedding.clone(),
             text: Some(proposal.text.clone()),
             diff: Some(diff),
@@ -112,18 +116,25 @@ impl Reporter<'_> {
         )
     }
 
-    fn caveat(&self, proposal: &Proposal, rank: usize) -> Option<String> {
+    fn caveats(&self, proposal: &Proposal, rank: usize) -> impl Iterator<Item = String> {
         let revision = if self.case.candidates > Some(1) { format!("candidate {rank}") } else { "the revision".into() };
-        Some(match proposal.status {
-            Status::Changed if proposal.edit.breaks_syntax() => format!("the input parses and {revision} does not"),
-            Status::Changed => return None,
-            Status::Unchanged if proposal.text == self.case.code => format!("{revision} is the same as the input"),
-            Status::Unchanged => format!("{revision} differs from the input only in comments or layout"),
-            Status::Truncated => {
-                "the reply hit the token limit, so its end is missing; see --max-tokens and --lines".into()
+        let of_status = match &proposal.flaw {
+            Some(Flaw::CutOff) => {
+                Some("the reply hit the token limit, so its end is missing; see --max-tokens and --lines".into())
             }
-            Status::Elided => format!("{revision} has a remark in place of some of the code"),
-        })
+            Some(Flaw::NoEdit(reason)) => Some(reason.to_string()),
+            Some(Flaw::Omission(omission)) => Some(format!("{revision} {omission}")),
+            None if proposal.text == self.case.code => Some(format!("{revision} is the same as the input")),
+            None if proposal.status == Status::Unchanged => {
+                Some(format!("{revision} differs from the input only in comments or layout"))
+            }
+            None => proposal.edit.breaks_syntax().then(|| format!("the input parses and {revision} does not")),
+        };
+        let restored = proposal.restored.as_ref().map(|what| {
+            format!("the reply left out {what}, which {revision} keeps; to delete code, name it in the instruction")
+        });
+        let unscored = proposal.why_unscored.map(|reason| format!("{revision} has no scores: {reason}"));
+        [of_status, restored, unscored].into_iter().flatten()
     }
 }
 

@@ -1,6 +1,7 @@
 //! With `--lines`, the model writes the span and then goes on copying the lines after it. This finds the seam.
 
-use super::prompt::Excerpt;
+use crate::reply::Excerpt;
+use crate::source::indent;
 
 /// This many lines from after the span show that the model has left it. One may be a coincidence.
 pub const CONVINCING_LINES: usize = 3;
@@ -97,10 +98,6 @@ fn copies(expected: &[&str], written: &[&str]) -> Vec<(usize, usize)> {
         place = next;
     }
     copies
-}
-
-pub fn indent(line: &str) -> usize {
-    line.len() - line.trim_start().len()
 }
 
 /// Each line that is not blank, with the offset of its end.

@@ -1,12 +1,14 @@
 //! The code that a request is about, and what a revised text is to it. It knows no model.
 
-use std::cell::OnceCell;
+use std::cell::{Cell, OnceCell};
 use std::ops::Range;
 
 use super::case::{Case, REPAIR, VULNERABILITY};
 use super::span::CONVINCING_LINES;
+use crate::decode::Interrupt;
 use crate::error::{Error, Result};
-use crate::source::{self, Language, Source, Syntax};
+use crate::reply::{Excerpt, Flaw, Reader, Reading};
+use crate::source::{Language, Source, Syntax};
 use crate::trace::{Request, Status};
 
 /// What the model is asked to do.
@@ -33,6 +35,8 @@ pub struct Subject<'a> {
     pub window: Option<Range<usize>>,
     /// A reply is over once it has copied this many of the lines that follow `lines`.
     pub convincing_lines: usize,
+    /// Ends the parsing of a long file.
+    pub interrupt: Interrupt,
     /// Parsed on first use, so that code that is too long is refused quickly.
     syntax: OnceCell<Option<Syntax>>,
 }
@@ -41,13 +45,14 @@ pub struct Assessment {
     pub status: Status,
     /// Equal for texts that count as one candidate.
     pub identity: String,
-    pub parses: Option<bool>,
 }
 
 impl<'a> Subject<'a> {
     pub fn new(case: &'a Case, ask: Ask) -> Result<Self> {
         case.validate()?;
-        let (language, instruction, source) = (case.language(), case.instruction()?, Source::new(&case.code));
+        let language = case.language();
+        let instruction = case.instruction()?;
+        let source = Source::new(&case.code);
         let lines = source.code_lines(case.lines)?;
         Ok(Self {
             case,
@@ -58,6 +63,7 @@ impl<'a> Subject<'a> {
             lines,
             window: None,
             convincing_lines: CONVINCING_LINES,
+            interrupt: Interrupt::default(),
             syntax: OnceCell::new(),
         })
     }
@@ -71,12 +77,41 @@ impl<'a> Subject<'a> {
         }
     }
 
-    pub fn parses(&self) -> Option<bool> {
-        self.syntax().as_ref().map(|syntax| syntax.parses)
+    pub fn syntax(&self) -> Option<&Syntax> {
+        let is_stopped = || self.interrupt.check().is_err();
+        self.syntax
+            .get_or_init(|| Syntax::parse_until(&self.language, &self.source.clean_whole(), &is_stopped))
+            .as_ref()
     }
 
-    fn syntax(&self) -> &Option<Syntax> {
-        self.syntax.get_or_init(|| Syntax::parse(&self.language, &self.source.clean_whole()))
+    /// The instruction without any test's failure, whose words ask for nothing.
+    pub fn own_instruction(&self) -> &str {
+        let parts = self.instruction.rsplit_once("\n\n").filter(|_| self.ask == Ask::Repair);
+        parts.map_or(&self.instruction, |(own, _failure)| own)
+    }
+
+    /// Has `read` read a reply to `excerpt`.
+    pub fn read(&self, excerpt: &Excerpt, read: impl FnOnce(&Reader) -> Reading) -> Result<Reading> {
+        let was_stopped = Cell::new(false);
+        let is_stopped = || {
+            was_stopped.set(self.interrupt.check().is_err());
+            was_stopped.get()
+        };
+        let reading = read(&Reader {
+            source: &self.source,
+            language: &self.language,
+            syntax: self.syntax(),
+            lines: self.lines.clone(),
+            excerpt,
+            instruction: self.own_instruction(),
+            is_written_afresh: self.ask == Ask::Afresh,
+            is_stopped: &is_stopped,
+        });
+        // A parse that was stopped looks like a language without a grammar.
+        if was_stopped.get() || self.syntax().is_none() {
+            self.interrupt.check()?;
+        }
+        Ok(reading)
     }
 
     /// Comments and layout mend neither a bug nor a vulnerability.
@@ -84,24 +119,19 @@ impl<'a> Subject<'a> {
         [REPAIR, VULNERABILITY].contains(&self.case.task())
     }
 
-    /// `text` is the whole file.
-    pub fn assess(&self, text: &str, truncated: bool) -> Assessment {
-        let revised = Source::new(text);
-        let new = revised.clean_whole();
-        let syntax = Syntax::parse(&self.language, &new);
-        let program = |syntax: &Option<Syntax>| syntax.as_ref().filter(|_| self.ignores_comments())?.program();
-        let own_program = program(&syntax);
-        let status = if truncated {
-            Status::Truncated
-        } else if self.source.is_same_text(&revised) || (own_program.is_some() && own_program == program(self.syntax()))
-        {
-            Status::Unchanged
-        } else if source::is_elided(&self.source.clean_whole(), &new) {
-            Status::Elided
-        } else {
-            Status::Changed
+    pub fn assess(&self, reading: &Reading) -> Assessment {
+        let revised = Source::new(&reading.text);
+        let program = |syntax: Option<&Syntax>| syntax.filter(|_| self.ignores_comments())?.program();
+        let own_program = program(reading.syntax.as_ref());
+        let is_same_program = own_program.is_some() && own_program == program(self.syntax());
+        let status = match reading.flaw {
+            Some(Flaw::CutOff) => Status::Truncated,
+            Some(Flaw::NoEdit(_)) => Status::NoEdit,
+            _ if is_same_program || self.source.is_same_text(&revised) => Status::Unchanged,
+            Some(Flaw::Omission(_)) => Status::Elided,
+            None => Status::Changed,
         };
-        Assessment { status, identity: own_program.unwrap_or(new), parses: syntax.map(|syntax| syntax.parses) }
+        Assessment { status, identity: own_program.unwrap_or_else(|| revised.clean_whole()) }
     }
 
     /// The part of a supplied revision that stands where the lines to revise stood, and the index of its first line.

@@ -2,7 +2,11 @@
 
 use std::collections::{BTreeMap, HashSet};
 
+use crate::source::words;
 use crate::trace::Words;
+
+/// Shorter words are as likely to be English as code.
+const SHORTEST_NAME: usize = 4;
 
 pub fn compare(old: &str, new: &str, instruction: &str) -> Words {
     let mut growth = BTreeMap::<&str, isize>::new();
@@ -18,6 +22,11 @@ pub fn compare(old: &str, new: &str, instruction: &str) -> Words {
     Words { added, added_named, removed, removed_named }
 }
 
-fn words(text: &str) -> impl Iterator<Item = &str> {
-    text.split(|letter: char| !letter.is_alphanumeric() && letter != '_').filter(|word| !word.is_empty())
+/// Whether the edit brings in a name that the code lacked, and no word that the instruction lacks too.
+pub fn are_new_names_asked_for(old: &str, new: &str, instruction: &str) -> bool {
+    let known: HashSet<&str> = words(old).collect();
+    let named: HashSet<&str> = words(instruction).collect();
+    let new_words = || words(new).filter(|word| !known.contains(word));
+    let is_name = |word: &str| word.len() >= SHORTEST_NAME && word.starts_with(char::is_alphabetic);
+    new_words().any(is_name) && new_words().all(|word| named.contains(word))
 }

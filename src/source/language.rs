@@ -1,8 +1,11 @@
 //! The languages that we know by name.
 
+use std::ops::ControlFlow;
 use std::path::Path;
 
-use tree_sitter::{Parser, Tree};
+use tree_sitter::{ParseOptions, Parser, Tree};
+
+use super::comment_runs;
 
 /// A language's name, as written after a code fence. Empty if unknown.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
@@ -12,7 +15,8 @@ pub struct Language(String);
 const KNOWN: &[(&str, &[&str])] = &[
     ("python", &["py", "pyi", "python3"]),
     ("javascript", &["js", "mjs", "cjs", "jsx"]),
-    ("typescript", &["ts", "mts"]),
+    ("typescript", &["ts", "mts", "cts"]),
+    ("tsx", &["tsx"]),
     ("c", &["c", "h"]),
     ("cpp", &["cpp", "cc", "cxx", "hpp", "hh", "hxx", "c++"]),
     ("csharp", &["cs", "c#"]),
@@ -52,12 +56,18 @@ impl Language {
         KNOWN.iter().find(|(name, _)| *name == self.0).map_or("txt", |(_, spellings)| spellings[0])
     }
 
-    /// `None` without a grammar.
-    pub(super) fn parse(&self, text: &str) -> Option<Tree> {
+    /// Text for people, in which a sentence or a fence is no surprise. A file of an unknown kind may be such.
+    pub fn may_be_prose(&self) -> bool {
+        ["", "markdown", "text", "txt", "rst", "mdx", "latex", "tex", "html"].contains(&self.name())
+    }
+
+    /// `None` without a grammar, or once `is_stopped` says so.
+    pub(super) fn parse(&self, text: &str, is_stopped: &dyn Fn() -> bool) -> Option<Tree> {
         let grammar = match self.name() {
             "python" => tree_sitter_python::LANGUAGE,
             "javascript" => tree_sitter_javascript::LANGUAGE,
             "typescript" => tree_sitter_typescript::LANGUAGE_TYPESCRIPT,
+            "tsx" => tree_sitter_typescript::LANGUAGE_TSX,
             "c" => tree_sitter_c::LANGUAGE,
             "cpp" => tree_sitter_cpp::LANGUAGE,
             "go" => tree_sitter_go::LANGUAGE,
@@ -67,6 +77,12 @@ impl Language {
         };
         let mut parser = Parser::new();
         parser.set_language(&grammar.into()).ok()?;
-        parser.parse(text, None)
+        let mut bytes = text.as_bytes().to_vec();
+        if self.name() == "python" {
+            comment_runs::middles(text).into_iter().for_each(|middle| comment_runs::blank(&mut bytes[middle]));
+        }
+        let mut progress = |_: &_| if is_stopped() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) };
+        let options = ParseOptions::new().progress_callback(&mut progress);
+        parser.parse_with_options(&mut |offset, _| bytes.get(offset..).unwrap_or_default(), None, Some(options))
     }
 }

@@ -1,8 +1,11 @@
 //! Program text: line spans, diffs and syntax. Bytes that were not edited stay as they were.
 
-mod elision;
+mod comment_runs;
 mod function;
 mod language;
+mod likeness;
+mod nodes;
+mod outline;
 mod syntax;
 #[cfg(test)]
 mod tests;
@@ -14,11 +17,12 @@ use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 
-pub use elision::is_elided;
 pub use function::Function;
 pub use language::Language;
+pub use likeness::{ALTERED_COPY, likeness, words};
+pub use outline::{Item, ItemKind};
 pub use syntax::Syntax;
-pub use text::{Source, fence, unified_diff};
+pub use text::{Source, fence, filled_lines, indent, margin, unified_diff};
 
 use crate::error::Error;
 

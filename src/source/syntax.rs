@@ -4,7 +4,9 @@ use std::ops::Range;
 
 use tree_sitter::Node;
 
-use super::Language;
+use super::nodes::is_docstring;
+use super::outline::{self, Item};
+use super::{Language, comment_runs};
 use crate::hash;
 
 /// Comments that change how a program is built or run.
@@ -12,7 +14,11 @@ const DIRECTIVES: [&str; 5] = ["#!", "# -*-", "//go:", "// +build", "// @ts-"];
 
 pub struct Syntax {
     pub parses: bool,
-    /// Byte ranges. Python's docstrings count as comments.
+    /// How many places the grammar objects to. Code that is newer than the grammar has some.
+    pub faults: usize,
+    /// Empty unless the text parses.
+    pub outline: Vec<Item>,
+    /// Byte ranges, in order. Python's docstrings count as comments.
     comments: Vec<Range<usize>>,
     /// Every other node in order: its depth, its kind and, for a leaf, its text.
     shape: Vec<(u32, u16, String)>,
@@ -21,36 +27,45 @@ pub struct Syntax {
 impl Syntax {
     /// `None` for a language without a grammar.
     pub fn parse(language: &Language, text: &str) -> Option<Self> {
-        let tree = language.parse(text)?;
-        let mut syntax = Self { parses: !tree.root_node().has_error(), comments: Vec::new(), shape: Vec::new() };
+        Self::parse_until(language, text, &|| false)
+    }
+
+    /// Also `None` once `is_stopped` says so.
+    pub fn parse_until(language: &Language, text: &str, is_stopped: &dyn Fn() -> bool) -> Option<Self> {
+        let tree = language.parse(text, is_stopped)?;
+        let is_python = language.name() == "python";
+        let mut faults = 0;
+        let mut comments = Vec::new();
+        let mut shape = Vec::new();
         // A stack, not recursion: nesting in users' code has no bound.
         let mut pending = vec![(tree.root_node(), 0)];
         while let Some((node, depth)) = pending.pop() {
-            let is_python = language.name() == "python";
-            syntax.parses &= !(is_python && is_misindented(node));
+            faults += usize::from(node.is_error() || node.is_missing() || (is_python && is_misindented(node)));
             let is_directive = || DIRECTIVES.iter().any(|opening| text[node.byte_range()].starts_with(opening));
             if (node.kind().ends_with("comment") && !is_directive()) || (is_python && is_docstring(node)) {
-                syntax.comments.push(node.byte_range());
+                comments.push(node.byte_range());
                 continue;
             }
             // A string's escapes are its children, and the text between them belongs to no leaf.
             let is_leaf = node.child_count() == 0
                 || ["string", "literal"].iter().any(|word| node.kind().contains(word)) && is_quoted(node, text);
-            syntax.shape.push((
-                depth,
-                node.kind_id(),
-                if is_leaf { text[node.byte_range()].into() } else { String::new() },
-            ));
+            shape.push((depth, node.kind_id(), if is_leaf { text[node.byte_range()].into() } else { String::new() }));
             if !is_leaf {
                 let children: Vec<_> = node.children(&mut node.walk()).collect();
                 pending.extend(children.into_iter().rev().map(|child| (child, depth + 1)));
             }
         }
-        Some(syntax)
+        if is_python {
+            comment_runs::rejoin(&mut comments, text);
+        }
+        let faults = faults.max(usize::from(tree.root_node().has_error()));
+        let outline = if faults == 0 { outline::items(tree.root_node(), text) } else { Vec::new() };
+        Some(Self { parses: faults == 0, faults, outline, comments, shape })
     }
 
     pub fn is_comment(&self, byte: usize) -> bool {
-        self.comments.iter().any(|comment| comment.contains(&byte))
+        let next = self.comments.partition_point(|comment| comment.end <= byte);
+        self.comments.get(next).is_some_and(|comment| comment.contains(&byte))
     }
 
     /// Equal for texts that differ in nothing but comments and layout. `None` for a broken tree, which proves nothing.
@@ -70,12 +85,6 @@ fn is_misindented(node: Node) -> bool {
     let column = if node.kind() == "module" { 0 } else { first.start_position().column };
     let on_new_lines = statements.windows(2).filter(|pair| pair[0].end_position().row < pair[1].start_position().row);
     on_new_lines.map(|pair| &pair[1]).chain([first]).any(|statement| statement.start_position().column != column)
-}
-
-pub(super) fn is_docstring(node: Node) -> bool {
-    node.kind() == "expression_statement"
-        && node.child_count() == 1
-        && node.child(0).is_some_and(|only| only.kind() == "string")
 }
 
 fn is_quoted(node: Node, text: &str) -> bool {

@@ -43,37 +43,6 @@ fn bad_spans_are_refused() {
 }
 
 #[test]
-fn a_remark_in_place_of_code_is_elision() {
-    let old = "def f():\n    a()\n    b()\n    c()\n";
-    for remark in [
-        "# ... rest of the code unchanged ...",
-        "// The rest of the function remains the same",
-        "/* ... existing code ... */",
-        "# same as before",
-        "# ...",
-        "...",
-        "(Rest of code)",
-        "# Other functions follow",
-        "x()  # the rest of the code is unchanged",
-    ] {
-        assert!(is_elided(old, &format!("def f():\n    z()\n    {remark}\n")), "{remark}");
-    }
-    assert!(is_elided(old, &format!("{old}# rest of the code goes here\n")));
-}
-
-#[test]
-fn honest_comments_and_the_users_own_remarks_are_not() {
-    let old = "def f(x):\n    # rest of the code is legacy\n    return g(x)\n";
-    assert!(!is_elided(old, &old.replace("g(x)", "h(x)")));
-    assert!(!is_elided(old, &old.replace("    return", "    # x stays unchanged\n    return")));
-    assert!(!is_elided(old, &old.replace("g(x)", "h.read()  # read the rest of the file")));
-    assert!(!is_elided(old, &old.replace("    return", "    # avoid changing the rest of the code\n    return")));
-    assert!(!is_elided("a()\nb()\n", "# This follows the specification\nc()\n"));
-    assert!(!is_elided("def f():\n    pass\n", "def f():\n    ...\n"));
-    assert!(!is_elided(old, &old.replace("g(x)", "\"rest of the code\"")));
-}
-
-#[test]
 fn only_comments_and_layout_leave_a_program_the_same() {
     let is_same = |language: &str, old: &str, new: &str| {
         let [old, new] = [old, new].map(|text| Syntax::parse(&Language::named(language), text).unwrap());
@@ -178,4 +147,28 @@ fn functions_are_found_by_name_in_every_language() {
     };
     crate::testing::assert_refused(find("f"), "could be `A.f` (2:2), `B.f` (4:4)");
     crate::testing::assert_refused(find("g"), "no function `g`");
+}
+
+#[test]
+fn a_long_run_of_comments_reads_as_a_short_one_does() {
+    let python = Language::named("python");
+    let with_run = |lines: usize| {
+        let run = "    # x = \"\"\"old\"\"\"\n\n".repeat(lines);
+        format!("def f():\n    a = 1\n{run}    return a\ns = '''\n{run}# end'''\n{run}")
+    };
+    let long = with_run(500);
+    let syntax = Syntax::parse(&python, &long).unwrap();
+    let comments: Vec<bool> = long.match_indices("old").map(|(at, _)| syntax.is_comment(at)).collect();
+    assert_eq!(comments, [true, false, true].map(|is_comment| [is_comment; 500]).concat());
+    assert_eq!(Function::find(&python, &long, "f").unwrap().lines, 0..1003);
+    let other_comment = Syntax::parse(&python, &long.replacen("old", "new", 400)).unwrap();
+    let other_string = Syntax::parse(&python, &long.replacen("old", "new", 900)).unwrap();
+    assert!(syntax.program() == other_comment.program() && syntax.program() != other_string.program());
+}
+
+#[test]
+fn a_parse_can_be_stopped() {
+    let code = "a = 1\n".repeat(1000);
+    let parse = |is_stopped: bool| Syntax::parse_until(&Language::named("python"), &code, &|| is_stopped).is_some();
+    assert_eq!([parse(false), parse(true)], [true, false]);
 }

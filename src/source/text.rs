@@ -111,6 +111,21 @@ pub fn fence(code: &str) -> String {
     "`".repeat(3.max(longest_run + 1))
 }
 
+/// The lines that are not blank.
+pub fn filled_lines(text: &str) -> impl DoubleEndedIterator<Item = &str> {
+    text.lines().filter(|line| !line.trim().is_empty())
+}
+
+/// The whitespace that a line starts with.
+pub fn margin(line: &str) -> &str {
+    &line[..indent(line)]
+}
+
+/// The length of a line's margin, in bytes.
+pub fn indent(line: &str) -> usize {
+    line.len() - line.trim_start().len()
+}
+
 fn content(line: &str) -> &str {
     line.trim_end_matches(['\r', '\n'])
 }

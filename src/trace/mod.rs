@@ -32,8 +32,10 @@ pub enum Status {
     Unchanged,
     /// The reply hit the token limit.
     Truncated,
-    /// Code was replaced by a remark such as "the rest is unchanged".
+    /// Code was left out, with or without a remark such as "the rest is unchanged".
     Elided,
+    /// The reply could not be read as an edit, so the text is the input.
+    NoEdit,
 }
 
 impl fmt::Display for Status {

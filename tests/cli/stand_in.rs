@@ -42,17 +42,18 @@ impl StandIn {
     }
 }
 
-/// A chat reply with `code` in a fence, one word in each token. Each of the tokens of three lines has the log-probability −0.25.
+/// A chat reply with `code` in a fence. Each of the tokens of three lines has the log-probability −0.25.
 pub fn reply(code: &str) -> (u16, Value) {
-    let text = format!("Here:\n```python\n{code}```\nDone.");
-    let logprob = -1.0 / (1 + code.lines().count()) as f64;
+    chat(&format!("Here:\n```python\n{code}```\nDone."), -1.0 / (1 + code.lines().count()) as f64)
+}
+
+/// One word in each token, which leads its rival by 2.
+pub fn chat(text: &str, logprob: f64) -> (u16, Value) {
     let token = |token: &str| {
-        let listed = json!([{ "token": token, "logprob": logprob }, { "token": "rival", "logprob": -2 }]);
+        let listed = json!([{ "token": token, "logprob": logprob }, { "token": "rival", "logprob": logprob - 2.0 }]);
         json!({ "token": token, "logprob": logprob, "top_logprobs": listed })
     };
     let tokens: Value = text.split_inclusive([' ', '\n']).map(token).collect();
-    (
-        200,
-        json!({ "choices": [{ "finish_reason": "stop", "logprobs": { "content": tokens } }], "usage": { "prompt_tokens": 9 } }),
-    )
+    let choice = json!({ "finish_reason": "stop", "message": { "content": text }, "logprobs": { "content": tokens } });
+    (200, json!({ "choices": [choice], "usage": { "prompt_tokens": 9 } }))
 }

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use anyhow::{Result, bail};
-use calibrev::{Case, Outcome, Revision, Status};
+use calibrev::{Case, Outcome, Revision};
 
 use crate::arguments::{RequestArguments, ReviseArguments, ScoreArguments};
 use crate::{Goal, output, show_revision};
@@ -38,14 +38,14 @@ pub fn score(arguments: ScoreArguments, json: bool) -> Result<Goal> {
 }
 
 pub fn write(revision: &Revision, case: &Case, file: &Path, min_confidence: Option<f64>) -> Result<Goal> {
-    let reason = match reason_not_to_write(revision, min_confidence) {
+    let reason = match revision.objection.clone().or_else(|| shortfall(revision, min_confidence)) {
         Some(reason) => reason,
         None => match revision.save(case, file) {
             Ok(()) => {
                 output::note(format!("wrote {}", file.display()));
                 return Ok(Goal::Reached);
             }
-            Err(error @ calibrev::Error::Stale { .. }) => error.to_string(),
+            Err(error @ (calibrev::Error::Stale { .. } | calibrev::Error::Declined(_))) => error.to_string(),
             Err(error) => return Err(error.into()),
         },
     };
@@ -65,10 +65,7 @@ fn answer(request: &RequestArguments, case: &Case, json: bool) -> Result<Outcome
     Ok(outcome)
 }
 
-fn reason_not_to_write(revision: &Revision, minimum: Option<f64>) -> Option<String> {
-    if revision.status != Status::Changed {
-        return Some(format!("the revision is {}", revision.status));
-    }
+fn shortfall(revision: &Revision, minimum: Option<f64>) -> Option<String> {
     match (revision.confidence.map(|confidence| confidence.probability()), minimum.filter(|&minimum| minimum > 0.0)?) {
         (None, _) => Some("--min-confidence needs a confidence, and no calibrator gave one".into()),
         (Some(confidence), minimum) => {

@@ -73,6 +73,10 @@ pub fn verdict(revision: &Revision, stage: Stage) -> String {
                 format!("Calibrator  {}{route}", inert(&calibrator.name)),
             ]
         }
+        _ if revision.status == Status::NoEdit => vec!["Confidence  none: the reply is no edit".into()],
+        _ if revision.status == Status::Changed && revision.tokens.is_empty() => {
+            vec!["Confidence  none: there are no scores".into()]
+        }
         _ if revision.status == Status::Changed => vec!["Confidence  none: there is no calibrator".into()],
         _ => vec![format!("Confidence  none: the revision is {}", revision.status)],
     };
@@ -93,6 +97,9 @@ pub fn percent(probability: f64) -> String {
 }
 
 fn tokens(revision: &Revision, all: bool) -> String {
+    if revision.tokens.is_empty() {
+        return String::new();
+    }
     let mut tokens: Vec<&Token> = revision.tokens.iter().collect();
     if !all {
         tokens.sort_by(|a, b| a.logprob.total_cmp(&b.logprob));

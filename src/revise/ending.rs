@@ -1,20 +1,21 @@
-//! Where the code in a reply ends.
+//! Where our own engine stops writing a reply.
 //!
 //! Users' code may hold any marker that would end a reply. So one rule serves for fences and end tokens:
 //! a marker ends the reply once the reply has used it more often than the code does.
 
-use super::prompt::Excerpt;
-use super::span::{Alignment, indent};
+use super::span::Alignment;
 use super::subject::{Ask, Subject};
 use crate::decode::Ending;
 use crate::model::Model;
+use crate::reply::Excerpt;
+use crate::source::indent;
 
 const FENCE: &str = "```";
 /// Shown a failing test, a model tends to go on with tests of its own, which are no part of a fix.
 const TRIAL_OPENERS: [&str; 8] =
     ["assert ", "print(", "def test", "if __name__", "console.", "# Test", "# Example", "// Test"];
 
-pub struct ReplyReader<'a> {
+pub struct ReplyEnd<'a> {
     model: &'a Model,
     excerpt: &'a Excerpt,
     lead: &'a str,
@@ -27,7 +28,7 @@ pub struct ReplyReader<'a> {
     convincing_lines: usize,
 }
 
-impl<'a> ReplyReader<'a> {
+impl<'a> ReplyEnd<'a> {
     pub fn new(model: &'a Model, excerpt: &'a Excerpt, lead: &'a str, subject: &Subject) -> Self {
         let Subject { ask, convincing_lines, .. } = *subject;
         let body_indent = (ask == Ask::Afresh).then(|| indent(&excerpt.code));
@@ -91,7 +92,7 @@ impl<'a> ReplyReader<'a> {
     }
 }
 
-impl Ending for ReplyReader<'_> {
+impl Ending for ReplyEnd<'_> {
     fn kept(&self, reply: &[u32]) -> Option<usize> {
         let text = same_length_text(&self.bytes(reply));
         let end = self.body_end(&text).or_else(|| {

@@ -1,7 +1,11 @@
 //! A client for another engine's OpenAI-compatible chat route.
 
+mod dialect;
+pub mod faithfulness;
+
 use std::fmt;
 use std::net::IpAddr;
+use std::sync::OnceLock;
 use std::time::Duration;
 
 use reqwest::header::RETRY_AFTER;
@@ -10,14 +14,19 @@ use serde_json::{Value, json};
 
 use crate::decode::{Interrupt, Sampling, Usage};
 use crate::error::{Error, Result};
-use crate::import::reply::{self, Completion};
 use crate::model::Message;
+use crate::response::{self, Choice};
+use dialect::Dialect;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 const FIRST_PAUSE: Duration = Duration::from_millis(500);
 const LONGEST_PAUSE: Duration = Duration::from_secs(30);
 const INTERRUPT_POLL: Duration = Duration::from_millis(50);
 const QUOTED_CHARACTERS: usize = 300;
+/// A token with its rivals takes about 400 bytes, so this is over half a million of them.
+const LARGEST_RESPONSE: usize = 256 << 20;
+/// Adds a few tokens to a prompt, whatever the tokenizer.
+const PADDING: &str = "\n1 a 2 b 3 c 4 d";
 
 /// A vLLM, llama.cpp or other OpenAI-compatible server that writes the revisions.
 #[derive(Clone)]
@@ -54,15 +63,17 @@ pub struct Client {
     base: Url,
     http: Http,
     pub model: String,
+    /// Set by the first request that the server takes.
+    dialect: OnceLock<Dialect>,
 }
 
 pub struct Answer {
-    pub completion: Completion,
+    pub choice: Choice,
     pub prompt_tokens: usize,
     pub cached_tokens: usize,
 }
 
-/// A try that went wrong.
+/// A try that went wrong. What the server said stands on a second line, since it may quote the code.
 enum Failure {
     /// With the pause that the server asked for.
     Passing(String, Option<Duration>),
@@ -85,7 +96,8 @@ impl Client {
         // Each call has a runtime of its own, which no connection outlives.
         let http = if is_here { http.no_proxy() } else { http }.pool_max_idle_per_host(0).build();
         let http = http.map_err(|error| Error::Engine(error.to_string()))?;
-        let mut client = Self { model: settings.model.clone().unwrap_or_default(), settings, base, http };
+        let model = settings.model.clone().unwrap_or_default();
+        let mut client = Self { model, settings, base, http, dialect: OnceLock::new() };
         if client.model.is_empty() {
             client.model = client.only_model()?;
         }
@@ -102,46 +114,74 @@ impl Client {
         let Sampling { temperature, top_p, seed } =
             sampling.unwrap_or(Sampling { temperature: 0.0, top_p: 1.0, seed: 0 });
         let request = json!({
-            "model": self.model, "messages": messages, "max_tokens": max_tokens,
-            "temperature": temperature, "top_p": top_p,
+            "model": self.model, "messages": messages, "temperature": temperature, "top_p": top_p,
             // Some servers read a seed as a signed 32-bit number.
             "seed": seed % (1 << 31),
             "logprobs": true, "top_logprobs": 2,
         });
-        let body = self.call("chat/completions", Some(&request), interrupt)?;
-        let completions = reply::read(&body).and_then(|reply| reply.completions);
-        let completion =
-            completions.map_err(|reason| self.error(format!("its reply is unusable: {reason}")))?.remove(0);
-        // The code is read from the tokens. Servers spell a split character in several ways, so only ASCII is compared.
-        let ascii = |bytes: &[u8]| {
-            bytes.iter().filter(|byte| byte.is_ascii_graphic()).map(|&byte| char::from(byte)).collect::<String>()
-        };
-        let spelled: String = completion.tokens.iter().map(|token| ascii(&token.bytes)).collect();
-        if !spelled.contains(&ascii(body["choices"][0]["message"]["content"].as_str().unwrap_or_default().as_bytes())) {
-            return Err(self.error("the tokens in its log-probabilities do not add up to its text".into()));
+        let body = self.complete(&request, max_tokens, interrupt)?;
+        let choices = response::read(&body).and_then(|response| response.choices);
+        let choice = choices.map_err(|reason| self.error(format!("its reply is unusable: {reason}")))?.remove(0);
+        if faithfulness::has_lost_probabilities(&choice) {
+            return Err(
+                self.error("every log-probability after the first is 0; turn off its speculative decoding".into())
+            );
         }
-        Ok(Answer {
-            completion,
-            prompt_tokens: count(&body["usage"]["prompt_tokens"]),
-            cached_tokens: count(&body["usage"]["prompt_tokens_details"]["cached_tokens"]),
-        })
+        let prompt_tokens = count(&body["usage"]["prompt_tokens"]);
+        self.require_whole_prompt(messages, prompt_tokens, interrupt)?;
+        let cached_tokens = count(&body["usage"]["prompt_tokens_details"]["cached_tokens"]);
+        Ok(Answer { choice, prompt_tokens, cached_tokens })
     }
 
     /// A greedy reply that the server holds to a JSON schema.
     pub fn document(&self, messages: &[Message], schema: &Value, max_tokens: usize) -> Result<(String, Usage)> {
         let request = json!({
-            "model": self.model, "messages": messages, "max_tokens": max_tokens, "temperature": 0,
+            "model": self.model, "messages": messages, "temperature": 0,
             "response_format": { "type": "json_schema", "json_schema": { "name": "document", "strict": true, "schema": schema } },
         });
-        let body = self.call("chat/completions", Some(&request), &Interrupt::default())?;
+        let interrupt = Interrupt::default();
+        let body = self.complete(&request, max_tokens, &interrupt)?;
         if body["choices"][0]["finish_reason"] == "length" {
             return Err(self.error(format!("its document did not end within {max_tokens} tokens; see --max-tokens")));
         }
-        let text = body["choices"][0]["message"]["content"].as_str();
+        let text = Some(response::text_of(&body["choices"][0]["message"]["content"])).filter(|text| !text.is_empty());
         let [prompt_tokens, output_tokens] =
             ["prompt_tokens", "completion_tokens"].map(|key| count(&body["usage"][key]));
+        self.require_whole_prompt(messages, prompt_tokens, &interrupt)?;
         let usage = Usage { prompt_tokens, output_tokens, ..Usage::default() };
-        Ok((text.ok_or_else(|| self.error("its reply has no text".into()))?.into(), usage))
+        Ok((text.ok_or_else(|| self.error("its reply has no text".into()))?, usage))
+    }
+
+    /// Until the server has taken a request, a refusal may be about a field that it does not know.
+    fn complete(&self, request: &Value, max_tokens: usize, interrupt: &Interrupt) -> Result<Value> {
+        let mut dialect = self.dialect.get().cloned().unwrap_or_default();
+        loop {
+            match self.call("chat/completions", Some(&dialect.complete(request, max_tokens)), interrupt) {
+                Err(Error::Input(refusal)) if self.dialect.get().is_none() => {
+                    dialect = dialect.after(&refusal).ok_or(Error::Input(refusal))?;
+                }
+                answer => return answer.inspect(|_| drop(self.dialect.set(dialect))),
+            }
+        }
+    }
+
+    /// Ollama cuts a prompt to its context without a word, and the model then revises a file that it has half seen.
+    fn require_whole_prompt(&self, messages: &[Message], counted: usize, interrupt: &Interrupt) -> Result<()> {
+        // A cut prompt is one whose count does not grow with it.
+        let stays_the_same = || {
+            let mut padded = json!(messages);
+            padded[messages.len() - 1]["content"] = format!("{}{PADDING}", messages[messages.len() - 1].content).into();
+            let body = self.complete(&json!({ "model": self.model, "messages": padded }), 1, interrupt)?;
+            Ok::<_, Error>(count(&body["usage"]["prompt_tokens"]) <= counted)
+        };
+        if faithfulness::is_surely_cut(messages, counted) || (faithfulness::may_be_cut(counted) && stays_the_same()?) {
+            return Err(Error::Input(format!(
+                "upstream {}: it read only {counted} tokens of the prompt; give it a longer context, \
+                 as with OLLAMA_CONTEXT_LENGTH, or pick a part of the file with --lines or --function",
+                self.url()
+            )));
+        }
+        Ok(())
     }
 
     pub fn error(&self, reason: String) -> Error {
@@ -194,7 +234,8 @@ impl Client {
                     tokio::time::sleep(pause).await;
                 }
                 Failure::Passing(reason, _) => {
-                    return Err(Error::Unavailable { url: self.url(), reason: format!("{reason} (tries: {tries})") });
+                    let reason = if tries == 1 { reason } else { format!("after {tries} tries, {reason}") };
+                    return Err(Error::Unavailable { url: self.url(), reason });
                 }
                 Failure::Lasting(reason) => return Err(self.error(reason)),
                 Failure::Refused(reason) => return Err(Error::Input(self.error(reason).to_string())),
@@ -219,25 +260,35 @@ impl Client {
             tracing::warn!(reason, "upstream failed");
             Failure::Passing(reason, None)
         };
-        let response = request.timeout(timeout).send().await.map_err(unreachable)?;
-        let (status, pause) = (response.status(), asked_pause(&response));
-        let text = response.text().await.map_err(unreachable)?;
+        let mut response = request.timeout(timeout).send().await.map_err(unreachable)?;
+        let status = response.status();
+        let pause = asked_pause(&response);
+        let mut bytes = Vec::new();
+        while let Some(chunk) = response.chunk().await.map_err(unreachable)? {
+            bytes.extend(chunk);
+            if bytes.len() > LARGEST_RESPONSE {
+                return Err(Failure::Lasting(format!("/{route} answered with over {} MiB", LARGEST_RESPONSE >> 20)));
+            }
+        }
+        let text = String::from_utf8_lossy(&bytes);
         let value: Option<Value> = serde_json::from_str(&text).ok();
         if status.is_success() {
             return value
-                .ok_or_else(|| Failure::Lasting(format!("/{route} did not answer with JSON: {}", quoted(&text))));
+                .ok_or_else(|| Failure::Lasting(format!("/{route} did not answer with JSON\n{}", quoted(&text))));
         }
         // Its message may quote the code.
         tracing::warn!(status = status.as_u16(), "upstream failed");
-        let stated = value.as_ref().and_then(|value| value["error"]["message"].as_str().or(value["message"].as_str()));
-        let reason = format!("/{route} answered {status}: {}", quoted(stated.unwrap_or(&text)));
+        let stated =
+            value.and_then(|value| response::stated_error(&value).or(value["message"].as_str().map(str::to_owned)));
+        let is_about_the_key = [StatusCode::UNAUTHORIZED, StatusCode::FORBIDDEN].contains(&status);
+        let advice = if is_about_the_key { "; see --upstream-key" } else { "" };
+        let reason = format!("/{route} answered {status}{advice}\n{}", quoted(stated.as_deref().unwrap_or(&text)));
         Err(match status {
             StatusCode::REQUEST_TIMEOUT | StatusCode::TOO_MANY_REQUESTS => Failure::Passing(reason, pause),
             _ if status.is_server_error() => Failure::Passing(reason, pause),
-            StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN => {
-                Failure::Lasting(format!("{reason}; see --upstream-key"))
+            StatusCode::BAD_REQUEST | StatusCode::PAYLOAD_TOO_LARGE | StatusCode::UNPROCESSABLE_ENTITY => {
+                Failure::Refused(reason)
             }
-            StatusCode::BAD_REQUEST | StatusCode::PAYLOAD_TOO_LARGE => Failure::Refused(reason),
             _ => Failure::Lasting(reason),
         })
     }
