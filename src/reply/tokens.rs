@@ -49,17 +49,23 @@ fn loosely(tokens: &[&[u8]], text: &[u8]) -> Option<Vec<(usize, Range<usize>)>> 
     let mut spelled = 0;
     let mut cursor = 0;
     for (index, token) in tokens.iter().enumerate() {
-        let has_begun = spelled >= start;
+        let from = spelled;
         spelled += skeletons[index].len();
-        let has_ended = cursor == text.len()
-            || spelled - skeletons[index].len() >= start + offsets.len() && !skeletons[index].is_empty();
-        if (!has_begun && spelled <= start) || has_ended {
+        let is_before = from < start && spelled <= start;
+        let is_beyond = from >= start + offsets.len() && (spelled > from || (cursor == text.len() && token.is_ascii()));
+        if is_beyond {
+            break;
+        } else if is_before {
             continue;
         }
         let reached = (spelled - start).min(offsets.len());
         let printed_end = if skeletons[index].is_empty() { cursor } else { offsets[reached - 1] + 1 };
         let tail = token.iter().rposition(u8::is_ascii_graphic).map_or(0, |last| last + 1);
-        let end = printed_end + shared_start(&token[tail..], &text[printed_end..]);
+        let mut end = printed_end + shared_start(&token[tail..], &text[printed_end..]);
+        // A token that was spelled as nothing or as a replacement wrote the characters that stand here.
+        if skeletons[index].is_empty() && (end == cursor || !token.is_ascii()) {
+            end += text[end..].iter().take_while(|byte| !byte.is_ascii()).count();
+        }
         placed.push((index, cursor..end));
         cursor = end;
     }
