@@ -47,6 +47,11 @@ impl<'a> Plan<'a> {
         Ok(Self { model, subject, excerpt, prompt, input_tokens, first_line, limit })
     }
 
+    /// The length of a reply that changes nothing, or of the supplied one.
+    pub fn expected_tokens(&self) -> usize {
+        self.prompt.expected.len()
+    }
+
     fn reader(&self) -> ReplyReader<'_> {
         ReplyReader::new(self.model, &self.excerpt, &self.prompt.lead, self.subject)
     }
