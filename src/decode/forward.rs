@@ -7,6 +7,9 @@ use super::pace::USUAL_TILE_COST;
 use super::{Distribution, Summary};
 use crate::error::Result;
 
+/// Bounds a pass's working memory. Larger passes are no faster for each row.
+pub const MAX_PASS_ROWS: usize = 96;
+
 /// A model. It keeps nothing between calls: what it knows of a sequence travels in the sequence's [`Cache`].
 pub trait Forward: Send + Sync {
     /// Runs the passes together, and answers them in order.
@@ -14,6 +17,14 @@ pub trait Forward: Send + Sync {
 
     /// `observations` are those of the prompt's last token, and of each token of the reply.
     fn summarise(&self, observations: &[Observation]) -> Result<Summary>;
+
+    /// Lets go of what `cache` holds past `length` positions, where that is free.
+    fn shorten(&self, cache: Cache, _length: usize) -> Cache {
+        cache
+    }
+
+    /// Hands the memory of dropped caches and observations back to the system.
+    fn release_memory(&self) {}
 
     /// See [`super::Pace::tile_cost`].
     fn tile_cost(&self) -> f64 {

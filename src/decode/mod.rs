@@ -1,9 +1,14 @@
 //! Decoding with drafts, forced prefixes and sampling, over caches that are cheap to fork. It knows no tensors and no text.
 
+mod allowance;
 mod batch;
+mod budget;
 mod distribution;
 mod draft;
+mod engine;
 mod forward;
+mod generation;
+mod holding;
 mod interrupt;
 mod pace;
 mod prefixes;
@@ -15,12 +20,18 @@ mod session;
 mod summary;
 #[cfg(test)]
 mod tests;
+mod usage;
 
+pub use allowance::{Allowance, Footprint};
+pub use budget::Load;
 pub use distribution::{Choice, Distribution, Sampling};
+pub use engine::Engine;
 pub use forward::{Cache, Forward, Observation, Pass, Passed, Step, observed};
+pub use generation::{Ending, Generation};
 pub use interrupt::Interrupt;
 pub use pace::Pace;
 pub use relay::{Baton, relay};
 pub use sequence::{Decoded, Pick, Sequence};
-pub use session::{Decoder, Ending, Engine, Generation, Usage};
+pub use session::{Decoder, Forecast};
 pub use summary::{Seen, Summary};
+pub use usage::Usage;

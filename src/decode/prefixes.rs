@@ -38,6 +38,18 @@ impl Prefixes {
         self.shrink(1);
     }
 
+    /// Drops entries, the least recently used first, until the `cost` of their lengths is within `bytes`. Returns the cost of those dropped.
+    pub fn fit(&mut self, bytes: usize, cost: impl Fn(usize) -> usize) -> usize {
+        let before: usize = self.entries.iter().map(|(held, _)| cost(held.len())).sum();
+        let mut left = before;
+        while left > bytes
+            && let Some((held, _)) = self.entries.pop_front()
+        {
+            left -= cost(held.len());
+        }
+        before - left
+    }
+
     pub fn clear(&mut self) {
         self.entries.clear();
     }

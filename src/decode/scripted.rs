@@ -36,7 +36,7 @@ impl Scripted {
         cache.truncate(pass.position);
         cache.extend(pass.tokens);
         let step = |end: usize| {
-            let reply = &cache[pass.reply_start..end];
+            let reply = &cache[pass.reply_start.min(end)..end];
             // Both depend on every token before, so a stale cache or a misplaced step shows.
             let total: u32 = cache[..end].iter().map(|id| id + 1).sum();
             let attention = reply.iter().map(|id| (id + 1) as f32 / total as f32).collect();

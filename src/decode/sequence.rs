@@ -1,7 +1,8 @@
 //! A prompt and a reply, with all that the model has computed for them. A clone is a cheap fork.
 
-use super::{Cache, Choice, Forward, Observation};
-use crate::error::Result;
+use std::sync::{Arc, Mutex};
+
+use super::{Cache, Choice, Observation};
 
 /// A token of a reply, beside what the model expected there.
 #[derive(Debug, Clone, PartialEq)]
@@ -35,19 +36,34 @@ impl Decoded {
     }
 }
 
+/// The bulk of a sequence. It follows from the tokens, so it can be dropped when memory is short, and computed again.
+#[derive(Clone, Default)]
+pub(super) struct Computed {
+    /// Holds every token but perhaps the last.
+    pub cache: Cache,
+    /// One for the prompt's last token, and one for each token of the reply that has been run.
+    pub observations: Vec<Observation>,
+}
+
+/// Empty once the decoder that filled it has given up its memory.
+pub(super) type Slot = Mutex<Option<Computed>>;
+
 #[derive(Clone)]
 pub struct Sequence {
-    /// Holds every token but perhaps the last.
-    pub(super) cache: Cache,
     /// The prompt, then the reply.
     pub(super) ids: Vec<u32>,
     pub(super) prompt_length: usize,
     pub(super) picks: Vec<Pick>,
-    /// One for the prompt's last token, and one for each token of the reply that has been run.
-    pub(super) observations: Vec<Observation>,
+    /// The token that ended the reply, if that is no part of it.
+    pub ended_by: Option<Pick>,
+    pub(super) slot: Arc<Slot>,
 }
 
 impl Sequence {
+    pub(super) fn new(prompt: &[u32], slot: Arc<Slot>) -> Self {
+        Self { ids: prompt.into(), prompt_length: prompt.len(), picks: Vec::new(), ended_by: None, slot }
+    }
+
     pub(super) fn reply(&self) -> &[u32] {
         &self.ids[self.prompt_length..]
     }
@@ -55,16 +71,22 @@ impl Sequence {
     pub(super) fn cut(&mut self, reply_length: usize) {
         self.ids.truncate(self.prompt_length + reply_length);
         self.picks.truncate(reply_length);
-        self.observations.truncate(1 + reply_length);
+        self.ended_by = None;
     }
 
-    pub(super) fn decoded(&self, model: &dyn Forward, truncated: bool) -> Result<Decoded> {
-        let summary = model.summarise(&self.observations)?;
-        Ok(Decoded {
-            picks: self.picks.clone(),
-            attention: summary.attention(),
-            embedding: summary.embedding(),
-            truncated,
-        })
+    /// Whether a clone keeps what it was forked from.
+    pub(super) fn is_fork(&self) -> bool {
+        Arc::strong_count(&self.slot) > 1
+    }
+
+    pub(super) fn computed(&self) -> Option<Computed> {
+        self.slot.lock().expect("no holder panics").clone()
+    }
+
+    /// Clones of the sequence keep theirs.
+    pub(super) fn take_computed(&mut self) -> Option<Computed> {
+        let computed = self.computed();
+        self.slot = Arc::default();
+        computed
     }
 }

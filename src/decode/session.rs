@@ -1,103 +1,23 @@
 //! The decoding loop: run the last token and a guess at what follows, then keep as much of the guess as holds.
 
-use std::collections::VecDeque;
-use std::sync::{Arc, Mutex, MutexGuard, OnceLock};
-
-use serde::Serialize;
-
-use super::batch::Batcher;
-use super::draft::{Drafter, Prices};
-use super::pace::TILE;
-use super::prefixes::{Prefixes, common_prefix};
-use super::{Decoded, Distribution, Forward, Interrupt, Pass, Pick, Sampling, Sequence, Step};
+use super::draft::Drafter;
+use super::holding::Holding;
+use super::prefixes::common_prefix;
+use super::sequence::Computed;
+use super::{Decoded, Ending, Engine, Generation, Interrupt, Pass, Pick, Sequence, Step, Usage};
 use crate::error::Result;
 
-/// Bounds a pass's working memory. Larger passes are no faster for each row.
-const MAX_PASS_ROWS: usize = 96;
-/// Beside other requests, a long prompt goes in steps this short, since they all wait for each one.
-const CROWDED_PASS_ROWS: usize = 24;
-/// There, no row is free, so a guess must be this likely.
-const CROWDED_ROW_PRICE: f64 = 0.65;
-/// Drafts draw on this many tokens of the latest replies.
-const REMEMBERED_TOKENS: usize = 8192;
-/// A branch may force any of these but the first.
-const LIKELIEST: usize = 4;
-
-/// The model's work for one request, abandoned branches included.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, utoipa::ToSchema)]
-#[non_exhaustive]
-pub struct Usage {
-    /// The cached ones included.
-    pub prompt_tokens: usize,
-    /// Prompt tokens shared with an earlier request, and so not computed again.
-    pub cached_tokens: usize,
-    /// Written or scored.
-    pub output_tokens: usize,
-    /// Guessed ahead, to be verified together.
-    pub drafted_tokens: usize,
-    /// The guesses that were right.
-    pub accepted_tokens: usize,
-    /// Forward passes, those over the prompt included.
-    pub passes: usize,
+/// What a decoder asks of the budget before its first pass. It changes nothing but the time.
+#[derive(Debug, Clone, Copy)]
+pub struct Forecast {
+    pub reply_tokens: usize,
+    /// Whether a second reply will be written while the first is kept.
+    pub forks: bool,
 }
 
-impl Usage {
-    /// Adds the work of another reply to the same prompt.
-    pub(crate) fn add(&mut self, reply: Self) {
-        self.output_tokens += reply.output_tokens;
-        self.drafted_tokens += reply.drafted_tokens;
-        self.accepted_tokens += reply.accepted_tokens;
-        self.passes += reply.passes;
-    }
-
-    /// Adds the work for another prompt.
-    pub(crate) fn add_request(&mut self, other: Self) {
-        self.add(other);
-        self.prompt_tokens += other.prompt_tokens;
-        self.cached_tokens += other.cached_tokens;
-    }
-}
-
-/// Decides where a reply is over.
-pub trait Ending {
-    /// If the last token of `reply` ends it, how many tokens are kept.
-    fn kept(&self, reply: &[u32]) -> Option<usize>;
-}
-
-pub type Guide<'a> = &'a dyn Fn(&Distribution) -> Result<u32>;
-
-/// How to write one reply.
-#[derive(Clone, Copy)]
-pub struct Generation<'a> {
-    /// The reply starts with these, which keep their true probabilities.
-    pub forced: &'a [u32],
-    /// The longest reply.
-    pub limit: usize,
-    pub ending: &'a dyn Ending,
-    /// Greedy if `None`.
-    pub sampling: Option<Sampling>,
-    /// Picks each token that is not forced, in place of that.
-    pub guide: Option<Guide<'a>>,
-    /// A reply that this one may resemble. It only feeds the drafts.
-    pub resembles: &'a [u32],
-    /// How many tokens [`Pick::likeliest`] holds.
-    pub likeliest: usize,
-    /// Sees each token as it is picked, even one that the ending will cut.
-    pub watch: Option<&'a dyn Fn(&Pick)>,
-}
-
-impl<'a> Generation<'a> {
-    pub fn greedy(limit: usize, ending: &'a dyn Ending) -> Self {
-        Self {
-            forced: &[],
-            limit,
-            ending,
-            sampling: None,
-            guide: None,
-            resembles: &[],
-            likeliest: LIKELIEST,
-            watch: None,
-        }
+impl Default for Forecast {
+    fn default() -> Self {
+        Self { reply_tokens: 256, forks: false }
     }
 }
 
@@ -109,106 +29,60 @@ impl Ending for AfterTokens {
     }
 }
 
-/// A model, with what it has read and written lately. Any number of requests can use one.
-pub struct Engine {
-    model: Arc<dyn Forward>,
-    /// Stands in for the model once the engine is shared.
-    batcher: OnceLock<Batcher>,
-    drafting: bool,
-    prefixes: Mutex<Prefixes>,
-    replies: Mutex<VecDeque<u32>>,
-}
-
-impl Engine {
-    pub fn new(model: Box<dyn Forward>, drafting: bool) -> Self {
-        let (batcher, replies) = Default::default();
-        Self { model: model.into(), batcher, drafting, prefixes: Mutex::new(Prefixes::new(0)), replies }
-    }
-
-    /// From now on, the passes of concurrent requests run together.
-    pub fn share(&self) -> Result<()> {
-        if self.batcher.get().is_none() {
-            self.batcher.set(Batcher::new(self.model.clone())?).ok();
-        }
-        Ok(())
-    }
-
-    /// Keeps this many tokens of recent requests. Without it, a request can reuse only the one before.
-    pub fn cache_up_to(&self, tokens: usize) {
-        *self.prefixes() = Prefixes::new(tokens);
-    }
-
-    pub fn decoder(&self, interrupt: Interrupt) -> Decoder<'_> {
-        Decoder { engine: self, interrupt, usage: Usage::default() }
-    }
-
-    pub fn is_alive(&self) -> bool {
-        self.model().is_alive()
-    }
-
-    pub fn forget_prompts(&self) {
-        self.prefixes().clear();
-        self.replies().clear();
-    }
-
-    fn model(&self) -> &dyn Forward {
-        self.batcher.get().map_or(&*self.model, |batcher| batcher)
-    }
-
-    fn prefixes(&self) -> MutexGuard<'_, Prefixes> {
-        self.prefixes.lock().expect("no holder panics")
-    }
-
-    fn replies(&self) -> MutexGuard<'_, VecDeque<u32>> {
-        self.replies.lock().expect("no holder panics")
-    }
-
-    fn remember_reply(&self, tokens: &[u32]) {
-        let mut replies = self.replies();
-        replies.extend(tokens);
-        let excess = replies.len().saturating_sub(REMEMBERED_TOKENS);
-        replies.drain(..excess);
-    }
-
-    fn prices(&self) -> Prices {
-        let tile = self.model().tile_cost();
-        Prices { tile, row: if self.model().is_crowded() { CROWDED_ROW_PRICE } else { tile / TILE as f64 } }
-    }
-
-    fn pass_rows(&self) -> usize {
-        if self.model().is_crowded() { CROWDED_PASS_ROWS } else { MAX_PASS_ROWS }
-    }
-}
-
-/// One request's use of an [`Engine`].
+/// One request's use of an [`Engine`]. It holds memory from its first pass until it is dropped, so whoever has one must
+/// not wait for the work of another.
+///
+/// One that needs more than is free gives up all it has, waits its turn, and computes its sequence again.
 pub struct Decoder<'a> {
     engine: &'a Engine,
+    holding: Holding<'a>,
+    forecast: Forecast,
     pub interrupt: Interrupt,
     pub usage: Usage,
 }
 
+impl Engine {
+    pub fn decoder(&self, interrupt: Interrupt) -> Decoder<'_> {
+        let holding = Holding::new(self);
+        Decoder { engine: self, holding, forecast: Forecast::default(), interrupt, usage: Usage::default() }
+    }
+}
+
 impl Decoder<'_> {
+    pub fn expecting(self, forecast: Forecast) -> Self {
+        Self { forecast, ..self }
+    }
+
     /// A sequence with no reply yet. `prompt` must not be empty.
     pub fn read(&mut self, prompt: &[u32]) -> Result<Sequence> {
-        // The last token runs with the first draft, since its step predicts the reply's first token.
+        self.await_turn(prompt.len())?;
+        let (computed, cached_tokens) = self.compute_prompt(prompt)?;
+        self.usage.cached_tokens += cached_tokens;
+        Ok(self.finish_reading(prompt, computed))
+    }
+
+    /// The same, with what the model made of each token after the first. No cached prompt can help with that.
+    pub fn measure(&mut self, prompt: &[u32], likeliest: usize) -> Result<(Vec<Pick>, Sequence)> {
+        self.await_turn(prompt.len())?;
         let known = &prompt[..prompt.len() - 1];
-        let (cache, mut position) = self.engine.prefixes().longest(known);
-        self.usage.prompt_tokens += prompt.len();
-        self.usage.cached_tokens += position;
-        let (picks, observations) = Default::default();
-        let mut sequence = Sequence { cache, ids: prompt.into(), prompt_length: prompt.len(), picks, observations };
-        while position < known.len() {
-            let chunk = &known[position..known.len().min(position + self.engine.pass_rows())];
-            self.pass(&mut sequence, position, chunk, 0)?;
-            position += chunk.len();
+        let mut computed = Computed::default();
+        let mut picks = Vec::with_capacity(known.len());
+        while picks.len() < known.len() {
+            let chunk = self.chunk(known, picks.len());
+            for Step { distribution, .. } in self.pass(&mut computed, prompt.len(), picks.len(), chunk, chunk.len())? {
+                let likeliest = distribution.likeliest(likeliest.max(2))?;
+                picks.push(Pick { token: distribution.choice(prompt[picks.len() + 1])?, likeliest });
+            }
         }
-        self.engine.prefixes().remember(known, &sequence.cache);
-        Ok(sequence)
+        self.engine.remember_prompt(known, &computed.cache);
+        Ok((picks, self.finish_reading(prompt, computed)))
     }
 
     /// Keeps a finished reply cached too, for a conversation that may go on from it.
     pub fn remember(&self, sequence: &Sequence) {
-        self.engine.prefixes().remember(&sequence.ids, &sequence.cache);
+        if let Some(computed) = sequence.computed() {
+            self.engine.remember_prompt(&sequence.ids, &computed.cache);
+        }
     }
 
     /// Measures a reply that is already written.
@@ -219,23 +93,41 @@ impl Decoder<'_> {
 
     /// Writes a reply in place of the sequence's own, of which it keeps what `forced` repeats.
     pub fn generate(&mut self, mut sequence: Sequence, how: Generation) -> Result<(Decoded, Sequence)> {
+        let allowance = self.engine.allowance;
+        let prompt_length = sequence.prompt_length;
+        let longest = allowance.longest_reply(prompt_length, how.limit);
         let shared = common_prefix(sequence.reply(), &how.forced[..how.forced.len().saturating_sub(1)]);
         sequence.cut(shared);
+        let mut borrowed = if sequence.is_fork() { allowance.footprint.shared(prompt_length) } else { 0 };
+        let mut kept = sequence.take_computed();
         // No distribution is kept, so the last token runs again. One more row costs next to nothing.
-        sequence.observations.truncate(shared);
-        let earlier = self.engine.replies().iter().copied().collect();
-        let mut drafter = Drafter::new(earlier, how.resembles, how.forced.len());
+        kept.iter_mut().for_each(|computed| computed.observations.truncate(shared));
+        let mut drafter = Drafter::new(self.engine.earlier_replies(), how.resembles, how.forced.len());
         let mut is_over = false;
-        let truncated = 'reply: loop {
-            let guess = if is_over { Vec::new() } else { self.guess(&sequence, &how, &mut drafter) };
+        let (mut computed, truncated) = 'reply: loop {
+            // Cutting the reply here would make a result depend on the machine.
+            allowance.require(prompt_length, sequence.picks.len())?;
+            let guess = if is_over { Vec::new() } else { self.guess(&sequence, &how, longest, &mut drafter) };
+            let length = sequence.picks.len() + guess.len();
+            let needed = allowance.footprint.working(prompt_length, length);
+            kept = kept.filter(|_| self.holding.grow(needed - borrowed));
+            let mut computed = match kept {
+                Some(computed) => computed,
+                None => {
+                    borrowed = 0;
+                    // Doubling keeps the work that is done twice in proportion to the reply.
+                    let ahead = (2 * length).max(how.forced.len()).max(self.forecast.reply_tokens).min(longest);
+                    self.compute_again(&sequence, ahead)?
+                }
+            };
             let position = sequence.ids.len() - 1;
             let tokens = [&sequence.ids[position..], &guess].concat();
-            let steps = self.pass(&mut sequence, position, &tokens, tokens.len())?;
+            let steps = self.pass(&mut computed, prompt_length, position, &tokens, tokens.len())?;
             for (row, Step { distribution, observation }) in steps.into_iter().enumerate() {
-                sequence.observations.push(observation);
+                computed.observations.push(observation);
                 // A token that ends the reply and is kept still needed its step, for its attention.
                 if is_over {
-                    break 'reply false;
+                    break 'reply (computed, false);
                 }
                 let (index, likeliest) = (sequence.picks.len(), distribution.likeliest(how.likeliest.max(2))?);
                 let forced = how.forced.get(index).copied();
@@ -249,11 +141,12 @@ impl Decoder<'_> {
                 match how.ending.kept(sequence.reply()) {
                     Some(kept) if kept <= index => {
                         sequence.cut(kept);
-                        break 'reply false;
+                        sequence.ended_by = Some(Pick { token: distribution.choice(id)?, likeliest });
+                        break 'reply (computed, false);
                     }
                     _ if index == how.limit => {
                         sequence.cut(index);
-                        break 'reply true;
+                        break 'reply (computed, true);
                     }
                     kept => is_over = kept.is_some(),
                 }
@@ -266,18 +159,23 @@ impl Decoder<'_> {
                 }
                 self.usage.accepted_tokens += usize::from(forced.is_none());
             }
+            kept = Some(computed);
         };
-        self.engine.remember_reply(&sequence.reply()[shared.min(sequence.picks.len())..]);
-        Ok((sequence.decoded(self.engine.model(), truncated)?, sequence))
+        let picks = sequence.picks.clone();
+        self.engine.remember_reply(&sequence.reply()[shared.min(picks.len())..]);
+        computed.observations.truncate(1 + picks.len());
+        let summary = self.engine.model().summarise(&computed.observations)?;
+        sequence.slot = self.holding.rest(computed, allowance.footprint.resting(prompt_length, picks.len()));
+        Ok((Decoded { picks, attention: summary.attention(), embedding: summary.embedding(), truncated }, sequence))
     }
 
-    /// What may follow the sequence: the tokens that are still to be forced, then a draft.
-    fn guess(&mut self, sequence: &Sequence, how: &Generation, drafter: &mut Drafter) -> Vec<u32> {
+    /// What may follow the sequence, in a reply of up to `longest` tokens: those that are still to be forced, then a draft.
+    fn guess(&mut self, sequence: &Sequence, how: &Generation, longest: usize, drafter: &mut Drafter) -> Vec<u32> {
         if !self.engine.drafting {
             return Vec::new();
         }
         let forced = how.forced.get(sequence.picks.len()..).unwrap_or_default();
-        let room = (self.engine.pass_rows() - 1).min(how.limit - sequence.picks.len());
+        let room = (self.engine.pass_rows() - 1).min(longest - sequence.picks.len());
         if forced.len() >= room {
             return forced[..room].into();
         }
@@ -287,13 +185,72 @@ impl Decoder<'_> {
         [forced, &draft].concat()
     }
 
-    fn pass(&mut self, sequence: &mut Sequence, position: usize, tokens: &[u32], observed: usize) -> Result<Vec<Step>> {
+    /// Returns once there is memory for a prompt of this length, and for the replies that are forecast.
+    fn await_turn(&mut self, prompt_length: usize) -> Result<()> {
+        self.engine.allowance.require(prompt_length, 0)?;
+        let Forecast { reply_tokens, forks } = self.forecast;
+        let footprint = self.engine.allowance.footprint;
+        let parent = footprint.resting(prompt_length, reply_tokens) - footprint.shared(prompt_length);
+        let bytes = footprint.working(prompt_length, reply_tokens) + if forks { parent } else { 0 };
+        if self.holding.grow(bytes) { Ok(()) } else { self.holding.start_over(bytes, &self.interrupt) }
+    }
+
+    /// With the number of tokens that were found cached.
+    fn compute_prompt(&mut self, prompt: &[u32]) -> Result<(Computed, usize)> {
+        // The last token runs with the first draft, since its step predicts the reply's first token.
+        let known = &prompt[..prompt.len() - 1];
+        let (cache, cached_tokens) = self.engine.recall(known);
+        let mut computed = Computed { cache, observations: Vec::new() };
+        let mut position = cached_tokens;
+        while position < known.len() {
+            let chunk = self.chunk(known, position);
+            self.pass(&mut computed, prompt.len(), position, chunk, 0)?;
+            position += chunk.len();
+        }
+        self.engine.remember_prompt(known, &computed.cache);
+        Ok((computed, cached_tokens))
+    }
+
+    fn finish_reading(&mut self, prompt: &[u32], computed: Computed) -> Sequence {
+        self.usage.prompt_tokens += prompt.len();
+        Sequence::new(prompt, self.holding.rest(computed, self.engine.allowance.footprint.resting(prompt.len(), 0)))
+    }
+
+    /// Waits for the memory of a reply of `reply_tokens`, and runs all of the sequence but its last token.
+    fn compute_again(&mut self, sequence: &Sequence, reply_tokens: usize) -> Result<Computed> {
+        let Sequence { ids, prompt_length, .. } = sequence;
+        let bytes = self.engine.allowance.footprint.working(*prompt_length, reply_tokens);
+        self.holding.start_over(bytes, &self.interrupt)?;
+        let (mut computed, _) = self.compute_prompt(&ids[..*prompt_length])?;
+        while computed.observations.len() < sequence.picks.len() {
+            let position = prompt_length - 1 + computed.observations.len();
+            let chunk = self.chunk(&ids[..ids.len() - 1], position);
+            let steps = self.pass(&mut computed, *prompt_length, position, chunk, chunk.len())?;
+            computed.observations.extend(steps.into_iter().map(|step| step.observation));
+        }
+        Ok(computed)
+    }
+
+    /// As many of the tokens from `position` on as one pass takes.
+    fn chunk<'t>(&self, tokens: &'t [u32], position: usize) -> &'t [u32] {
+        &tokens[position..tokens.len().min(position + self.engine.pass_rows())]
+    }
+
+    fn pass(
+        &mut self,
+        computed: &mut Computed,
+        reply_start: usize,
+        position: usize,
+        tokens: &[u32],
+        observed: usize,
+    ) -> Result<Vec<Step>> {
         self.interrupt.check()?;
+        self.engine.evict_prompts();
         self.usage.passes += 1;
-        let cache = std::mem::take(&mut sequence.cache);
-        let pass = Pass { cache, tokens: tokens.into(), position, observed, reply_start: sequence.prompt_length };
+        let cache = std::mem::take(&mut computed.cache);
+        let pass = Pass { cache, tokens: tokens.into(), position, observed, reply_start };
         let passed = self.engine.model().forward(vec![pass])?.remove(0);
-        sequence.cache = passed.cache;
+        computed.cache = passed.cache;
         Ok(passed.steps)
     }
 }

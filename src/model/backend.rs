@@ -46,6 +46,12 @@ pub trait Backend: Send + Sync + 'static {
         tables: &Self::Tables,
     ) -> Result<(Tensor, Self::OnReply)>;
 
+    /// See [`crate::decode::Forward::shorten`].
+    fn shorten(&self, _cache: &mut Self::Cache, _length: usize) {}
+
+    /// See [`crate::decode::Forward::release_memory`].
+    fn release_memory(&self) {}
+
     fn distributions(&self, logits: &Tensor) -> Result<Vec<Distribution>>;
 
     /// One for each row of `states`.

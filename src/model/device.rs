@@ -2,11 +2,16 @@
 
 use super::checkpoint::Checkpoint;
 use super::config::Config;
+use super::memory::Headroom;
 use super::stock::Stock;
 use super::transformer::Transformer;
-use super::tuned::{Kernel, Layout, Tuned};
-use crate::decode::Forward;
+use super::tuned::{Kernel, Layout, Tuned, allocator};
+use crate::decode::{Allowance, Footprint, Forward};
 use crate::error::{Error, Result};
+
+const FLOAT: usize = size_of::<f32>();
+/// A token of a reply with its rivals, as the decoder, a revision and its JSON hold it.
+const TOKEN_RECORD_BYTES: usize = 2048;
 
 /// Where the model runs.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, clap::ValueEnum)]
@@ -29,7 +34,11 @@ pub enum Placement {
 }
 
 impl Placement {
+    /// Call it before the model's threads start.
     pub fn choose(device: Device) -> Result<Self> {
+        if Headroom::is_set_by_mappings() {
+            allocator::share_one_arena();
+        }
         let cpu = Self::Tuned(Kernel::available()[0]);
         match device {
             Device::Cpu => Ok(cpu),
@@ -54,49 +63,71 @@ impl Placement {
         }
     }
 
-    /// The bytes that the weights would take here, and those that are free, where the system tells.
-    fn memory(&self, checkpoint: &Checkpoint) -> Result<(u64, Option<u64>)> {
+    /// The bytes that the weights would take here, and those that are left, where the system tells.
+    fn memory(&self, checkpoint: &Checkpoint, chosen: Option<u64>) -> Result<(u64, Option<Headroom>)> {
         Ok(match self {
-            Self::Tuned(_) => (checkpoint.memory(|format| Layout::of(format).bits())?, free_memory()),
+            Self::Tuned(_) => (checkpoint.memory(|format| Layout::of(format).bits())?, Headroom::of_process(chosen)),
             #[cfg(feature = "cuda")]
-            Self::Stock(candle_core::Device::Cuda(gpu)) => (
-                checkpoint.memory(|_| 32)?,
-                gpu.cuda_stream().context().mem_get_info().ok().map(|(free, _)| free as u64),
-            ),
-            Self::Stock(_) => (checkpoint.memory(|_| 32)?, free_memory()),
+            Self::Stock(candle_core::Device::Cuda(gpu)) => {
+                let free = gpu.cuda_stream().context().mem_get_info().ok();
+                let free = free.map(|(free, _)| Headroom { bytes: free as u64, limit: "the GPU's free memory" });
+                let chosen = chosen.map(|bytes| Headroom { bytes, limit: "--max-memory" });
+                (checkpoint.memory(|_| 32)?, free.into_iter().chain(chosen).min())
+            }
+            Self::Stock(_) => (checkpoint.memory(|_| 32)?, Headroom::of_process(chosen)),
         })
     }
 
-    /// How many tokens' keys and values fit beside the weights. `None` also if those do not fit, which `load` tells.
-    pub(super) fn affordable_tokens(&self, config: &Config, checkpoint: &Checkpoint) -> Result<Option<usize>> {
-        let (needed, free) = self.memory(checkpoint)?;
-        let per_token = 2 * size_of::<f32>() * config.layers * config.heads.key_value * config.heads.size;
-        Ok(free.and_then(|free| free.checked_sub(needed)).map(|spare| spare as usize / per_token))
+    /// What requests may take beside the weights. `None` also if those do not fit, which `load` tells.
+    pub(super) fn allowance(
+        &self,
+        config: &Config,
+        checkpoint: &Checkpoint,
+        chosen: Option<u64>,
+    ) -> Result<Option<Allowance>> {
+        let (weights, headroom) = self.memory(checkpoint, chosen)?;
+        let footprint = self.footprint(config);
+        Ok(headroom.and_then(|own| Some(Allowance { bytes: own.budget(weights)?, limit: own.limit, footprint })))
     }
 
-    pub(super) fn load(&self, config: &Config, checkpoint: &Checkpoint, threads: usize) -> Result<Box<dyn Forward>> {
-        self.memory(checkpoint).and_then(|(needed, free)| require_memory(needed, free))?;
+    fn footprint(&self, config: &Config) -> Footprint {
+        let Config { layers, heads, hidden_size, intermediate_size, vocab_size, .. } = *config;
+        let activations = 6 * hidden_size + 2 * heads.qkv_width() + 2 * intermediate_size;
+        let tuned = Footprint {
+            position: 2 * FLOAT * layers * heads.key_value * heads.size,
+            reply_token: FLOAT * hidden_size + TOKEN_RECORD_BYTES,
+            pair: FLOAT * layers,
+            // The logits are copied once, from the product into the distributions.
+            row: FLOAT * (2 * vocab_size + activations),
+            row_position: FLOAT * heads.query,
+            forks_share: true,
+        };
+        match self {
+            Self::Tuned(_) => tuned,
+            // Whole matrices of attention in place of triangles, f64 in the softmax and the rollout, and a copy for each step.
+            Self::Stock(_) => Footprint {
+                position: tuned.position + 2 * tuned.position / layers,
+                pair: 3 * tuned.pair + 6 * FLOAT,
+                row: 4 * tuned.row,
+                row_position: 4 * tuned.row_position,
+                forks_share: false,
+                ..tuned
+            },
+        }
+    }
+
+    pub(super) fn load(
+        &self,
+        config: &Config,
+        checkpoint: &Checkpoint,
+        chosen: Option<u64>,
+        threads: usize,
+    ) -> Result<Box<dyn Forward>> {
+        let (weights, headroom) = self.memory(checkpoint, chosen)?;
+        headroom.map_or(Ok(()), |headroom| headroom.require(weights))?;
         Ok(match self {
             Self::Tuned(kernel) => Box::new(Transformer::load(Tuned(*kernel), config, checkpoint, threads)?),
             Self::Stock(device) => Box::new(Transformer::load(Stock(device.clone()), config, checkpoint, threads)?),
         })
     }
-}
-
-/// `None` where the system does not tell.
-fn free_memory() -> Option<u64> {
-    let mut system = sysinfo::System::new().ok()?;
-    system.refresh_memory();
-    // A container's own count of what is free takes cached files for used, so only its limit is of use.
-    let limit = system.cgroup_limits().map_or(u64::MAX, |limits| limits.total_memory);
-    Some(system.available_memory().min(limit)).filter(|&free| free > 0)
-}
-
-/// Loading would end with a kill, and no message.
-pub(super) fn require_memory(needed: u64, free: Option<u64>) -> Result<()> {
-    let Some(free) = free.filter(|&free| free < needed) else { return Ok(()) };
-    let [needed, free] = [needed, free].map(|bytes| bytes as f64 / 1e9);
-    Err(Error::Engine(format!(
-        "the weights need {needed:.1} GB of memory, and {free:.1} GB is free; use a smaller model, or fewer bits on the CPU"
-    )))
 }

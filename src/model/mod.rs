@@ -1,6 +1,7 @@
 //! A model's files, tokenizer and forward pass. The only user of candle.
 
 mod backend;
+mod bound;
 mod chat;
 mod checkpoint;
 mod config;
@@ -12,6 +13,7 @@ mod gguf;
 mod hub;
 mod location;
 mod manifest;
+mod memory;
 mod parts;
 mod rotary;
 mod stock;
@@ -31,7 +33,7 @@ pub use manifest::{Manifest, Wording};
 pub use tuned::Kernel;
 pub use vocabulary::Vocabulary;
 
-use crate::decode::Forward;
+use crate::decode::{Allowance, Forward};
 use crate::error::{Error, Result};
 use chat::Chat;
 use checkpoint::Checkpoint;
@@ -51,10 +53,12 @@ pub struct Model {
     pub wording: Wording,
     pub vocabulary: Vocabulary,
     pub end_tokens: Vec<u32>,
+    /// Unlimited until [`Model::placed`].
+    pub allowance: Allowance,
     chat: Chat,
     config: Config,
     checkpoint: Checkpoint,
-    affordable_tokens: usize,
+    max_memory_bytes: Option<u64>,
 }
 
 impl Model {
@@ -86,18 +90,19 @@ impl Model {
             chat,
             config,
             checkpoint,
-            affordable_tokens: usize::MAX,
+            allowance: Allowance::default(),
+            max_memory_bytes: None,
         })
     }
 
     /// Limits requests to the memory that will be free beside the weights.
-    pub fn placed(self, placement: &Placement) -> Result<Self> {
-        let affordable_tokens = placement.affordable_tokens(&self.config, &self.checkpoint)?.unwrap_or(usize::MAX);
-        Ok(Self { affordable_tokens, ..self })
+    pub fn placed(self, placement: &Placement, max_memory_bytes: Option<u64>) -> Result<Self> {
+        let allowance = placement.allowance(&self.config, &self.checkpoint, max_memory_bytes)?.unwrap_or_default();
+        Ok(Self { allowance, max_memory_bytes, ..self })
     }
 
     pub fn load(&self, placement: &Placement, threads: usize) -> Result<Box<dyn Forward>> {
-        placement.load(&self.config, &self.checkpoint, threads)
+        placement.load(&self.config, &self.checkpoint, self.max_memory_bytes, threads)
     }
 
     /// The tokens of a conversation in which the assistant has written `reply` so far.
@@ -105,23 +110,20 @@ impl Model {
         self.chat.encode(&self.vocabulary, messages, reply)
     }
 
-    /// The most tokens that a prompt of this length and its reply may have together.
+    /// The most tokens that a prompt of this length and its reply may have together, on any machine.
     pub fn token_limit(&self, prompt_tokens: usize) -> usize {
         let longest_reply = (2 * MAX_ATTENTION_BYTES / size_of::<f32>() / self.config.layers).isqrt();
-        self.config.context.min(prompt_tokens + longest_reply).min(self.affordable_tokens)
+        self.config.context.min(prompt_tokens + longest_reply)
     }
 
-    /// The longest reply that fits after the prompt, unless that is under `wanted`.
+    /// The longest reply that fits the context and the memory after the prompt, unless that is under `wanted`.
     pub fn room(&self, prompt_tokens: usize, wanted: usize) -> Result<usize> {
         let (needed, limit) = (prompt_tokens.saturating_add(wanted), self.token_limit(prompt_tokens));
-        match limit {
-            _ if needed <= limit => Ok(limit - prompt_tokens),
-            _ if limit == self.affordable_tokens => Err(Error::Input(format!(
-                "the request needs at least {needed} tokens, and the memory beside the weights holds {limit}; \
-                 pick a part of the file with --lines A:B or --function"
-            ))),
-            _ => Err(Error::TooLong { needed, limit }),
+        if needed > limit {
+            return Err(Error::TooLong { needed, limit });
         }
+        self.allowance.require(prompt_tokens, wanted)?;
+        Ok(self.allowance.longest_reply(prompt_tokens, limit - prompt_tokens))
     }
 }
 

@@ -71,6 +71,16 @@ impl<B: Backend> Forward for Transformer<B> {
         Ok(passed)
     }
 
+    fn shorten(&self, cache: Cache, length: usize) -> Cache {
+        let mut layers: Vec<B::Cache> = cache.into_content();
+        layers.iter_mut().for_each(|layer| self.weights.backend.shorten(layer, length));
+        Cache::new(layers)
+    }
+
+    fn release_memory(&self) {
+        self.weights.backend.release_memory();
+    }
+
     fn tile_cost(&self) -> f64 {
         self.pace().tile_cost()
     }

@@ -2,16 +2,22 @@
 
 use std::cmp::Reverse;
 use std::collections::{BTreeSet, HashMap};
+use std::sync::OnceLock;
 
 use serde_json::json;
 use tokenizers::normalizers::Replace;
 use tokenizers::pre_tokenizers::metaspace::PrependScheme;
 use tokenizers::{DecoderWrapper, PreTokenizerWrapper, Tokenizer};
 
+use super::bound::Spellings;
 use crate::error::{Error, Result};
 
 /// SentencePiece writes a space as this.
 const SPACE: &str = "▁";
+/// A shorter text costs the tokenizer little, so a rough bound on its tokens will do.
+const LONG_TEXT_BYTES: usize = 32 << 10;
+/// The close bound looks at no more of a text than this.
+const SCANNED_BYTES: usize = 2 << 20;
 
 pub struct Vocabulary {
     /// Reads control tokens as ordinary text, and adds nothing to a text.
@@ -21,6 +27,8 @@ pub struct Vocabulary {
     /// By id. Decoding a lone token to a string would lose the halves of split characters.
     bytes: Vec<Box<[u8]>>,
     longest_token: usize,
+    /// Made for the first long text.
+    spellings: OnceLock<Spellings>,
 }
 
 /// Where SentencePiece puts a space in front of a text.
@@ -74,7 +82,7 @@ impl Vocabulary {
         let control_tokens =
             added.into_iter().filter(|(_, token)| token.special).map(|(id, token)| (token.content, id)).collect();
         let longest_token = bytes.iter().map(|bytes| bytes.len()).fold(1, usize::max);
-        Ok(Self { tokenizer, opening, control_tokens, bytes, longest_token })
+        Ok(Self { tokenizer, opening, control_tokens, bytes, longest_token, spellings: OnceLock::new() })
     }
 
     /// Tokens for plain text: nothing in it becomes a control token.
@@ -140,9 +148,14 @@ impl Vocabulary {
         ids.into_iter().flat_map(|id| self.bytes(id)).copied().collect()
     }
 
-    /// A lower bound on the tokens in `text` that takes no time, however long it is.
+    /// A lower bound on the tokens in `text` that takes little time and memory, however long it is.
     pub fn fewest_tokens(&self, text: &str) -> usize {
-        text.len() / self.longest_token
+        if text.len() < LONG_TEXT_BYTES {
+            return text.len() / self.longest_token;
+        }
+        let (scanned, rest) = text.as_bytes().split_at(text.len().min(SCANNED_BYTES));
+        let spellings = self.spellings.get_or_init(|| Spellings::new(self.bytes.clone()));
+        spellings.fewest_pieces(scanned) + rest.len() / self.longest_token
     }
 
     pub fn control_token(&self, text: &str) -> Option<u32> {

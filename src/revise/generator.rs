@@ -7,7 +7,7 @@ use super::proposal::Writer;
 use super::remote::RemoteWriter;
 use super::subject::Subject;
 use super::{Options, prompt};
-use crate::decode::{Engine, Forward, Interrupt};
+use crate::decode::{Engine, Forecast, Forward, Interrupt};
 use crate::error::Result;
 use crate::model::{Manifest, Model, Placement};
 use crate::trace::{Origin, Provenance};
@@ -15,6 +15,8 @@ use crate::upstream::Client;
 
 /// What an upstream server does not tell.
 const UNKNOWN: &str = "unknown";
+/// A revision is seldom longer than its input by more than this.
+const GROWTH_TOKENS: usize = 32;
 
 pub enum Generator {
     Local(Box<Local>),
@@ -38,7 +40,7 @@ impl Local {
             return Ok(engine);
         }
         let weights = self.load_weights(options)?;
-        Ok(self.engine.get_or_init(|| Engine::new(weights, options.draft)))
+        Ok(self.engine.get_or_init(|| Engine::new(weights, options.draft).within(self.model.allowance)))
     }
 }
 
@@ -48,7 +50,8 @@ impl Generator {
             return Ok(Self::Upstream(Box::new(Client::connect(upstream.clone())?)));
         }
         let placement = Placement::choose(options.device)?;
-        let model = Model::open(&options.model, options.offline, options.show_progress)?.placed(&placement)?;
+        let model = Model::open(&options.model, options.offline, options.show_progress)?;
+        let model = model.placed(&placement, options.max_memory_bytes)?;
         Ok(Self::Local(Box::new(Local { model, placement, engine: OnceLock::new() })))
     }
 
@@ -97,7 +100,9 @@ impl Generator {
         Ok(match self {
             Self::Local(local) => {
                 let plan = Plan::new(&local.model, subject, options)?;
-                Box::new(LocalWriter::new(plan, local.engine(options)?.decoder(interrupt)))
+                let reply_tokens = plan.expected_tokens() + GROWTH_TOKENS;
+                let forecast = Forecast { reply_tokens, forks: subject.case.revision.is_none() };
+                Box::new(LocalWriter::new(plan, local.engine(options)?.decoder(interrupt).expecting(forecast)))
             }
             Self::Upstream(client) => Box::new(RemoteWriter::new(client, subject, options, interrupt)?),
         })

@@ -16,6 +16,8 @@ pub struct Options {
     pub device: Device,
     /// 0 means one for each core.
     pub threads: usize,
+    /// The most memory for the whole process, or on a GPU for the model, where the system's limits allow more.
+    pub max_memory_bytes: Option<u64>,
     /// Verify many guessed tokens in each pass. On a CPU this changes nothing but the time.
     pub draft: bool,
     /// Return the plain greedy answer, even where it changes nothing.
@@ -41,6 +43,7 @@ impl Default for Options {
             upstream: None,
             device: Device::Auto,
             threads: 0,
+            max_memory_bytes: None,
             draft: true,
             allow_unchanged: false,
             max_tokens: None,

@@ -114,18 +114,22 @@ fn a_gguf_file_that_cannot_run_is_refused_with_its_cause() {
 
 #[test]
 fn weights_that_outgrow_the_memory_are_refused() {
-    use crate::model::device::require_memory;
+    use crate::model::memory::Headroom;
     // 259 × 44 twice, and in each of three layers (128 + 64 + 64 + 128 + 3 × 71) × 44.
     assert_eq!(open(&fixture("tiny")).unwrap().checkpoint.memory(|_| 16).unwrap(), 2 * 44 * (2 * 259 + 3 * 597));
-    assert_refused(require_memory(5_500_000_000, Some(4_000_000_000)), "need 5.5 GB of memory, and 4.0 GB is free");
-    assert!(require_memory(4, Some(4)).is_ok() && require_memory(4, None).is_ok());
+    let headroom = Headroom { bytes: 4_000_000_000, limit: "the box" };
+    assert_refused(headroom.require(5_500_000_000), "need 5.50 GB of memory, and the box leaves 4.00 GB");
+    assert!(headroom.require(headroom.bytes).is_ok() && headroom.budget(5_500_000_000).is_none());
+    let placement = Placement::Tuned(Kernel::available()[0]);
+    let starved = open(&fixture("tiny")).unwrap().placed(&placement, Some(1)).unwrap();
+    assert_refused(starved.load(&placement, 1), "--max-memory leaves 0.00 GB");
 }
 
 #[test]
-fn a_request_whose_cache_outgrows_the_memory_is_refused() {
-    let placed = open(&fixture("tiny")).unwrap().placed(&Placement::Tuned(Kernel::available()[0])).unwrap();
-    assert!((1024..usize::MAX).contains(&placed.affordable_tokens));
-    let model = Model { affordable_tokens: 300, ..placed };
-    assert_eq!(model.room(200, 100).unwrap(), 100);
-    assert_refused(model.room(200, 101), "the memory beside the weights holds 300");
+fn a_request_that_outgrows_the_memory_is_refused_and_the_token_limit_stays() {
+    let mut model = open(&fixture("tiny")).unwrap().placed(&Placement::Tuned(Kernel::available()[0]), None).unwrap();
+    assert!(model.allowance.bytes < usize::MAX && model.room(200, 100).unwrap() == 824);
+    model.allowance.bytes = model.allowance.footprint.working(200, 100);
+    assert_eq!((model.room(200, 1).unwrap(), model.token_limit(200)), (100, 1024));
+    assert_refused(model.room(200, 101), "a prompt of 200 tokens with a reply of 101 needs");
 }

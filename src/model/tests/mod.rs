@@ -7,14 +7,16 @@ use std::fs;
 use std::path::Path;
 
 use candle_core::DType;
+use proptest::prelude::*;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
+use super::bound::Spellings;
 use super::tuned::Kernel;
 use super::{Message, Model, Placement};
-use crate::decode::{Cache, Decoded, Ending, Engine, Generation, Interrupt, Pass, Passed};
+use crate::decode::{Allowance, Cache, Decoded, Ending, Engine, Generation, Interrupt, Pass, Passed};
 use crate::files;
-use crate::testing::{assert_close, assert_refused, fixture};
+use crate::testing::{assert_close, assert_refused, fixture, seeded};
 
 /// From `tests/oracles/models.py`. The reply runs from position 210 to 400.
 #[derive(Deserialize)]
@@ -117,6 +119,13 @@ fn drafting_and_caching_change_nothing(placement: &Placement, tolerance: f64) {
     assert_close(numbers(&score(&used, &prompt, &plain.ids())), &numbers(&plain), tolerance, "scored");
 }
 
+fn a_measured_prompt_agrees_with_transformers(placement: &Placement) {
+    let Expected { prompt, reply, logprobs, .. } = expected();
+    let engine = engine(&fixture("tiny"), placement, 2, true);
+    let (picks, _) = engine.decoder(Interrupt::default()).measure(&[&prompt[..], &reply].concat(), 1).unwrap();
+    assert_close(picks[prompt.len() - 1..].iter().map(|pick| pick.token.logprob), &logprobs, 1e-3, "measured");
+}
+
 fn batching_changes_nothing(placement: &Placement, tolerance: f64) {
     let (model, Expected { prompt, .. }) = (open(&fixture("tiny")).unwrap().load(placement, 2).unwrap(), expected());
     let pass = |&(start, length, observed): &(usize, usize, usize)| {
@@ -140,6 +149,7 @@ fn batching_changes_nothing(placement: &Placement, tolerance: f64) {
 fn device_suite(placement: Placement, tolerance: f64) {
     agrees_with_transformers(&placement);
     drafting_and_caching_change_nothing(&placement, tolerance);
+    a_measured_prompt_agrees_with_transformers(&placement);
     batching_changes_nothing(&placement, tolerance);
     families::agree_with_transformers(&placement, tolerance);
 }
@@ -158,6 +168,42 @@ fn device_cpu_candle_operations() {
 #[cfg(feature = "cuda")]
 fn device_cuda() {
     device_suite(Placement::choose(super::Device::Cuda).unwrap(), 1e-3);
+}
+
+#[test]
+fn a_fork_that_is_computed_again_for_want_of_memory_has_the_same_bits() {
+    let Expected { prompt, reply, .. } = expected();
+    let placement = Placement::Tuned(Kernel::available()[0]);
+    let own = open(&fixture("tiny")).unwrap().placed(&placement, None).unwrap().allowance;
+    let fork = |bytes| {
+        let engine = engine(&fixture("tiny"), &placement, 2, true).within(Allowance { bytes, ..own });
+        let mut decoder = engine.decoder(Interrupt::default());
+        let root = decoder.read(&prompt).unwrap();
+        let (_, trunk) = decoder.score(root, &reply).unwrap();
+        let how = Generation { forced: &reply[..reply.len() - 5], ..Generation::greedy(reply.len(), &Never) };
+        (decoder.generate(trunk.clone(), how).unwrap().0, decoder.usage.passes)
+    };
+    let [(ample, few_passes), (tight, more_passes)] =
+        [own.bytes, own.footprint.working(prompt.len(), reply.len())].map(fork);
+    assert!(tight == ample && more_passes >= few_passes + 4, "{few_passes} {more_passes}");
+}
+
+proptest! {
+    #![proptest_config(seeded(200))]
+
+    #[test]
+    fn the_bound_on_tokens_is_the_best_cut_into_starts_of_tokens(
+        tokens in prop::collection::vec(prop::collection::vec(0..3_u8, 0..6), 0..12),
+        text in prop::collection::vec(0..3_u8, 0..40),
+    ) {
+        let mut fewest = vec![0];
+        for end in 1..=text.len() {
+            let is_piece = |&start: &usize| start + 1 == end || tokens.iter().any(|own| own.starts_with(&text[start..end]));
+            fewest.push(1 + (0..end).filter(is_piece).map(|start| fewest[start]).min().unwrap());
+        }
+        let spellings = Spellings::new(tokens.into_iter().map(Into::into).collect());
+        prop_assert_eq!(spellings.fewest_pieces(&text), fewest[text.len()]);
+    }
 }
 
 #[test]

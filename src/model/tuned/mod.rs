@@ -3,6 +3,7 @@
 //! No operation lets a row's result depend on the other rows or on the number of threads. That is
 //! what makes drafting and caching identical to plain decoding, bit for bit.
 
+pub mod allocator;
 mod attention;
 mod cache;
 mod kernel;
@@ -97,6 +98,14 @@ impl Backend for Tuned {
     ) -> Result<(Tensor, Self::OnReply)> {
         let (mixed, on_reply) = with_values(qkv, |qkv| attention::attend(self.0, cache, qkv, window, rotary))?;
         Ok((tensor(mixed, window.heads.query_width())?, on_reply))
+    }
+
+    fn shorten(&self, cache: &mut Self::Cache, length: usize) {
+        cache.roll_back(length);
+    }
+
+    fn release_memory(&self) {
+        allocator::release_memory();
     }
 
     fn distributions(&self, logits: &Tensor) -> Result<Vec<Distribution>> {

@@ -1,3 +1,5 @@
+mod memory;
+
 use std::sync::{Arc, Barrier, Mutex};
 use std::thread;
 
