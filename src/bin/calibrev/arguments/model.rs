@@ -23,6 +23,9 @@ pub struct ModelArguments {
     /// How many threads run the model [default: one for each core]
     #[arg(long, value_name = "N", env = "CALIBREV_THREADS", value_parser = within(1024), help_heading = MODEL)]
     threads: Option<usize>,
+    /// Keep the process within this, weights included; requests wait their turn [default: what is free, within its limits]
+    #[arg(long, value_name = "MIB", env = "CALIBREV_MAX_MEMORY", value_parser = within(1 << 30), help_heading = MODEL)]
+    max_memory: Option<usize>,
     /// Decode one token in each pass: slower, with the same result
     #[arg(long, env = "CALIBREV_NO_DRAFT", value_parser = BoolishValueParser::new(), help_heading = MODEL)]
     no_draft: bool,
@@ -68,6 +71,7 @@ impl ModelArguments {
         });
         options.device = self.device;
         options.threads = self.threads.unwrap_or(options.threads);
+        options.max_memory_bytes = self.max_memory.map(|mebibytes| (mebibytes as u64) << 20);
         options.draft = !self.no_draft;
         options.allow_unchanged = self.allow_unchanged;
         options.calibrator = self.calibrator.as_deref().map(calibrator).transpose()?;
