@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use utoipa::ToSchema;
 
-use super::body::Body;
+use super::body::Upload;
 use super::failure::Failure;
 use super::shelf::Slot;
 use super::{App, feedback, work};
@@ -42,8 +42,9 @@ pub struct Calibrated {
 #[utoipa::path(post, path = "/v1/calibrate", tag = "Calibration",
     request_body(content = CalibrationRequest, example = json!({"logprobs": [-0.01, -1.3, -0.2]})),
     responses((status = 200, description = "The confidence is null if no calibrator fits", body = Calibrated)))]
-pub async fn calibrate(State(app): State<Arc<App>>, body: Body) -> Result<Json<Calibrated>, Failure> {
+pub async fn calibrate(State(app): State<Arc<App>>, upload: Upload) -> Result<Json<Calibrated>, Failure> {
     work::aside(app, move |app| {
+        let body = upload.open()?;
         let trace = trace::parse_row(&body.text).map_err(Failure::invalid)?;
         let name = body.parse::<CalibrationRequest>()?.calibrator;
         let chosen = app.shelf.choose(name.as_deref(), &trace, |one| one.can_judge(&trace))?;

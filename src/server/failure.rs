@@ -69,6 +69,7 @@ impl From<Error> for Failure {
             Error::EmptyReply => (StatusCode::UNPROCESSABLE_ENTITY, "empty_reply"),
             Error::Interrupted => (StatusCode::GATEWAY_TIMEOUT, "timeout"),
             Error::Upstream { .. } | Error::Unavailable { .. } => (StatusCode::BAD_GATEWAY, "upstream_error"),
+            Error::Temporary(_) => (StatusCode::SERVICE_UNAVAILABLE, "unavailable"),
             Error::File { .. } | Error::Engine(_) => {
                 tracing::error!(%error, "internal error");
                 (StatusCode::INTERNAL_SERVER_ERROR, "internal_error")

@@ -8,7 +8,7 @@ use axum::http::StatusCode;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::body::Body;
+use super::body::{Body, Upload};
 use super::failure::Failure;
 use super::shelf::InService;
 use super::{App, work};
@@ -35,6 +35,11 @@ pub fn keep(
     warnings: &mut Vec<String>,
 ) -> Option<String> {
     let (store, mut trace) = (app.store.as_ref()?, trace.clone());
+    // Nothing could be fitted on it, and it would make `fit` refuse the whole store.
+    if trace.score.is_none() && trace.logprobs.as_ref().is_none_or(Vec::is_empty) {
+        warnings.push("this revision has no scores, so it is not stored and takes no feedback".into());
+        return None;
+    }
     if !app.options.store_text {
         trace.strip_text();
     }
@@ -59,16 +64,9 @@ pub fn keep(
 #[utoipa::path(post, path = "/v1/feedback", tag = "Calibration",
     request_body(content = Labelled, example = json!({"trace_id": "0123456789abcdef0123456789abcdef", "checks_passed": true})),
     responses((status = 200, description = "All of the trace's labels", body = Labelled)))]
-pub async fn label(State(app): State<Arc<App>>, body: Body) -> Result<Json<Labelled>, Failure> {
-    if let Some((name, _)) = body.others(&[FIELDS]).next() {
-        return Err(Failure::parameter(name, format!("is not a label; they are {}", FIELDS[2..].join(", "))));
-    }
-    // By itself first, so that a fault names its field.
-    let (feedback, Labelled { trace_id, .. }) = (body.parse::<Feedback>()?, body.parse()?);
-    if feedback == Feedback::default() {
-        return Err(Failure::invalid(format!("give at least one label: {}", FIELDS[2..].join(", "))));
-    }
+pub async fn label(State(app): State<Arc<App>>, upload: Upload) -> Result<Json<Labelled>, Failure> {
     work::aside(app, move |app| {
+        let Labelled { trace_id, feedback } = read(&upload.open()?)?;
         let missing = |code, message| Failure::new(StatusCode::NOT_FOUND, code, message);
         let store =
             app.store.as_ref().ok_or(missing("no_store", "this server keeps no traces; start it with --store FILE"))?;
@@ -77,4 +75,15 @@ pub async fn label(State(app): State<Arc<App>>, body: Body) -> Result<Json<Label
         Ok(Json(Labelled { trace_id, feedback }))
     })
     .await
+}
+
+fn read(body: &Body) -> Result<Labelled, Failure> {
+    if let Some((name, _)) = body.others(&[FIELDS]).next() {
+        return Err(Failure::parameter(name, format!("is not a label; they are {}", FIELDS[2..].join(", "))));
+    }
+    // By itself first, so that a fault names its field.
+    if body.parse::<Feedback>()? == Feedback::default() {
+        return Err(Failure::invalid(format!("give at least one label: {}", FIELDS[2..].join(", "))));
+    }
+    body.parse()
 }

@@ -19,7 +19,7 @@ use tracing::{Instrument, Span};
 use super::failure::{Code, Failure};
 use super::{App, work};
 use crate::calibrate::Drift;
-use crate::decode::Usage;
+use crate::decode::{Engine, Load, Usage};
 
 /// The live figures are over this many of each calibrator's latest labelled revisions.
 const WINDOW: usize = 1000;
@@ -124,6 +124,10 @@ fn registry(app: &App) -> Result<Registry, Failure> {
 
     let [waiting, running] = app.queue.load().map(|count| count as f64);
     gauge("queue", "Jobs", &[state("waiting", waiting), state("running", running)]);
+    if let Some(Load { total, taken, waiting }) = app.engine().map(Engine::memory) {
+        gauge("memory_bytes", "The budget", &[state("taken", taken as f64), state("free", (total - taken) as f64)]);
+        gauge("memory_waiting", "Replies that wait for memory", &alone(waiting as f64));
+    }
     let slots = app.shelf.slots();
     let broken = slots.iter().filter(|slot| slot.fault.is_some()).count();
     gauge("broken_calibrators", "Calibrator files that do not load", &alone(broken as f64));

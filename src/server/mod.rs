@@ -2,12 +2,15 @@
 
 mod body;
 mod calibration;
+mod caller;
+mod connections;
 mod failure;
 mod feedback;
 mod guard;
 mod listen;
 mod metrics;
 mod openai;
+mod queue;
 mod revisions;
 mod routes;
 mod shelf;
@@ -22,6 +25,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use axum::http::StatusCode;
+use tokio::sync::Semaphore;
 
 use crate::decode::Engine;
 use crate::error::{Error, Result};
@@ -29,8 +33,9 @@ use crate::revise::{Generator, Reviser};
 use crate::trace::store::Store;
 use failure::Failure;
 use metrics::Metrics;
+use queue::Queue;
 use shelf::Shelf;
-use work::Queue;
+use work::Helpers;
 
 const LONGEST_QUEUE: usize = 100_000;
 /// Each takes a thread, and the runtime must keep some for the routes that need no model.
@@ -46,7 +51,7 @@ pub struct ServerOptions {
     pub port: u16,
     /// The most requests for the model that are held at once, running or waiting. More get 429.
     pub queue: usize,
-    /// The most of them that run at once.
+    /// The most of them that run at once, where the memory holds them.
     pub parallel: usize,
     /// For one request, its wait included.
     pub timeout: Duration,
@@ -111,7 +116,12 @@ struct App {
     reviser: Reviser,
     options: ServerOptions,
     is_loopback: bool,
+    /// The most that are open at once.
+    connections: usize,
+    /// The bytes of bodies that may still be received.
+    intake: Arc<Semaphore>,
     queue: Queue,
+    helpers: Helpers,
     shelf: Shelf,
     store: Option<Store>,
     metrics: Metrics,
@@ -142,13 +152,27 @@ impl Server {
             let engine = local.engine(&reviser.options)?;
             engine.cache_up_to(options.cached_tokens);
             engine.share()?;
+            tracing::info!(mib = engine.memory().total >> 20, limit = local.model.allowance.limit, "memory budget");
         }
-        let (queue, metrics) = (Queue::new(options.queue, options.parallel), Metrics::new());
-        Ok(Self {
-            listener,
-            address,
-            app: Arc::new(App { reviser, options, is_loopback, queue, shelf, store, metrics }),
-        })
+        let connections = connections::capacity(options.queue, options.parallel);
+        // A job's connection is never closed for another, so some must be left for the probes.
+        let places = options.queue.min(connections - connections.div_ceil(4));
+        if places < options.queue {
+            tracing::warn!(places, "the limit on open files shortens the queue; see `ulimit -n`");
+        }
+        let app = App {
+            connections,
+            intake: body::intake(options.max_body_bytes),
+            queue: Queue::new(places, options.parallel),
+            helpers: Helpers::new(),
+            metrics: Metrics::new(),
+            reviser,
+            options,
+            is_loopback,
+            shelf,
+            store,
+        };
+        Ok(Self { listener, address, app: Arc::new(app) })
     }
 
     /// With the port that was taken.
@@ -171,13 +195,16 @@ impl Server {
 }
 
 impl App {
+    /// `None` with an upstream.
+    fn engine(&self) -> Option<&Engine> {
+        if let Generator::Local(local) = &self.reviser.generator { local.engine.get() } else { None }
+    }
+
     fn health(&self) -> Result<(), Failure> {
-        match &self.reviser.generator {
-            Generator::Local(local) if !local.engine.get().is_some_and(Engine::is_alive) => {
-                Err(Failure::new(StatusCode::SERVICE_UNAVAILABLE, "model_died", "the model's thread has died"))
-            }
-            _ => Ok(()),
+        if self.engine().is_some_and(|engine| !engine.is_alive()) {
+            return Err(Failure::new(StatusCode::SERVICE_UNAVAILABLE, "model_died", "the model's thread has died"));
         }
+        Ok(())
     }
 
     fn readiness(&self) -> Result<(), Failure> {

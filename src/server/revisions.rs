@@ -7,10 +7,10 @@ use axum::response::Response;
 use serde::Deserialize;
 use utoipa::ToSchema;
 
-use super::body::Body;
+use super::body::{Body, Upload};
+use super::caller::{Caller, SentEvent, event};
 use super::failure::Failure;
-use super::work::{self, Caller, SentEvent, event};
-use super::{App, feedback};
+use super::{App, feedback, work};
 use crate::calibrate::Calibrator;
 use crate::decode::Usage;
 use crate::hash;
@@ -32,10 +32,13 @@ const CASE_FIELDS: &[&str] = &[
     "hidden_tests",
     "fault_lines",
 ];
-const SETTINGS: &[&str] = &["stream", "tokens", "allow_unchanged", "calibrator"];
+const SETTINGS: &[&str] = &["function", "stream", "tokens", "allow_unchanged", "calibrator"];
 /// A caller who sends one of these expects another answer than we would give.
 const UNSUPPORTED: [&str; 11] =
     ["temperature", "top_p", "top_k", "seed", "n", "stop", "max_tokens", "model", "logit_bias", "check", "test"];
+
+/// Further unknown fields get no warning of their own.
+const MOST_WARNINGS: usize = 16;
 
 const HOW_TO_CALIBRATE: &str =
     "Serve with --store and --calibrators, send feedback, and run `calibrev fit` on the store";
@@ -50,6 +53,8 @@ pub struct RevisionRequest {
 
 #[derive(Deserialize, ToSchema)]
 struct Settings {
+    /// Rewrite only this function, such as `parse` or `Stack.pop`. It needs the `language`, and gives way to `lines`.
+    function: Option<String>,
     /// Send each candidate as a `revision` event when it is found, and then the whole answer as a `result` event.
     stream: Option<bool>,
     /// Add `prompt_ids`, and each revision's `tokens`.
@@ -66,29 +71,31 @@ struct Settings {
 #[utoipa::path(post, path = "/v1/revise", tag = "Revisions",
     request_body(content = RevisionRequest, example = json!({"code": "def double(x):\n    return x + 2\n", "language": "python"})),
     responses((status = 200, description = "The revisions, best first", content((Outcome = "application/json"), (SentEvent = "text/event-stream")))))]
-pub async fn revise(State(app): State<Arc<App>>, body: Body) -> Result<Response, Failure> {
-    let (request, warnings) = read(&body)?;
-    work::run(app, move |app, caller| answer(app, caller, &request, warnings)).await
+pub async fn revise(State(app): State<Arc<App>>, upload: Upload) -> Result<Response, Failure> {
+    work::run(app, upload, read, answer).await
 }
 
 /// Judge the edit in `revision`
 #[utoipa::path(post, path = "/v1/score", tag = "Revisions",
     request_body(content = RevisionRequest, example = json!({"code": "n = 1\n", "revision": "n = 2\n"})),
     responses((status = 200, description = "The one revision", content((Outcome = "application/json"), (SentEvent = "text/event-stream")))))]
-pub async fn score(state: State<Arc<App>>, body: Body) -> Result<Response, Failure> {
-    if body.fields.get("revision").is_none_or(|revision| revision.is_null()) {
-        return Err(Failure::parameter("revision", "is missing: it is the whole file after the edit"));
-    }
-    revise(state, body).await
+pub async fn score(State(app): State<Arc<App>>, upload: Upload) -> Result<Response, Failure> {
+    let missing = || Failure::parameter("revision", "is missing: it is the whole file after the edit");
+    work::run(app, upload, move |body| if body.has("revision") { read(body) } else { Err(missing()) }, answer).await
 }
 
-fn read(body: &Body) -> Result<(RevisionRequest, Vec<String>), Failure> {
+/// A request, and the warnings about its fields.
+type Checked = (RevisionRequest, Vec<String>);
+
+fn read(body: &Body) -> Result<Checked, Failure> {
     let mut warnings = Vec::new();
     for (name, _) in body.others(&[CASE_FIELDS, SETTINGS]) {
         if UNSUPPORTED.contains(&name) {
             return Err(Failure::parameter(name, "is not supported on this route"));
         }
-        warnings.push(format!("the field `{name}` is unknown, and was ignored"));
+        if warnings.len() < MOST_WARNINGS {
+            warnings.push(format!("the field `{name}` is unknown, and was ignored"));
+        }
     }
     let mut request = RevisionRequest { case: body.parse()?, settings: body.parse()? };
     let case = &mut request.case;
@@ -98,14 +105,21 @@ fn read(body: &Body) -> Result<(RevisionRequest, Vec<String>), Failure> {
     Ok((request, warnings))
 }
 
-fn answer(app: &App, caller: &Caller, request: &RevisionRequest, warnings: Vec<String>) -> Result<Usage, Failure> {
-    let RevisionRequest { case, settings } = request;
+fn answer(app: &App, caller: &Caller, (request, mut warnings): Checked) -> Result<Usage, Failure> {
+    let RevisionRequest { mut case, settings } = request;
+    // It parses the file, so it waits for the job's turn.
+    match settings.function.as_deref().filter(|name| !name.trim().is_empty()) {
+        Some(_) if case.lines.is_some() => warnings.push("`function` was ignored, since `lines` is set".into()),
+        Some(name) => case.select_function(name)?,
+        None => {}
+    }
     let (streams, with_tokens) = (settings.stream == Some(true), settings.tokens == Some(true));
-    let heading = app.reviser.trace_heading(case);
+    let heading = app.reviser.trace_heading(&case);
     let fits = |one: &Calibrator| one.score() != Score::Given && one.check(&heading).is_ok();
     let chosen = app.shelf.choose(settings.calibrator.as_deref(), &heading, fits)?;
     let found = |Candidate { revision, trace, warnings }: &mut Candidate| {
         revision.trace_id = feedback::keep(app, trace, chosen.as_deref().zip(revision.confidence), warnings);
+        caller.note_result();
         if streams {
             caller.send(event(&revision.to_json(with_tokens)).event("revision"));
         }
@@ -119,13 +133,13 @@ fn answer(app: &App, caller: &Caller, request: &RevisionRequest, warnings: Vec<S
         found: Some(&found),
         ..Context::default()
     };
-    let (mut outcome, _) = app.reviser.revise_traced(case, context)?;
+    let (mut outcome, _) = app.reviser.revise_traced(&case, context)?;
     outcome.warnings.extend(warnings);
     let json = outcome.to_json(with_tokens);
     if streams {
         caller.send(event(&json).event("result"))
     } else {
-        caller.answer(json)
+        caller.answer(&json)
     }
     Ok(outcome.usage)
 }

@@ -164,6 +164,75 @@ fn a_request_that_runs_out_of_time_is_told_not_to_retry() {
 }
 
 #[test]
+fn a_job_whose_thread_is_stuck_is_answered_for_and_holds_up_no_drain() {
+    let timeout = Duration::from_millis(300);
+    let (server, _gate) = start(&[(FIXED, 0.0)], ServerOptions { timeout, parallel: 1, ..Default::default() });
+    assert_eq!(server.revise().status(), 504);
+    assert_eq!(server.app.queue.load(), [0, 0]);
+    let events = server.stream("/v1/completions", json!({ "prompt": "a" }));
+    assert_eq!((events.len(), &events[1]["error"]["code"]), (2, &json!("timeout")));
+    assert_eq!(server.get("/health").status(), 200);
+    tokio::runtime::Runtime::new().unwrap().block_on(server.app.queue.drain());
+}
+
+#[test]
+fn a_function_narrows_a_revision_and_a_score_unless_lines_do() {
+    let (server, _) = start(&[("def g():\n    return 3\n", 0.0)], ServerOptions::default());
+    let code = "def f():\n    return 1\n\n\ndef g():\n    return 2\n";
+    let ask = |route, mut case: Value| {
+        case["code"] = code.into();
+        case["language"] = "python".into();
+        case["tokens"] = true.into();
+        server.post(route, case).json::<Value>().unwrap()
+    };
+    for (route, revision) in [("/v1/revise", None), ("/v1/score", Some(code.replace('2', "3")))] {
+        let by_name = ask(route, json!({ "function": "g", "revision": revision }));
+        let by_lines = ask(route, json!({ "lines": "5:6", "function": "f", "revision": revision }));
+        assert_eq!(by_name["revisions"], by_lines["revisions"]);
+        assert_eq!(by_name["revisions"][0]["text"], code.replace('2', "3"));
+        let is_warned = |answer: &Value| answer["warnings"].to_string().contains("`function`");
+        assert!(!is_warned(&by_name) && is_warned(&by_lines));
+    }
+    let unknown = ask("/v1/revise", json!({ "function": "h" }));
+    assert!(unknown["error"]["message"].as_str().unwrap().contains("no function `h`"));
+}
+
+#[test]
+fn a_trace_without_scores_is_kept_out_of_the_store() {
+    let folder = tempfile::tempdir().unwrap();
+    let (server, _) = start(&[], ServerOptions { store: Some(folder.path().join("store.db")), ..Default::default() });
+    for (logprobs, is_kept) in [(None, false), (Some(vec![]), false), (Some(vec![-1.0]), true)] {
+        let mut warnings = Vec::new();
+        let id =
+            feedback::keep(&server.app, &crate::trace::Trace { logprobs, ..Default::default() }, None, &mut warnings);
+        assert_eq!([id.is_some(), warnings.is_empty()], [is_kept; 2]);
+    }
+}
+
+#[test]
+fn an_echo_lists_the_token_that_ended_the_reply_and_streams_the_same() {
+    for (reply, max_tokens, listed) in [("", 1, 4), ("x", 1, 4), ("x", 0, 3), ("xy", 9, 6)] {
+        let (server, _) = start(&[(reply, 0.0)], ServerOptions::default());
+        let request =
+            json!({ "prompt": "éa", "echo": true, "logprobs": 1, "max_tokens": max_tokens, "temperature": 0, "n": 2 });
+        let whole = server.post("/v1/completions", request.clone()).json::<Value>().unwrap();
+        let written = &reply[..reply.len().min(max_tokens)];
+        assert_eq!(whole["usage"]["total_tokens"], 3 + 2 * written.len());
+        let choice = &whole["choices"][1];
+        assert_eq!(choice["text"], format!("éa{written}"));
+        assert_eq!(choice["logprobs"]["text_offset"], json!([0, 1, 1, 2, 3, 4][..listed]));
+        assert!(choice["logprobs"]["token_logprobs"][0].is_null() && choice["logprobs"]["top_logprobs"][0].is_null());
+        let chunks = server.stream("/v1/completions", request);
+        let parts = || chunks.iter().map(|chunk| &chunk["choices"][0]).filter(|part| part["index"] == 1);
+        assert_eq!(choice["text"], parts().filter_map(|part| part["text"].as_str()).collect::<String>());
+        for field in ["tokens", "token_logprobs", "top_logprobs", "text_offset"] {
+            let joined: Vec<_> = parts().filter_map(|part| part["logprobs"][field].as_array()).flatten().collect();
+            assert_eq!(json!(joined), choice["logprobs"][field]);
+        }
+    }
+}
+
+#[test]
 fn candidates_are_streamed_as_they_are_found_and_then_the_same_result() {
     let (server, _) = start(&[(FIXED, 0.0), ("n = 3\n", 1.0)], ServerOptions::default());
     let request = json!({ "code": "n = 1\n", "candidates": 2 });

@@ -1,153 +1,86 @@
-//! The bounded queue before the model. A job runs on a thread of its own, and stops when its caller hangs up.
+//! Whatever takes time runs on a thread of its own, and is answered for on time, whether or not that thread returns.
 
-use std::convert::Infallible;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
-use axum::Json;
-use axum::http::StatusCode;
-use axum::response::sse::{Event, KeepAlive, Sse};
-use axum::response::{IntoResponse, Response};
-use serde::Serialize;
-use serde_json::Value;
-use tokio::sync::{Semaphore, mpsc};
-use tokio_stream::StreamExt;
-use tokio_stream::wrappers::UnboundedReceiverStream;
+use axum::response::Response;
+use tokio::sync::Semaphore;
+use tokio::task::spawn_blocking;
+use tokio::time::{sleep, timeout};
 
 use super::App;
+use super::body::{Body, Upload};
+use super::caller::{self, Caller};
 use super::failure::Failure;
+use super::queue::permit;
 use crate::decode::{Interrupt, Usage};
 use crate::error::Error;
 
-pub struct Queue {
-    capacity: usize,
-    parallel: usize,
-    /// Held from admission to the job's end.
-    places: Arc<Semaphore>,
-    /// Held while the job runs.
-    turns: Arc<Semaphore>,
-    draining: AtomicBool,
+/// How long a job has to notice its interrupt, before it is given up.
+const GRACE: Duration = Duration::from_secs(1);
+/// One that has found candidates gets this much more, to end a slow pass and hand them in.
+const GRACE_FOR_RESULTS: Duration = Duration::from_secs(4);
+const READERS: usize = 2;
+const THREADS_ASIDE: usize = 4;
+
+/// Threads for the work that is not the model's. They are few, since each takes memory that no budget counts.
+pub struct Helpers {
+    /// Apart from the others, so that a slow store holds up no request for the model.
+    readers: Arc<Semaphore>,
+    aside: Arc<Semaphore>,
 }
 
-impl Queue {
-    pub fn new(capacity: usize, parallel: usize) -> Self {
-        let [places, turns] = [capacity, parallel].map(Semaphore::new).map(Arc::new);
-        Self { capacity, parallel, places, turns, draining: AtomicBool::new(false) }
-    }
-
-    /// The jobs that wait, and those that run.
-    pub fn load(&self) -> [usize; 2] {
-        let running = self.parallel - self.turns.available_permits();
-        [(self.capacity - self.places.available_permits()).saturating_sub(running), running]
-    }
-
-    pub fn is_draining(&self) -> bool {
-        self.draining.load(Ordering::SeqCst)
-    }
-
-    /// Admits nothing more, and returns when every admitted job is over.
-    pub async fn drain(&self) {
-        self.draining.store(true, Ordering::SeqCst);
-        drop(self.places.acquire_many(self.capacity as u32).await);
+impl Helpers {
+    pub fn new() -> Self {
+        Self { readers: Arc::new(Semaphore::new(READERS)), aside: Arc::new(Semaphore::new(THREADS_ASIDE)) }
     }
 }
 
-enum Update {
-    Event(Event),
-    /// The whole answer of a job that sent no events.
-    Answer(Value),
-    Failed(Failure),
-    Finished,
-}
-
-/// A job's line to its caller.
-pub struct Caller {
-    pub interrupt: Interrupt,
-    updates: mpsc::UnboundedSender<Update>,
-}
-
-impl Caller {
-    /// The first event makes the response a stream.
-    pub fn send(&self, event: Event) {
-        self.updates.send(Update::Event(event)).ok();
-    }
-
-    pub fn answer(&self, value: Value) {
-        self.updates.send(Update::Answer(value)).ok();
-    }
-}
-
-/// One event of a stream. A fault after the first is an `error` event, in the shape of any other error.
-#[derive(utoipa::ToSchema)]
-#[allow(dead_code, reason = "for the schema")]
-pub struct SentEvent {
-    event: Option<String>,
-    /// JSON, or `[DONE]` at the end of OpenAI's streams.
-    data: String,
-}
-
-pub fn event(data: &impl Serialize) -> Event {
-    Event::default().json_data(data).expect("what we send is plain data")
-}
-
-struct CancelOnDrop(Interrupt);
-
-impl Drop for CancelOnDrop {
-    fn drop(&mut self) {
-        self.0.cancel();
-    }
-}
-
-pub async fn run(
+/// Checks a request with `read`, so that a bad one never queues, and does `job` when its turn comes.
+pub async fn run<R: Send + 'static>(
     app: Arc<App>,
-    job: impl FnOnce(&App, &Caller) -> Result<Usage, Failure> + Send + 'static,
+    upload: Upload,
+    read: impl FnOnce(&Body) -> Result<R, Failure> + Send + 'static,
+    job: impl FnOnce(&App, &Caller, R) -> Result<Usage, Failure> + Send + 'static,
 ) -> Result<Response, Failure> {
-    app.readiness()?;
-    let full = |_| Failure::new(StatusCode::TOO_MANY_REQUESTS, "queue_full", "the queue is full; try again shortly");
-    let place = app.queue.places.clone().try_acquire_owned().map_err(full)?;
-    let (start, interrupt) = (Instant::now(), Interrupt::after(Some(app.options.timeout)));
-    let hang_up = CancelOnDrop(interrupt.clone());
-    let turn = tokio::time::timeout(app.options.timeout, app.queue.turns.clone().acquire_owned()).await;
-    let turn = turn.map_err(|_| Error::Interrupted)?;
+    let start = Instant::now();
+    let (caller, receiver) = caller::line(Interrupt::after(Some(app.options.timeout)));
+    let admission = async {
+        let peer = upload.peer.clone();
+        let request = on_thread(&app.helpers.readers, move || read(&upload.open()?)).await?;
+        app.readiness()?;
+        let held = (app.queue.place()?, peer.attend(), app.queue.turn().await);
+        Ok::<_, Failure>((request, held, app.queue.thread().await))
+    };
+    let (request, held, thread) = timeout(app.options.timeout, admission).await.map_err(|_| Error::Interrupted)??;
 
-    let ((updates, mut received), span) = (mpsc::unbounded_channel(), tracing::Span::current());
-    tokio::task::spawn_blocking(move || {
-        let (caller, waited) = (Caller { interrupt, updates }, start.elapsed());
-        let _within = span.enter();
-        let result = job(&app, &caller);
-        app.metrics.record_job(&result, caller.updates.is_closed(), waited, start.elapsed());
-        // A caller that has its answer may send the next request at once.
-        drop((turn, place));
-        caller.updates.send(result.map_or_else(Update::Failed, |_| Update::Finished)).ok();
+    let waited = start.elapsed();
+    let span = tracing::Span::current();
+    let running = spawn_blocking({
+        let (app, caller, span) = (app.clone(), caller.clone(), span.clone());
+        move || {
+            let _until_it_returns = thread;
+            span.in_scope(|| job(&app, &caller, request))
+        }
     });
+    tokio::spawn(async move {
+        let result = tokio::select! {
+            joined = running => joined.unwrap_or_else(|_| Err(Failure::crashed())),
+            () = overdue(&caller, app.options.timeout.saturating_sub(waited)) => Err(Error::Interrupted.into()),
+        };
+        span.in_scope(|| app.metrics.record_job(&result, caller.has_hung_up(), waited, start.elapsed()));
+        drop(held);
+        caller.finish(result.err());
+    });
+    receiver.respond().await
+}
 
-    match received.recv().await {
-        Some(Update::Answer(value)) => {
-            received.recv().await;
-            Ok(Json(value).into_response())
-        }
-        Some(Update::Event(first)) => {
-            let rest =
-                UnboundedReceiverStream::new(received).chain(tokio_stream::once(Update::Failed(Failure::crashed())));
-            let mut is_over = false;
-            let rest = rest.map_while(move |update| match update {
-                _ if is_over => None,
-                Update::Event(event) => Some(event),
-                Update::Failed(failure) => {
-                    is_over = true;
-                    Some(event(&failure).event("error"))
-                }
-                Update::Answer(_) | Update::Finished => None,
-            });
-            let events = tokio_stream::once(first).chain(rest).map(move |event| {
-                let _lives_as_long_as_the_stream = &hang_up;
-                Ok::<_, Infallible>(event)
-            });
-            Ok(Sse::new(events).keep_alive(KeepAlive::default()).into_response())
-        }
-        Some(Update::Failed(failure)) => Err(failure),
-        Some(Update::Finished) | None => Err(Failure::crashed()),
+/// Returns when a job that was interrupted has had its time to stop.
+async fn overdue(caller: &Caller, time_left: Duration) {
+    timeout(time_left, caller.hung_up()).await.ok();
+    sleep(GRACE).await;
+    if caller.has_results() {
+        timeout(GRACE_FOR_RESULTS, caller.hung_up()).await.ok();
     }
 }
 
@@ -156,5 +89,20 @@ pub async fn aside<T: Send + 'static>(
     app: Arc<App>,
     work: impl FnOnce(&App) -> Result<T, Failure> + Send + 'static,
 ) -> Result<T, Failure> {
-    tokio::task::spawn_blocking(move || work(&app)).await.map_err(|_| Failure::crashed())?
+    let own = app.clone();
+    timeout(app.options.timeout, on_thread(&app.helpers.aside, move || work(&own)))
+        .await
+        .map_err(|_| Error::Interrupted)?
+}
+
+async fn on_thread<T: Send + 'static>(
+    threads: &Arc<Semaphore>,
+    work: impl FnOnce() -> Result<T, Failure> + Send + 'static,
+) -> Result<T, Failure> {
+    let thread = permit(threads).await;
+    let running = spawn_blocking(move || {
+        let _until_it_returns = thread;
+        work()
+    });
+    running.await.map_err(|_| Failure::crashed())?
 }

@@ -8,7 +8,7 @@ use rustix::process::Signal;
 use serde_json::{Value, json};
 
 use crate::sidecar::{Sidecar, expect, refused};
-use crate::workspace::{SMALL, TINY, Workspace};
+use crate::workspace::{ROOT, SMALL, TINY, Workspace, column, largest_gap};
 
 const CODE: &str = "def add(a, b):\n    return a - b\n";
 
@@ -147,7 +147,15 @@ fn bad_requests_get_their_cause_and_nothing_that_they_hold_is_logged_or_run() {
         ("/v1/chat/completions", chat("SECRET", json!({ "temperature": 3 })), "from 0 to 2"),
         ("/v1/chat/completions", chat("SECRET", json!({ "max_tokens": u64::MAX })), "the limit is"),
         ("/v1/chat/completions", json!({ "messages": [{ "role": "SECRET", "content": "" }] }), "messages[0].role"),
-        ("/v1/completions", json!({ "prompt": "SECRET", "echo": true }), "`echo` is not supported"),
+        ("/v1/chat/completions", chat("SECRET", json!({ "echo": true })), "`echo` is not supported"),
+        ("/v1/chat/completions", chat("SECRET", json!({ "reasoning_effort": "high" })), "`reasoning_effort`"),
+        (
+            "/v1/chat/completions",
+            chat("SECRET", json!({ "chat_template_kwargs": { "enable_thinking": true } })),
+            "`chat_template_kwargs` is not supported",
+        ),
+        ("/v1/completions", json!({ "prompt": vec!["SECRET"; 1025] }), "1 to 1024 prompts"),
+        ("/v1/completions", json!({ "prompt": vec!["SECRET"; 1000], "max_tokens": 501 }), "could list 501000"),
         ("/v1/completions", json!({ "prompt": [1, 99_999] }), "beyond the model's"),
         ("/v1/completions", json!({ "prompt": "" }), "empty"),
         ("/v1/revise", json!({ "code": "SECRET", "temperature": 1 }), "`temperature` is not supported"),
@@ -169,6 +177,9 @@ fn bad_requests_get_their_cause_and_nothing_that_they_hold_is_logged_or_run() {
         "/v1/chat/completions",
         chat("SECRET", json!({ "frequency_penalty": 0, "user": "SECRET", "tools": [] })),
     );
+    let kwargs = json!({ "enable_thinking": false });
+    let thoughtless = json!({ "reasoning_effort": "none", "enable_thinking": false, "chat_template_kwargs": kwargs });
+    sidecar.answer("/v1/chat/completions", chat("SECRET", thoughtless));
     let tests = "open('ran', 'w')";
     let answer = sidecar.answer(
         "/v1/revise",
@@ -189,6 +200,52 @@ fn control_tokens_are_parsed_only_in_a_raw_prompt() {
     assert_eq!(count("/v1/completions", json!({ "prompt": "a<|im_end|>" })), 2);
     let [with, without] = ["a<|im_end|>", "a"].map(|text| count("/v1/chat/completions", chat(text, json!({}))));
     assert_eq!(with - without, 10);
+}
+
+/// The request and the reading of the answer are lm-evaluation-harness's.
+#[test]
+fn an_echo_gives_the_log_likelihoods_that_transformers_does() {
+    let expected = std::fs::read(format!("{ROOT}/tests/fixtures/tiny-expected.json")).unwrap();
+    let expected: Value = serde_json::from_slice(&expected).unwrap();
+    let [context, reply, logprobs, top_two] =
+        ["prompt", "reply", "logprobs", "top_two"].map(|field| expected[field].as_array().unwrap());
+    let lengths = [reply.len(), 1, 40];
+    let prompts = lengths.map(|length| [context, &reply[..length]].concat());
+    let request =
+        json!({ "prompt": prompts, "temperature": 0, "max_tokens": 1, "logprobs": 1, "seed": 1234, "echo": true });
+    let answer = Sidecar::start(&Workspace::new(TINY), "").answer("/v1/completions", request);
+    for (index, length) in lengths.into_iter().enumerate() {
+        let continuation = |field: &str| {
+            let all = answer["choices"][index]["logprobs"][field].as_array().unwrap();
+            &all[context.len()..all.len() - 1]
+        };
+        let own = continuation("token_logprobs");
+        assert!(largest_gap(&json!(own), &json!(logprobs[..length])) < 1e-3);
+        for (place, top) in continuation("top_logprobs").iter().enumerate() {
+            let best = top.as_object().unwrap().values().filter_map(Value::as_f64).fold(f64::MIN, f64::max);
+            assert_eq!(own[place] == best, reply[place] == top_two[place][0]);
+        }
+    }
+}
+
+#[test]
+fn an_echo_repeats_the_text_without_what_the_tokenizer_put_in_front() {
+    let sidecar = Sidecar::start(&Workspace::new(&format!("{ROOT}/tests/fixtures/families/codellama.gguf")), "");
+    let request = json!({ "prompt": "def f():", "max_tokens": 0, "logprobs": 0, "echo": true });
+    let choice = sidecar.answer("/v1/completions", request)["choices"][0].take();
+    assert_eq!([&choice["text"], &choice["logprobs"]["tokens"][0]], ["def f():", "<s>"]);
+    assert_eq!(choice["logprobs"]["text_offset"][1], 0);
+}
+
+#[test]
+fn each_prompt_of_a_batch_gets_the_choices_that_it_gets_alone() {
+    let sidecar = Sidecar::start(&Workspace::new(TINY), "");
+    let texts = |prompt: Value| {
+        let answer = sidecar.answer("/v1/completions", json!({ "prompt": prompt, "n": 2, "seed": 3, "max_tokens": 4 }));
+        column(&answer["choices"], "text").as_array().unwrap().clone()
+    };
+    let prompts: Vec<_> = (0..20).map(|index| json!(format!("n = {index}"))).collect();
+    assert_eq!(texts(json!(prompts)), prompts.into_iter().flat_map(texts).collect::<Vec<_>>());
 }
 
 #[test]

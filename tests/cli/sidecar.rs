@@ -1,6 +1,6 @@
 //! `calibrev serve` in a process of its own.
 
-use std::process::{Child, Stdio};
+use std::process::{Child, Command, Stdio};
 use std::time::Duration;
 use std::{fs, thread};
 
@@ -20,8 +20,17 @@ pub struct Sidecar {
 impl Sidecar {
     /// Its log goes to the workspace's file `log`.
     pub fn start(workspace: &Workspace, flags: &str) -> Self {
+        Self::spawn(workspace, workspace.command(&format!("serve --port 0 {flags}")))
+    }
+
+    /// `limit` is as for `ulimit`, such as `-n 64`.
+    pub fn under(limit: &str, workspace: &Workspace, flags: &str) -> Self {
+        Self::spawn(workspace, limited(limit, &workspace.command(&format!("serve --port 0 {flags}"))))
+    }
+
+    fn spawn(workspace: &Workspace, mut command: Command) -> Self {
         let log = fs::File::create(workspace.path("log")).unwrap();
-        let process = workspace.command(&format!("serve --port 0 {flags}")).stdout(Stdio::null()).stderr(log).spawn();
+        let process = command.stdout(Stdio::null()).stderr(log).spawn();
         let client = Client::builder().timeout(None).build().unwrap();
         let mut sidecar = Self { url: String::new(), process: process.unwrap(), client };
         let url = |line: &str| Some(serde_json::from_str::<Value>(line).ok()?["url"].as_str()?.to_owned());
@@ -67,6 +76,15 @@ impl Drop for Sidecar {
     fn drop(&mut self) {
         self.process.kill().and_then(|()| self.process.wait()).ok();
     }
+}
+
+/// The command, run under a `ulimit`.
+pub fn limited(limit: &str, command: &Command) -> Command {
+    let mut shell = Command::new("sh");
+    shell.args(["-c", &format!(r#"ulimit {limit} && exec "$@""#), "sh"]);
+    shell.arg(command.get_program()).args(command.get_args()).current_dir(command.get_current_dir().unwrap());
+    shell.envs(command.get_envs().filter_map(|(name, value)| Some((name, value?))));
+    shell
 }
 
 #[track_caller]

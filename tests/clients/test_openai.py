@@ -72,6 +72,21 @@ def test_completions(url):
     assert "".join(part.text for part in parts if part.index == 1) == code.text
 
 
+def test_an_echo_scores_the_prompt_as_the_model_wrote_it(url):
+    client = openai.OpenAI(base_url=f"{url}/v1", api_key="sesame")
+    settings = {"model": "any", "temperature": 0, "logprobs": 1}
+    [written] = client.completions.create(prompt="1, 2, 3,", max_tokens=6, **settings).choices
+    [echoed] = client.completions.create(prompt="1, 2, 3," + written.text, max_tokens=0, echo=True, **settings).choices
+    assert echoed.text == "1, 2, 3," + written.text == "".join(echoed.logprobs.tokens)
+    assert echoed.logprobs.token_logprobs[0] is None
+    assert echoed.logprobs.token_logprobs[-6:] == written.logprobs.token_logprobs
+
+
+def test_thinking_may_be_switched_off(client):
+    off = {"reasoning_effort": "none", "extra_body": {"chat_template_kwargs": {"enable_thinking": False}}}
+    assert chat(client, temperature=0, **off).choices == chat(client, temperature=0).choices
+
+
 def test_errors_become_the_clients_own(client):
     with pytest.raises(openai.BadRequestError) as refusal:
         chat(client, presence_penalty=1, stream=True)

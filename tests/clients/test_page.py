@@ -1,3 +1,5 @@
+import json
+
 import pytest
 from conftest import program
 from playwright.sync_api import expect, sync_playwright
@@ -43,3 +45,17 @@ def test_it_shows_diffs_confidences_and_doubt_and_takes_feedback(page, url):
     page.get_by_role("button", name="Revise").click()
     expect(page.get_by_role("alert")).to_contain_text("do not exist")
     assert page.evaluate("window.ran") is None and not faults and all(one.startswith(url) for one in fetched)
+
+
+def test_it_shows_a_revision_that_has_no_tokens(page, url):
+    revision = {"rank": 1, "status": "changed", "text": "b\n", "diff": "--- a\n+++ a\n@@ -1 +1 @@\n-a\n+b\n"}
+    revision |= {"confidence": None, "decision": None, "calibrator": None, "scores": {}, "tokens": []}
+    events = [("revision", revision), ("result", {"revisions": [revision], "warnings": []})]
+    body = "".join(f"event: {name}\ndata: {json.dumps(data)}\n\n" for name, data in events)
+    page.route("**/v1/revise", lambda route: route.fulfill(body=body, content_type="text/event-stream"))
+    page.goto(url, wait_until="networkidle")
+    page.get_by_role("button", name="Revise").click()
+    expect(page.locator("#status")).to_contain_text("Done")
+    expect(page.locator(".added")).to_have_text("+b")
+    expect(page.locator(".meaning")).to_contain_text("no probabilities")
+    expect(page.locator("article details")).to_be_hidden()

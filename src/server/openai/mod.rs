@@ -12,13 +12,12 @@ use axum::extract::State;
 use axum::response::Response;
 use axum::response::sse::Event;
 use serde::Serialize;
-use serde_json::json;
 use utoipa::ToSchema;
 
-use super::App;
-use super::body::Body;
+use super::body::Upload;
+use super::caller::{Caller, SentEvent, event};
 use super::failure::Failure;
-use super::work::{self, Caller, SentEvent, event};
+use super::{App, work};
 use crate::complete::{Completer, Token};
 use crate::decode::Usage;
 use crate::revise::{self, Generator};
@@ -29,50 +28,46 @@ use response::{Answer, Choice, Counts};
 #[utoipa::path(post, path = "/v1/chat/completions", tag = "OpenAI",
     request_body(content = ChatRequest, example = json!({"messages": [{"role": "user", "content": "Hello"}], "max_tokens": 8})),
     responses((status = 200, description = "The choices", content((Answer = "application/json"), (SentEvent = "text/event-stream")))))]
-pub async fn chat(State(app): State<Arc<App>>, body: Body) -> Result<Response, Failure> {
-    let order = ChatRequest::read(&body)?;
-    work::run(app, move |app, caller| answer(app, caller, &order)).await
+pub async fn chat(State(app): State<Arc<App>>, upload: Upload) -> Result<Response, Failure> {
+    work::run(app, upload, ChatRequest::read, answer).await
 }
 
 /// Continue a raw prompt
 #[utoipa::path(post, path = "/v1/completions", tag = "OpenAI",
     request_body(content = CompletionRequest, example = json!({"prompt": "def double(x):"})),
     responses((status = 200, description = "The choices", content((Answer = "application/json"), (SentEvent = "text/event-stream")))))]
-pub async fn completions(State(app): State<Arc<App>>, body: Body) -> Result<Response, Failure> {
-    let order = CompletionRequest::read(&body)?;
-    work::run(app, move |app, caller| answer(app, caller, &order)).await
+pub async fn completions(State(app): State<Arc<App>>, upload: Upload) -> Result<Response, Failure> {
+    work::run(app, upload, CompletionRequest::read, answer).await
 }
 
-fn answer(app: &App, caller: &Caller, order: &Order) -> Result<Usage, Failure> {
+fn answer(app: &App, caller: &Caller, order: Order) -> Result<Usage, Failure> {
+    let order = &order;
     let Generator::Local(local) = &app.reviser.generator else {
         return Err(revise::needs_local_engine("this route").into());
     };
-    let (completer, engine) = (Completer::new(&local.model, &order.request)?, local.engine(&app.reviser.options)?);
-    let mut whole = Answer::new(order, &local.model.name);
+    let completer = Completer::new(&local.model, &order.request)?;
+    let engine = local.engine(&app.reviser.options)?;
+    let heading = Answer::new(order, &local.model.name);
     if !order.streams {
         let (completions, usage) = completer.run(engine, &caller.interrupt, None)?;
-        whole.choices = completions.iter().enumerate().map(|(index, one)| Choice::rest(order, index, one)).collect();
-        whole.usage = Some(Counts::new(order, usage, &completions));
-        caller.answer(json!(whole));
+        let counts = Counts::new(order, usage, &completions);
+        let choices = completions.into_iter().enumerate().map(|(index, one)| Choice::rest(order, index, &one));
+        caller.answer(&heading.with(choices, Some(counts)));
         return Ok(usage);
     }
 
-    let send = |choices: Vec<Choice>, usage| {
-        let mut chunk = whole.clone();
-        (chunk.choices, chunk.usage) = (choices, usage);
-        caller.send(event(&chunk));
-    };
+    let send = |choice: Option<Choice>, usage| caller.send(event(&heading.with(choice, usage)));
     let offsets: Vec<_> =
         (0..order.request.choices * order.request.prompts.len()).map(|_| AtomicUsize::new(0)).collect();
-    (0..offsets.len()).for_each(|index| send(vec![Choice::opening(order, index)], None));
+    (0..offsets.len()).for_each(|index| send(Some(Choice::opening(order, index)), None));
     let stream = |index: usize, tokens: &[Token]| {
         let offset = offsets[index].fetch_add(response::text(tokens).chars().count(), Ordering::Relaxed);
-        send(vec![Choice::part(order, index, tokens, offset)], None);
+        send(Some(Choice::part(order, index, tokens, offset)), None);
     };
     let (completions, usage) = completer.run(engine, &caller.interrupt, Some(&stream))?;
-    completions.iter().enumerate().for_each(|(index, one)| send(vec![Choice::rest(order, index, one)], None));
+    completions.iter().enumerate().for_each(|(index, one)| send(Some(Choice::rest(order, index, one)), None));
     if order.streams_usage {
-        send(Vec::new(), Some(Counts::new(order, usage, &completions)));
+        send(None, Some(Counts::new(order, usage, &completions)));
     }
     caller.send(Event::default().data("[DONE]"));
     Ok(usage)

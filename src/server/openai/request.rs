@@ -3,6 +3,7 @@
 use std::ops::RangeInclusive;
 
 use serde::Deserialize;
+use serde::de::IgnoredAny;
 use serde_json::{Value, json};
 use utoipa::ToSchema;
 
@@ -11,7 +12,9 @@ use crate::decode::Sampling;
 use crate::server::body::Body;
 use crate::server::failure::Failure;
 
+/// For one prompt.
 const MOST_CHOICES: usize = 16;
+const MOST_PROMPTS: usize = 1024;
 const MOST_ALTERNATIVES: usize = 20;
 const MOST_STOPS: usize = 16;
 const LONGEST_STOP: usize = 256;
@@ -37,7 +40,7 @@ pub struct Shared {
     /// Any name will do: there is one model, and the answer names it.
     #[allow(dead_code, reason = "for the schema")]
     model: Option<String>,
-    #[schema(minimum = 1)]
+    /// It may be 0 for a raw prompt.
     max_tokens: Option<usize>,
     /// It shapes the draw, never the log-probabilities.
     #[schema(minimum = 0, maximum = 2, default = 1)]
@@ -98,6 +101,18 @@ struct Message {
     content: Content,
 }
 
+/// What a conversation may hold, and we refuse.
+#[derive(Deserialize)]
+struct Calls {
+    messages: Vec<Call>,
+}
+
+#[derive(Deserialize)]
+struct Call {
+    tool_calls: Option<Vec<IgnoredAny>>,
+    function_call: Option<IgnoredAny>,
+}
+
 #[derive(Deserialize, ToSchema)]
 struct Chat {
     #[schema(min_items = 1)]
@@ -124,6 +139,8 @@ struct Raw {
     prompt: Prompts,
     #[schema(maximum = 20)]
     logprobs: Option<usize>,
+    /// Start each choice with its prompt. `logprobs` then covers the prompt too, and the token that ended the reply.
+    echo: Option<bool>,
 }
 
 #[derive(ToSchema)]
@@ -146,7 +163,6 @@ pub struct CompletionRequest {
 pub struct Order {
     pub request: Request,
     pub is_chat: bool,
-    pub logprobs: bool,
     pub streams: bool,
     pub streams_usage: bool,
 }
@@ -155,9 +171,9 @@ impl ChatRequest {
     pub fn read(body: &Body) -> Result<Order, Failure> {
         refuse_others(body, &["messages", "max_completion_tokens", "logprobs", "top_logprobs"])?;
         let Self { own, mut shared } = Self { own: body.parse()?, shared: body.parse()? };
-        let is_set = |value: &Value| !value.is_null() && *value != json!([]);
-        let mut sent = body.fields["messages"].as_array().into_iter().flatten();
-        if sent.any(|message| is_set(&message["tool_calls"]) || is_set(&message["function_call"])) {
+        let is_call =
+            |call: &Call| call.function_call.is_some() || call.tool_calls.as_ref().is_some_and(|all| !all.is_empty());
+        if body.parse::<Calls>()?.messages.iter().any(is_call) {
             return Err(Failure::parameter("messages", "holds a tool call, and tools are not supported"));
         }
         if own.messages.is_empty() {
@@ -174,6 +190,9 @@ impl ChatRequest {
             Role::Assistant => ("assistant", content.text()),
         };
         shared.max_tokens = own.max_completion_tokens.or(shared.max_tokens);
+        if shared.max_tokens == Some(0) {
+            return Err(Failure::parameter("max_tokens", "must be at least 1"));
+        }
         let prompt = Prompt::Chat(own.messages.into_iter().map(message).collect());
         Ok(Order { is_chat: true, ..shared.order(vec![prompt], logprobs.then_some(alternatives))? })
     }
@@ -181,7 +200,7 @@ impl ChatRequest {
 
 impl CompletionRequest {
     pub fn read(body: &Body) -> Result<Order, Failure> {
-        refuse_others(body, &["prompt", "logprobs"])?;
+        refuse_others(body, &["prompt", "logprobs", "echo"])?;
         let Self { own, mut shared } = Self { own: body.parse()?, shared: body.parse()? };
         within("logprobs", own.logprobs.unwrap_or(0), 0..=MOST_ALTERNATIVES)?;
         let prompts = match own.prompt {
@@ -191,7 +210,9 @@ impl CompletionRequest {
             Prompts::TokenLists(lists) => lists.into_iter().map(Prompt::Tokens).collect(),
         };
         shared.max_tokens = shared.max_tokens.or(Some(COMPLETION_TOKENS));
-        shared.order(prompts, own.logprobs)
+        let mut order = shared.order(prompts, own.logprobs)?;
+        order.request.echoes = own.echo == Some(true);
+        Ok(order)
     }
 }
 
@@ -200,14 +221,8 @@ impl Shared {
         let temperature = within("temperature", self.temperature.unwrap_or(1.0), 0.0..=2.0)?;
         let top_p = within("top_p", self.top_p.unwrap_or(1.0), 0.0..=1.0)?;
         let choices = within("n", self.n.unwrap_or(1), 1..=MOST_CHOICES)?;
-        if !(1..=MOST_CHOICES).contains(&(choices * prompts.len())) {
-            return Err(Failure::parameter(
-                "prompt",
-                format!("must give from 1 to {MOST_CHOICES} choices, with `n` for each"),
-            ));
-        }
-        if self.max_tokens == Some(0) {
-            return Err(Failure::parameter("max_tokens", "must be at least 1"));
+        if !(1..=MOST_PROMPTS).contains(&prompts.len()) {
+            return Err(Failure::parameter("prompt", format!("must hold from 1 to {MOST_PROMPTS} prompts")));
         }
         let mut stop = match self.stop {
             Some(Stop::One(only)) => vec![only],
@@ -229,16 +244,11 @@ impl Shared {
             sampling: (temperature > 0.0).then_some(Sampling { temperature, top_p, seed }),
             stop,
             prediction: self.prediction.map_or(String::new(), |prediction| prediction.content.text()),
-            alternatives: alternatives.unwrap_or(0),
+            alternatives,
+            echoes: false,
         };
         let streams_usage = self.stream_options.is_some_and(|options| options.include_usage == Some(true));
-        Ok(Order {
-            request,
-            is_chat: false,
-            logprobs: alternatives.is_some(),
-            streams: self.stream == Some(true),
-            streams_usage,
-        })
+        Ok(Order { request, is_chat: false, streams: self.stream == Some(true), streams_usage })
     }
 }
 
@@ -268,11 +278,17 @@ fn refuse_others(body: &Body, own: &[&str]) -> Result<(), Failure> {
         "response_format" => value["type"] == "text",
         "modalities" => *value == json!(["text"]),
         "echo" => *value == false,
+        // The chat template is always told not to think.
+        "reasoning_effort" => *value == "none",
+        "enable_thinking" => *value == false,
+        "chat_template_kwargs" => *value == json!({}) || *value == json!({ "enable_thinking": false }),
         "suffix" => *value == "",
         _ => false,
     };
     let known = [own, SHARED, HARMLESS];
-    let unsupported = body.others(&known).find(|(name, value)| !is_neutral(name, value));
+    let unsupported = body
+        .others(&known)
+        .find(|(name, json)| !serde_json::from_str(json).is_ok_and(|value| is_neutral(name, &value)));
     unsupported.map_or(Ok(()), |(name, _)| {
         Err(Failure::parameter(name, "is not supported, and ignoring it could change the answer"))
     })

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use serde::Serialize;
+use serde_json::value::{RawValue, to_raw_value};
 use serde_json::{Map, Value};
 use utoipa::ToSchema;
 
@@ -17,9 +18,11 @@ pub struct Answer {
     object: &'static str,
     created: u64,
     model: String,
-    pub choices: Vec<Choice>,
+    // Each is kept as its JSON, which is the smallest form.
+    #[schema(value_type = Vec<Choice>)]
+    choices: Vec<Box<RawValue>>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub usage: Option<Counts>,
+    usage: Option<Counts>,
 }
 
 #[derive(Clone, Default, Serialize, ToSchema)]
@@ -33,7 +36,7 @@ pub struct Choice {
     text: Option<String>,
     logprobs: Option<Logprobs>,
     finish_reason: Option<&'static str>,
-    /// Raw scores over all of the choice's tokens, in its last chunk. They are no confidences.
+    /// Raw scores over all of the reply's tokens, in its last chunk. They are no confidences.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schema(value_type = Option<BTreeMap<String, f64>>)]
     scores: Option<Scores>,
@@ -54,9 +57,10 @@ enum Logprobs {
     },
     Completion {
         tokens: Vec<String>,
-        token_logprobs: Vec<f64>,
-        #[schema(value_type = Vec<BTreeMap<String, f64>>)]
-        top_logprobs: Vec<Map<String, Value>>,
+        /// Null for the first token of an echoed prompt, as is the next.
+        token_logprobs: Vec<Option<f64>>,
+        #[schema(value_type = Vec<Option<BTreeMap<String, f64>>>)]
+        top_logprobs: Vec<Option<Map<String, Value>>>,
         /// In characters of the choice's text.
         text_offset: Vec<usize>,
     },
@@ -98,6 +102,11 @@ impl Answer {
         let id = format!("{prefix}-{}", uuid::Uuid::new_v4().simple());
         Self { id, object, created: super::now(), model: model.into(), choices: Vec::new(), usage: None }
     }
+
+    pub fn with(&self, choices: impl IntoIterator<Item = Choice>, usage: Option<Counts>) -> Self {
+        let json = |choice: Choice| to_raw_value(&choice).expect("what we send is plain data");
+        Self { choices: choices.into_iter().map(json).collect(), usage, ..self.clone() }
+    }
 }
 
 impl Choice {
@@ -110,7 +119,8 @@ impl Choice {
 
     /// The tokens that follow the first `offset` characters.
     pub fn part(order: &Order, index: usize, tokens: &[Token], offset: usize) -> Self {
-        let (content, logprobs) = (text(tokens), order.logprobs.then(|| Logprobs::new(order, tokens, offset)));
+        let content = text(tokens);
+        let logprobs = order.request.alternatives.map(|_| Logprobs::new(order, tokens, offset));
         let choice = Self { index, logprobs, ..Self::default() };
         match (order.is_chat, order.streams) {
             (true, false) => Self { message: Some(Said { role: Some("assistant"), content }), ..choice },
@@ -131,33 +141,33 @@ impl Choice {
 }
 
 pub fn text(tokens: &[Token]) -> String {
-    String::from_utf8_lossy(&tokens.iter().flat_map(|token| &token.bytes).copied().collect::<Vec<_>>()).into()
+    String::from_utf8_lossy(&tokens.iter().flat_map(Token::text).copied().collect::<Vec<_>>()).into()
 }
 
 impl Logprobs {
     fn new(order: &Order, tokens: &[Token], offset: usize) -> Self {
         if order.is_chat {
             let spelled = |bytes: &[u8], logprob| Spelled { token: name(bytes), logprob, bytes: bytes.into() };
-            let listed = |token: &Token| Listed {
-                own: spelled(&token.bytes, token.logprob),
-                top_logprobs: token.alternatives.iter().map(|(bytes, logprob)| spelled(bytes, *logprob)).collect(),
+            let listed = |token: &Token| {
+                let top_logprobs = token.alternatives.iter().map(|&(bytes, logprob)| spelled(bytes, logprob)).collect();
+                Some(Listed { own: spelled(token.bytes, token.logprob?), top_logprobs })
             };
-            return Self::Chat { content: tokens.iter().map(listed).collect() };
+            return Self::Chat { content: tokens.iter().filter_map(listed).collect() };
         }
         let likeliest = |token: &Token| {
-            let all = token
-                .alternatives
-                .iter()
-                .map(|(bytes, logprob)| (bytes, *logprob))
-                .chain([(&token.bytes, token.logprob)]);
-            all.map(|(bytes, logprob)| (name(bytes), logprob.into())).collect()
+            let mut listed = Map::new();
+            for &(bytes, logprob) in token.alternatives.iter().chain([&(token.bytes, token.logprob?)]) {
+                // Two tokens may be spelled alike, and clients take the highest number here for the greedy choice.
+                listed.entry(name(bytes)).or_insert(logprob.into());
+            }
+            Some(listed)
         };
         let starts = tokens.iter().scan(offset, |end, token| {
-            let characters = token.bytes.iter().filter(|&&byte| byte & 0xc0 != 0x80).count();
+            let characters = token.text().iter().filter(|&&byte| byte & 0xc0 != 0x80).count();
             Some(std::mem::replace(end, *end + characters))
         });
         Self::Completion {
-            tokens: tokens.iter().map(|token| name(&token.bytes)).collect(),
+            tokens: tokens.iter().map(|token| name(token.bytes)).collect(),
             token_logprobs: tokens.iter().map(|token| token.logprob).collect(),
             top_logprobs: tokens.iter().map(likeliest).collect(),
             text_offset: starts.collect(),
@@ -173,7 +183,7 @@ fn name(bytes: &[u8]) -> String {
 
 impl Counts {
     pub fn new(order: &Order, usage: Usage, completions: &[Completion]) -> Self {
-        let completion_tokens = completions.iter().map(|completion| completion.tokens.len()).sum();
+        let completion_tokens = completions.iter().map(|completion| completion.written).sum();
         let drafts = if order.request.prediction.is_empty() { Usage::default() } else { usage };
         let rejected = drafts.drafted_tokens - drafts.accepted_tokens;
         Self {

@@ -65,9 +65,11 @@ function meaning(label, task) {
 
 function card(revision, task) {
   const { confidence, decision, calibrator, status } = revision;
+  const tokens = revision.tokens ?? [];
   const article = field("card").content.firstElementChild.cloneNode(true);
   const part = (name) => article.querySelector(`.${name}`);
-  const reason = status === "changed" ? "no calibrator fits this model and task" : `the revision is ${status}`;
+  const lack = tokens.length > 0 ? "no calibrator fits this model and task" : "the engine gave no probabilities that fit its text";
+  const reason = status === "changed" ? lack : `the revision is ${status}`;
   part("confidence").textContent = confidence === null ? "No confidence" : percent(confidence);
   part("meaning").textContent = confidence === null ? reason : meaning(calibrator.label, task);
   part("decision").textContent = decision ?? "";
@@ -80,8 +82,9 @@ function card(revision, task) {
   ].filter(Boolean).join(" ");
   part("diff").append(...diffLines(revision.diff));
   part("diff").hidden = !revision.diff;
-  part("tokens").append(...shadedTokens(revision.tokens));
-  const logprobs = revision.tokens.map((token) => token.logprob);
+  part("tokens").append(...shadedTokens(tokens));
+  part("tokens").parentElement.hidden = tokens.length === 0;
+  const logprobs = tokens.map((token) => token.logprob);
   const weakest = part("tokens").children[logprobs.indexOf(Math.min(...logprobs))];
   const explain = (token, lead) => (part("token").textContent = `${lead} ${JSON.stringify(token.textContent)}: ${token.title}`);
   if (weakest) explain(weakest, "Least sure of");

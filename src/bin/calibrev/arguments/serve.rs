@@ -44,7 +44,7 @@ pub struct ServeArguments {
     /// The most requests for the model held at once, running or waiting; more get 429
     #[arg(long, value_name = "N", env = "CALIBREV_QUEUE", default_value_t = ServerOptions::default().queue, help_heading = LIMITS)]
     queue: usize,
-    /// The most of them that run at once
+    /// The most of them that run at once, where the memory holds them
     #[arg(long, value_name = "N", env = "CALIBREV_PARALLEL", default_value_t = ServerOptions::default().parallel, help_heading = LIMITS)]
     parallel: usize,
     /// For one request, its wait included [default: 300]
