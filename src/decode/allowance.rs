@@ -23,6 +23,8 @@ pub struct Footprint {
     pub row_position: usize,
     /// Whether a fork shares its parent's cache of the prompt.
     pub forks_share: bool,
+    /// What the request needs for its work without the model.
+    pub other: usize,
 }
 
 impl Footprint {
@@ -38,7 +40,7 @@ impl Footprint {
     /// The same, during a pass.
     pub fn working(&self, prompt: usize, reply: usize) -> usize {
         let row = self.row + self.row_position * (prompt + reply) + self.pair * reply;
-        self.resting(prompt, reply) + MAX_PASS_ROWS * row + THREAD_BYTES
+        self.resting(prompt, reply) + MAX_PASS_ROWS * row + THREAD_BYTES + self.other
     }
 
     /// The part of a fork that its parent pays for.
@@ -63,14 +65,23 @@ impl Default for Allowance {
 }
 
 impl Allowance {
+    /// For a request that needs `other` bytes beside its sequences.
+    pub fn beside(self, other: usize) -> Self {
+        Self { footprint: Footprint { other, ..self.footprint }, ..self }
+    }
+
     /// Fails for a sequence that would not fit even alone.
     pub fn require(&self, prompt: usize, reply: usize) -> Result<()> {
         let needed = self.footprint.working(prompt, reply);
         if needed <= self.bytes {
             return Ok(());
         }
+        let for_file = match self.footprint.other >> 20 {
+            0 => String::new(),
+            mebibytes => format!(" ({mebibytes} to parse the whole file)"),
+        };
         Err(Error::Input(format!(
-            "a prompt of {prompt} tokens with a reply of {reply} needs {} MiB of memory, and {} leaves {} MiB beside \
+            "a prompt of {prompt} tokens with a reply of {reply} needs {} MiB of memory{for_file}, and {} leaves {} MiB beside \
              the weights; send less, such as a part of the file with --lines A:B or --function, or allow more memory",
             needed.div_ceil(1 << 20),
             self.limit,

@@ -47,6 +47,12 @@ impl Budget {
         Lease { budget: self, ticket: ledger.tickets, bytes: 0 }
     }
 
+    /// Waits for `bytes`, or for the whole budget if that is less.
+    pub fn reserve(&self, bytes: usize, interrupt: &Interrupt) -> Result<Lease<'_>> {
+        let mut lease = self.lease();
+        lease.renew(bytes, interrupt).map(|()| lease)
+    }
+
     pub fn load(&self) -> Load {
         let ledger = self.ledger();
         Load { total: self.total, taken: ledger.taken, waiting: ledger.waiting.len() }

@@ -10,7 +10,7 @@ use super::draft::Prices;
 use super::forward::MAX_PASS_ROWS;
 use super::pace::TILE;
 use super::prefixes::Prefixes;
-use super::{Allowance, Cache, Forward};
+use super::{Allowance, Cache, Forward, Interrupt};
 use crate::error::Result;
 
 /// Beside other requests, a long prompt goes in steps this short, since they all wait for each one.
@@ -77,6 +77,11 @@ impl Engine {
 
     pub fn memory(&self) -> Load {
         self.budget.load()
+    }
+
+    /// Memory for work without the model. Drop it before a decoder is used.
+    pub fn reserve(&self, bytes: usize, interrupt: &Interrupt) -> Result<Lease<'_>> {
+        self.budget.reserve(bytes, interrupt).inspect(|_| self.evict_prompts())
     }
 
     pub fn forget_prompts(&self) {

@@ -23,7 +23,7 @@ mod tests;
 mod usage;
 
 pub use allowance::{Allowance, Footprint};
-pub use budget::Load;
+pub use budget::{Budget, Load};
 pub use distribution::{Choice, Distribution, Sampling};
 pub use engine::Engine;
 pub use forward::{Cache, Forward, Observation, Pass, Passed, Step, observed};

@@ -4,7 +4,7 @@ use super::draft::Drafter;
 use super::holding::Holding;
 use super::prefixes::common_prefix;
 use super::sequence::Computed;
-use super::{Decoded, Ending, Engine, Generation, Interrupt, Pass, Pick, Sequence, Step, Usage};
+use super::{Allowance, Decoded, Ending, Engine, Generation, Interrupt, Pass, Pick, Sequence, Step, Usage};
 use crate::error::Result;
 
 /// What a decoder asks of the budget before its first pass. It changes nothing but the time.
@@ -36,6 +36,7 @@ impl Ending for AfterTokens {
 pub struct Decoder<'a> {
     engine: &'a Engine,
     holding: Holding<'a>,
+    allowance: Allowance,
     forecast: Forecast,
     pub interrupt: Interrupt,
     pub usage: Usage,
@@ -44,13 +45,25 @@ pub struct Decoder<'a> {
 impl Engine {
     pub fn decoder(&self, interrupt: Interrupt) -> Decoder<'_> {
         let holding = Holding::new(self);
-        Decoder { engine: self, holding, forecast: Forecast::default(), interrupt, usage: Usage::default() }
+        Decoder {
+            engine: self,
+            holding,
+            allowance: self.allowance,
+            forecast: Forecast::default(),
+            interrupt,
+            usage: Usage::default(),
+        }
     }
 }
 
 impl Decoder<'_> {
     pub fn expecting(self, forecast: Forecast) -> Self {
         Self { forecast, ..self }
+    }
+
+    /// From its first pass on, it holds `bytes` more for its caller's own work.
+    pub fn beside(self, bytes: usize) -> Self {
+        Self { allowance: self.allowance.beside(bytes), ..self }
     }
 
     /// A sequence with no reply yet. `prompt` must not be empty.
@@ -93,7 +106,7 @@ impl Decoder<'_> {
 
     /// Writes a reply in place of the sequence's own, of which it keeps what `forced` repeats.
     pub fn generate(&mut self, mut sequence: Sequence, how: Generation) -> Result<(Decoded, Sequence)> {
-        let allowance = self.engine.allowance;
+        let allowance = self.allowance;
         let prompt_length = sequence.prompt_length;
         let longest = allowance.longest_reply(prompt_length, how.limit);
         let shared = common_prefix(sequence.reply(), &how.forced[..how.forced.len().saturating_sub(1)]);
@@ -187,9 +200,9 @@ impl Decoder<'_> {
 
     /// Returns once there is memory for a prompt of this length, and for the replies that are forecast.
     fn await_turn(&mut self, prompt_length: usize) -> Result<()> {
-        self.engine.allowance.require(prompt_length, 0)?;
+        self.allowance.require(prompt_length, 0)?;
         let Forecast { reply_tokens, forks } = self.forecast;
-        let footprint = self.engine.allowance.footprint;
+        let footprint = self.allowance.footprint;
         let parent = footprint.resting(prompt_length, reply_tokens) - footprint.shared(prompt_length);
         let bytes = footprint.working(prompt_length, reply_tokens) + if forks { parent } else { 0 };
         if self.holding.grow(bytes) { Ok(()) } else { self.holding.start_over(bytes, &self.interrupt) }
@@ -213,13 +226,13 @@ impl Decoder<'_> {
 
     fn finish_reading(&mut self, prompt: &[u32], computed: Computed) -> Sequence {
         self.usage.prompt_tokens += prompt.len();
-        Sequence::new(prompt, self.holding.rest(computed, self.engine.allowance.footprint.resting(prompt.len(), 0)))
+        Sequence::new(prompt, self.holding.rest(computed, self.allowance.footprint.resting(prompt.len(), 0)))
     }
 
     /// Waits for the memory of a reply of `reply_tokens`, and runs all of the sequence but its last token.
     fn compute_again(&mut self, sequence: &Sequence, reply_tokens: usize) -> Result<Computed> {
         let Sequence { ids, prompt_length, .. } = sequence;
-        let bytes = self.engine.allowance.footprint.working(*prompt_length, reply_tokens);
+        let bytes = self.allowance.footprint.working(*prompt_length, reply_tokens);
         self.holding.start_over(bytes, &self.interrupt)?;
         let (mut computed, _) = self.compute_prompt(&ids[..*prompt_length])?;
         while computed.observations.len() < sequence.picks.len() {

@@ -5,7 +5,7 @@ use super::config::Config;
 use super::memory::Headroom;
 use super::stock::Stock;
 use super::transformer::Transformer;
-use super::tuned::{Kernel, Layout, Tuned, allocator};
+use super::tuned::{Kernel, Layout, Tuned};
 use crate::decode::{Allowance, Footprint, Forward};
 use crate::error::{Error, Result};
 
@@ -34,11 +34,7 @@ pub enum Placement {
 }
 
 impl Placement {
-    /// Call it before the model's threads start.
     pub fn choose(device: Device) -> Result<Self> {
-        if Headroom::is_set_by_mappings() {
-            allocator::share_one_arena();
-        }
         let cpu = Self::Tuned(Kernel::available()[0]);
         match device {
             Device::Cpu => Ok(cpu),
@@ -101,6 +97,7 @@ impl Placement {
             row: FLOAT * (2 * vocab_size + activations),
             row_position: FLOAT * heads.query,
             forks_share: true,
+            other: 0,
         };
         match self {
             Self::Tuned(_) => tuned,

@@ -5,6 +5,7 @@ use std::{fs, thread};
 use rustix::process::{Resource, getrlimit};
 use sysinfo::{ProcessRefreshKind, ProcessesToUpdate, System};
 
+use super::tuned::allocator;
 use crate::error::{Error, Result};
 
 /// Kept out of the budget, for the threads, requests' texts and answers, the calibrators and the store.
@@ -28,9 +29,11 @@ impl Headroom {
         [chosen, Self::resident(), Self::mapped()].into_iter().flatten().min()
     }
 
-    /// Whether memory counts from when it is mapped, and not only while it is in use.
-    pub fn is_set_by_mappings() -> bool {
-        Self::mapped().is_some_and(|mapped| Self::resident().is_none_or(|resident| mapped < resident))
+    /// Under a limit on mappings, memory that one thread frees must serve the next. Call it before threads start.
+    pub fn prepare_allocator() {
+        if Self::mapped().is_some_and(|mapped| Self::resident().is_none_or(|resident| mapped < resident)) {
+            allocator::share_one_arena();
+        }
     }
 
     /// What requests may share beside weights of this size. `None` if those do not fit.

@@ -30,6 +30,7 @@ pub use chat::Message;
 pub use device::{Device, Placement};
 pub use embedder::TextEmbedder;
 pub use manifest::{Manifest, Wording};
+pub use memory::Headroom;
 pub use tuned::Kernel;
 pub use vocabulary::Vocabulary;
 

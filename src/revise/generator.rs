@@ -6,10 +6,10 @@ use super::local::{LocalWriter, Plan};
 use super::proposal::Writer;
 use super::remote::RemoteWriter;
 use super::subject::Subject;
-use super::{Options, prompt};
+use super::{Case, Options, prompt};
 use crate::decode::{Engine, Forecast, Forward, Interrupt};
 use crate::error::Result;
-use crate::model::{Manifest, Model, Placement};
+use crate::model::{Headroom, Manifest, Model, Placement};
 use crate::trace::{Origin, Provenance};
 use crate::upstream::Client;
 
@@ -17,6 +17,8 @@ use crate::upstream::Client;
 const UNKNOWN: &str = "unknown";
 /// A revision is seldom longer than its input by more than this.
 const GROWTH_TOKENS: usize = 32;
+/// For each byte of a file: the syntax trees of it and of a revision, and their comparison. A file of short functions takes about 130.
+const PARSING_BYTES: usize = 200;
 
 pub enum Generator {
     Local(Box<Local>),
@@ -46,6 +48,7 @@ impl Local {
 
 impl Generator {
     pub fn open(options: &Options) -> Result<Self> {
+        Headroom::prepare_allocator();
         if let Some(upstream) = &options.upstream {
             return Ok(Self::Upstream(Box::new(Client::connect(upstream.clone())?)));
         }
@@ -91,6 +94,11 @@ impl Generator {
         }
     }
 
+    /// The memory that a case takes apart from the model, however few of its lines are revised.
+    pub fn parsing_bytes(case: &Case) -> usize {
+        PARSING_BYTES * case.code.len().max(case.revision.as_ref().map_or(0, String::len))
+    }
+
     pub fn writer<'a>(
         &'a self,
         subject: &'a Subject<'a>,
@@ -100,9 +108,14 @@ impl Generator {
         Ok(match self {
             Self::Local(local) => {
                 let plan = Plan::new(&local.model, subject, options)?;
-                let reply_tokens = plan.expected_tokens() + GROWTH_TOKENS;
-                let forecast = Forecast { reply_tokens, forks: subject.case.revision.is_none() };
-                Box::new(LocalWriter::new(plan, local.engine(options)?.decoder(interrupt).expecting(forecast)))
+                let expected = plan.expected_tokens();
+                let parsing = Self::parsing_bytes(subject.case);
+                let forecast =
+                    Forecast { reply_tokens: expected + GROWTH_TOKENS, forks: subject.case.revision.is_none() };
+                let decoder = local.engine(options)?.decoder(interrupt).beside(parsing).expecting(forecast);
+                let writer = LocalWriter::new(plan, decoder);
+                local.model.allowance.beside(parsing).require(writer.prompt_ids().len(), expected)?;
+                Box::new(writer)
             }
             Self::Upstream(client) => Box::new(RemoteWriter::new(client, subject, options, interrupt)?),
         })

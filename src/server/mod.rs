@@ -27,8 +27,9 @@ use std::time::Duration;
 use axum::http::StatusCode;
 use tokio::sync::Semaphore;
 
-use crate::decode::Engine;
+use crate::decode::{Budget, Engine};
 use crate::error::{Error, Result};
+use crate::model::Headroom;
 use crate::revise::{Generator, Reviser};
 use crate::trace::store::Store;
 use failure::Failure;
@@ -120,6 +121,8 @@ struct App {
     connections: usize,
     /// The bytes of bodies that may still be received.
     intake: Arc<Semaphore>,
+    /// Takes the place of the engine's, where an upstream writes the replies.
+    budget: Budget,
     queue: Queue,
     helpers: Helpers,
     shelf: Shelf,
@@ -160,7 +163,9 @@ impl Server {
         if places < options.queue {
             tracing::warn!(places, "the limit on open files shortens the queue; see `ulimit -n`");
         }
+        let spare = Headroom::of_process(reviser.options.max_memory_bytes).and_then(|headroom| headroom.budget(0));
         let app = App {
+            budget: Budget::new(spare.unwrap_or(usize::MAX)),
             connections,
             intake: body::intake(options.max_body_bytes),
             queue: Queue::new(places, options.parallel),

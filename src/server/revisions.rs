@@ -14,7 +14,7 @@ use super::{App, feedback, work};
 use crate::calibrate::Calibrator;
 use crate::decode::Usage;
 use crate::hash;
-use crate::revise::{Candidate, Case, Context, Outcome};
+use crate::revise::{Candidate, Case, Context, Generator, Outcome};
 use crate::score::Score;
 
 const CASE_FIELDS: &[&str] = &[
@@ -107,10 +107,15 @@ fn read(body: &Body) -> Result<Checked, Failure> {
 
 fn answer(app: &App, caller: &Caller, (request, mut warnings): Checked) -> Result<Usage, Failure> {
     let RevisionRequest { mut case, settings } = request;
-    // It parses the file, so it waits for the job's turn.
+    let parsing = Generator::parsing_bytes(&case);
+    // Our own engine counts that memory with the reply's.
+    let _held = app.engine().is_none().then(|| app.budget.reserve(parsing, &caller.interrupt)).transpose()?;
     match settings.function.as_deref().filter(|name| !name.trim().is_empty()) {
         Some(_) if case.lines.is_some() => warnings.push("`function` was ignored, since `lines` is set".into()),
-        Some(name) => case.select_function(name)?,
+        Some(name) => {
+            let _held = app.engine().map(|engine| engine.reserve(parsing, &caller.interrupt)).transpose()?;
+            case.select_function(name)?;
+        }
         None => {}
     }
     let (streams, with_tokens) = (settings.stream == Some(true), settings.tokens == Some(true));

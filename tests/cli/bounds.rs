@@ -9,7 +9,7 @@ use rustix::process::Signal;
 use serde_json::{Value, json};
 
 use crate::sidecar::{Sidecar, expect, limited, refused};
-use crate::stand_in::{STALL, StandIn};
+use crate::stand_in::{STALL, StandIn, reply};
 use crate::workspace::{Printed, SMALL, TINY, Workspace};
 
 /// In KiB. It holds the 135M and one of the cases below, and not four.
@@ -49,6 +49,22 @@ fn a_parallel_run_waits_for_memory_too() {
     let run = workspace.command("run cases.jsonl -o traces.jsonl --parallel 4");
     Printed::with_status(0, limited(&format!("-d {MEMORY}"), &run).output().unwrap());
     assert_eq!(workspace.rows("traces.jsonl").iter().filter(|row| row["logprobs"].is_array()).count(), 4);
+}
+
+#[test]
+fn long_files_take_turns_to_be_parsed() {
+    let others: String = (0..9000).map(|index| format!("def f{index}(a, b):\n    return [a + b, {index}]\n")).collect();
+    let code = format!("def g(a):\n    return a - 1\n\n{others}");
+    let case = json!({ "code": code, "language": "python", "function": "g", "allow_unchanged": true });
+    let upstream = StandIn::start(vec![reply("def g(a):\n    return a + 1\n")]);
+    for (model, flags) in [(TINY, "--max-tokens 8".into()), ("mock", format!("--upstream {}", upstream.url))] {
+        let sidecar = Sidecar::under("-d 200000", &Workspace::new(model), &format!("--context-tokens 0 {flags}"));
+        thread::scope(|scope| {
+            for _ in 0..8 {
+                scope.spawn(|| sidecar.answer("/v1/revise", case.clone()));
+            }
+        });
+    }
 }
 
 #[test]

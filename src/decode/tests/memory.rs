@@ -9,7 +9,7 @@ use crate::testing::assert_refused;
 /// The bytes of one cached position, and of one observation.
 const UNIT: usize = 1 << 20;
 const FOOTPRINT: Footprint =
-    Footprint { position: UNIT, reply_token: UNIT, pair: 0, row: 0, row_position: 0, forks_share: false };
+    Footprint { position: UNIT, reply_token: UNIT, pair: 0, row: 0, row_position: 0, forks_share: false, other: 0 };
 
 #[derive(Default)]
 struct Scale {
@@ -156,6 +156,19 @@ fn a_reply_that_outgrows_the_whole_budget_is_an_error_and_is_never_cut() {
     };
     assert_eq!(write(100).unwrap(), reply);
     assert_refused(write(99), "with a reply of 100 needs 331 MiB of memory, and the test leaves 329 MiB");
+}
+
+#[test]
+fn memory_for_other_work_comes_out_of_the_same_budget() {
+    let (engine, _) = metered(&[], 1000 * UNIT);
+    let soon = || Interrupt::after(Some(std::time::Duration::from_millis(50)));
+    let mut decoder = engine.decoder(Interrupt::default()).beside(300 * UNIT);
+    assert_refused(decoder.read(&[1; 600]), "needs 1030 MiB of memory (300 to parse the whole file)");
+    decoder.read(&[1; 10]).unwrap();
+    assert!(matches!(engine.reserve(200 * UNIT, &soon()), Err(Error::Interrupted)));
+    drop(decoder);
+    let _all = engine.reserve(usize::MAX, &Interrupt::default()).unwrap();
+    assert!(matches!(engine.decoder(soon()).read(&[1; 10]), Err(Error::Interrupted)));
 }
 
 #[test]
