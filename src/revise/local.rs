@@ -46,6 +46,11 @@ impl<'a> Plan<'a> {
         Ok(Self { model, subject, excerpt, prompt, input_tokens, supplied, limit })
     }
 
+    /// The length of a reply that changes nothing, or of the supplied one.
+    pub fn expected_tokens(&self) -> usize {
+        self.prompt.expected.len()
+    }
+
     fn ending(&self) -> ReplyEnd<'_> {
         ReplyEnd::new(self.model, &self.excerpt, &self.prompt.lead, self.subject)
     }
