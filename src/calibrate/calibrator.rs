@@ -124,7 +124,9 @@ impl Calibrator {
         self.0.method.space().map_or(Ok(()), |space| set.embed(space))?;
         let samples = set.all();
         if samples.is_empty() {
-            return Err(Error::Input("no row is a changed revision, so there is nothing to measure".into()));
+            return Err(Error::Input(
+                "no row is a changed revision with scores, so there is nothing to measure".into(),
+            ));
         }
         let seen = samples.iter().filter(|sample| self.0.fitted_on.groups.contains(&sample.group)).count();
         if seen > 0 {
@@ -192,11 +194,10 @@ impl Calibrator {
         Ok(self.judgement(trace, evidence, cutoffs))
     }
 
-    /// `None` for a row that is not a changed revision.
+    /// `None` for a row that is not a changed revision, or has no scores.
     fn evidence<'a>(&self, trace: &'a Trace) -> Result<Option<Evidence<'a>>> {
         self.check(trace)?;
-        trace
-            .is_changed()
+        (trace.is_changed() && trace.is_scored())
             .then(|| Evidence::new(trace, self.0.score))
             .transpose()
             .map_err(|reason| self.mismatch(reason))
@@ -216,8 +217,13 @@ impl Calibrator {
             judgement.warnings.extend(self.0.fitted_on.novelties(trace, evidence.score));
             route
         } else {
-            let reason = trace.error.clone().unwrap_or_else(|| format!("the status is `{}`", trace.status()));
-            judgement.decision = Some(Decision::Reject);
+            let (decision, reason) = match &trace.error {
+                Some(error) => (Decision::Reject, error.clone()),
+                // Nothing speaks against it either.
+                None if trace.is_changed() => (Decision::Review, "the revision has no log-probabilities".into()),
+                None => (Decision::Reject, format!("the status is `{}`", trace.status())),
+            };
+            judgement.decision = Some(decision);
             judgement.warnings.push(format!("no confidence: {reason}"));
             if self.method() == Method::Local { Route::Backoff } else { Route::Global }
         };

@@ -34,7 +34,9 @@ impl Calibrator {
         let mut training = Samples::collect(training, first_score, label)?;
         let mut test = Samples::collect(test, first_score, label)?;
         if test.all().is_empty() {
-            return Err(Error::Input("no test row is a changed revision, so there is nothing to measure".into()));
+            return Err(Error::Input(
+                "no test row is a changed revision with scores, so there is nothing to measure".into(),
+            ));
         }
         Scope::shared_by(&training.all())?;
         Scope::shared_by(&[training.all(), test.all()].concat())?;

@@ -103,7 +103,7 @@ pub struct Judgement {
     /// Raw, and so no probabilities of being correct.
     #[schema(value_type = std::collections::BTreeMap<String, f64>)]
     pub scores: Scores,
-    /// `None` unless the revision's status is `changed`: calibrators are fitted on no others.
+    /// `None` unless the revision's status is `changed` and it has scores: calibrators are fitted on no others.
     pub confidence: Option<Confidence>,
     /// `None` without a calibrator.
     pub decision: Option<Decision>,

@@ -71,6 +71,10 @@ impl<'a> Samples<'a> {
                 *left_out.entry(reason).or_default() += 1;
                 continue;
             }
+            if !trace.is_scored() {
+                *left_out.entry("unscored".into()).or_default() += 1;
+                continue;
+            }
             if row.may_lack_label && trace.label(label).is_none() {
                 *left_out.entry("otherwise labelled".into()).or_default() += 1;
                 continue;

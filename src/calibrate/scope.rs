@@ -18,7 +18,7 @@ pub struct Scope {
 impl Scope {
     /// The one scope of all `samples`. Mixed rows would give a curve that holds for none of them.
     pub fn shared_by(samples: &[&Sample]) -> Result<Self> {
-        let first = samples.first().ok_or_else(|| Error::Fit("no row is a changed revision".into()))?;
+        let first = samples.first().ok_or_else(|| Error::Fit("no row is a changed revision with scores".into()))?;
         let task = samples.iter().find_map(|sample| sample.row.trace.task.clone());
         let scope = Self { task, provenance: first.row.trace.provenance.clone() };
         for Sample { row, .. } in samples {

@@ -204,9 +204,14 @@ impl Trace {
         self.status.unwrap_or_default()
     }
 
-    /// Only these rows are fitted, measured or given a confidence.
+    /// Only these rows are fitted, measured or given a confidence, and only if they are scored.
     pub fn is_changed(&self) -> bool {
         self.error.is_none() && self.status() == Status::Changed
+    }
+
+    /// False for a failed row, and where an upstream's tokens could not be aligned to its reply.
+    pub fn is_scored(&self) -> bool {
+        self.score.is_some() || self.logprobs.as_ref().is_some_and(|logprobs| !logprobs.is_empty())
     }
 
     pub fn label(&self, label: Label) -> Option<bool> {

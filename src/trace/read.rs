@@ -144,6 +144,10 @@ fn validate(trace: &Trace) -> Result<(), String> {
     {
         return Err("field `embedding`: it is empty, or a number in it is too large".into());
     }
+    // Our own revision stays whole even where its tokens could not be scored.
+    if trace.format.is_some() && trace.status.is_some() && !trace.is_scored() {
+        return Ok(());
+    }
     let Some(logprobs) = &trace.logprobs else {
         return trace.score.map(drop).ok_or("field `logprobs` or `score` is missing".into());
     };

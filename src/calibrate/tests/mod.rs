@@ -140,6 +140,25 @@ fn only_changed_revisions_are_fitted_measured_or_given_a_confidence() {
 }
 
 #[test]
+fn a_revision_without_log_probabilities_is_counted_and_gets_no_confidence() {
+    let rows = own_rows(|index, row| {
+        if index == 0 {
+            row["logprobs"].take();
+            row["text"] = "a = 1".into();
+        }
+    });
+    let calibrator = fit(&rows, false).unwrap();
+    for figures in [calibrator.cross_validation(), &calibrator.evaluate(&rows).unwrap()] {
+        assert_eq!((figures.n, figures.left_out["unscored"]), (5, 1));
+    }
+    let applied = calibrator.apply(&rows, Cutoffs::default()).unwrap().remove(0);
+    assert_eq!(applied, calibrator.judge(&rows.rows[0].trace, Cutoffs::default()).unwrap());
+    assert_eq!((applied.confidence, applied.decision), (None, Some(Decision::Review)));
+    assert_eq!(json!(applied.scores), json!({}));
+    assert_eq!(applied.warnings, ["no confidence: the revision has no log-probabilities"]);
+}
+
+#[test]
 fn another_provenance_is_refused_by_name() {
     let calibrator = fit(&own_rows(|_, _| {}), false).unwrap();
     for (field, value, cause) in [
