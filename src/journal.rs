@@ -1,7 +1,7 @@
 //! The output of a long job: appended to in whole rows, and taken up again after a kill.
 
 use std::fs::{File, TryLockError};
-use std::io::{Read, Write};
+use std::io::{BufRead, BufReader, Read, Write};
 use std::path::{Path, PathBuf};
 
 use crate::error::{Error, Result};
@@ -28,7 +28,7 @@ impl Journal {
     /// Shows `read` each line that is there, and holds a lock on the file for as long as it lives. `row` names what it holds.
     pub fn open(path: &Path, row: &str, mut read: impl FnMut(&str) -> Line) -> Result<Self> {
         files::require_named(path)?;
-        let failed = |error: std::io::Error| Error::file(path, error);
+        let failed = |error: std::io::Error| files::write_error(path, error);
         let mut file = File::options().read(true).append(true).create(true).open(path).map_err(failed)?;
         if !file.metadata().map_err(failed)?.is_file() {
             return Err(Error::file(path, "the output must be a regular file, so that the job can resume"));
@@ -37,34 +37,50 @@ impl Journal {
             TryLockError::WouldBlock => Error::file(path, "another job is writing to it"),
             TryLockError::Error(error) => failed(error),
         })?;
+
+        let mut reader = BufReader::new(&file);
         let mut bytes = Vec::new();
-        file.read_to_end(&mut bytes).map_err(failed)?;
-
-        let tail_start = bytes.iter().rposition(|&byte| byte == b'\n').map_or(0, |end| end + 1);
-        let tail = &bytes[tail_start..];
-        let looks_ours = tail.starts_with(ROW_OPENING) || ROW_OPENING.starts_with(tail);
-        let is_torn = looks_ours && serde_json::from_slice::<serde::de::IgnoredAny>(tail).is_err();
-        let whole = String::from_utf8_lossy(if is_torn { &bytes[..tail_start] } else { &bytes });
-
+        let mut length = 0;
         let mut kept = 0;
-        for (line, text) in files::numbered_lines(&whole) {
-            match read(text) {
-                Line::Last => kept = text.as_ptr().addr() - whole.as_ptr().addr() + text.len(),
-                Line::Continued => {}
-                Line::Foreign => {
+        let mut lacks_line_end = false;
+        for line in 1.. {
+            bytes.clear();
+            let mut row_reader = (&mut reader).take(files::LONGEST_ROW as u64 + 1);
+            length += row_reader.read_until(b'\n', &mut bytes).map_err(|error| Error::file(path, error))? as u64;
+            files::require_short_row(path, line, bytes.len())?;
+            if is_torn(&bytes) {
+                break;
+            }
+            let text = String::from_utf8_lossy(&bytes);
+            let text = text.trim_start_matches('\u{feff}').trim();
+            match (!text.is_empty()).then(|| read(text)) {
+                Some(Line::Last) => {
+                    kept = length;
+                    lacks_line_end = !bytes.ends_with(b"\n");
+                }
+                Some(Line::Continued) | None => {}
+                Some(Line::Foreign) => {
                     return Err(Error::row(path, line, format!("this is not {row}; choose another output")));
                 }
             }
         }
-        let ending: &[u8] = if kept == 0 { b"" } else { b"\n" };
-        if bytes.get(kept..) != Some(ending) {
-            file.set_len(kept as u64).and_then(|()| file.write_all(ending)).map_err(failed)?;
+        if kept < length {
+            file.set_len(kept).map_err(failed)?;
+        }
+        if lacks_line_end {
+            file.write_all(b"\n").map_err(failed)?;
         }
         Ok(Self { path: path.into(), file })
     }
 
     pub fn append(&mut self, lines: &str) -> Result<()> {
         let written = self.file.write_all(lines.as_bytes()).and_then(|()| self.file.sync_data());
-        written.map_err(|error| Error::file(&self.path, error))
+        written.map_err(|error| files::write_error(&self.path, error))
     }
+}
+
+/// Whether a line is the part of one of our rows, perhaps empty, that a kill or a full disk left at the file's end.
+fn is_torn(line: &[u8]) -> bool {
+    let looks_ours = line.starts_with(ROW_OPENING) || ROW_OPENING.starts_with(line);
+    looks_ours && !line.ends_with(b"\n") && serde_json::from_slice::<serde::de::IgnoredAny>(line).is_err()
 }
