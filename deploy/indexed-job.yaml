@@ -9,9 +9,15 @@ spec:
   # Change this and the 8 in --shard together.
   completions: 8
   parallelism: 4
-  backoffLimitPerIndex: 3
+  backoffLimitPerIndex: 6
   podFailurePolicy:
     rules:
+      # An eviction, a preemption or a drained node is no fault of the shard's.
+      - action: Ignore
+        onPodConditions: [{type: DisruptionTarget, status: "True"}]
+      # A retry may cure this, such as a full disk. The pause before each one doubles.
+      - action: Count
+        onExitCodes: {containerName: run, operator: In, values: [3]}
       # Bad input fails the same way each time.
       - action: FailJob
         onExitCodes: {containerName: run, operator: In, values: [2]}

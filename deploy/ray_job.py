@@ -13,12 +13,22 @@ import json
 import subprocess
 import sys
 import tempfile
+import time
 from pathlib import Path
 
 import ray
 
 # `cat` ends when the worker does, however it dies, and takes the job with it.
 SUPERVISOR = 'exec 3<&0 </dev/null; (cat <&3; kill -KILL 0) >/dev/null 2>&1 & exec "$@" 3<&-'
+# calibrev's exit status for a fault that may pass, and the seconds to wait before each new try.
+TRY_AGAIN = 3
+PAUSES = [2, 10, 60]
+
+
+def supervise(command: list[str]) -> tuple[int, str]:
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stderr=subprocess.PIPE, start_new_session=True) as job:
+        log = job.stderr.read().decode() if job.stderr else ""
+        return job.wait(), log
 
 
 def run_shard(files: list[tuple[str, bytes]], shard: str, flags: list[str]) -> str:
@@ -42,14 +52,18 @@ def run_shard(files: list[tuple[str, bytes]], shard: str, flags: list[str]) -> s
             "--shard",
             shard,
         ]
-        with subprocess.Popen(
-            command + flags, stdin=subprocess.PIPE, stderr=subprocess.PIPE, start_new_session=True
-        ) as job:
-            log = job.stderr.read().decode() if job.stderr else ""
-            status = job.wait()
-        # 1 means that every case of the shard failed, which its rows record.
+        status, log = supervise(command + flags)
+        # Here a new try resumes the shard's file, which Ray's own retry would lose.
+        for pause in PAUSES:
+            if status == TRY_AGAIN:
+                time.sleep(pause)
+                status, log = supervise(command + flags)
+        # Ray retries these two, perhaps on another machine.
         if status < 0:
             raise ChildProcessError(f"shard {shard} was killed by signal {-status}")
+        if status == TRY_AGAIN:
+            raise ChildProcessError(f"shard {shard}: {log.strip()}")
+        # 1 means that every case of the shard failed, which its rows record.
         if status > 1:
             raise RuntimeError(f"shard {shard}: {log.strip()}")
         return traces.read_text(encoding="utf-8")

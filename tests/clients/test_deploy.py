@@ -52,6 +52,31 @@ def test_the_ray_job_loses_a_worker_and_still_gives_the_traces_of_a_single_run(t
     assert json.loads((tmp_path / "out/calibrator.json").read_text())["cross_validation"]["n"] > 12
 
 
+@pytest.mark.parametrize(("status", "runs"), [(3, 2), (2, 1)])
+def test_the_ray_job_retries_only_a_fault_that_may_pass(tmp_path, status, runs):
+    """The first run ends with `status`. A later one writes a row only if it finds the file to resume."""
+    (tmp_path / "calibrev").write_text(f"""#!/bin/sh
+[ "$1" = fit ] && exit
+echo >> {tmp_path}/runs
+[ -e "$4" ] && echo '{{"id": 1}}' > "$4" && exit
+touch "$4"
+exit {status}
+""")
+    (tmp_path / "calibrev").chmod(0o755)
+    command = [sys.executable, ROOT / "deploy/ray_job.py", ROOT / "examples/cases.jsonl", "-o", "out", "--shards", "1"]
+    path = f"{tmp_path}:{os.environ['PATH']}"
+    environment = {**os.environ, "RAY_ADDRESS": "local", "RAY_USAGE_STATS_ENABLED": "0", "PATH": path}
+    job = subprocess.run([*command, "--cpus", "1"], cwd=tmp_path, env=environment, capture_output=True)
+    assert (job.returncode == 0, (tmp_path / "runs").read_text().count("\n")) == (status == 3, runs), job.stderr
+
+
+def test_the_indexed_job_forgives_an_eviction_before_it_reads_the_exit_status():
+    job, _ = yaml.safe_load_all((ROOT / "deploy/indexed-job.yaml").read_text())
+    first, *others = job["spec"]["podFailurePolicy"]["rules"]
+    assert (first["action"], first["onPodConditions"][0]["type"]) == ("Ignore", "DisruptionTarget")
+    assert {rule["action"]: rule["onExitCodes"]["values"] for rule in others} == {"Count": [3], "FailJob": [2]}
+
+
 @pytest.mark.parametrize("name", ["sidecar.yaml", "indexed-job.yaml"])
 def test_a_manifest_fits_the_schema_and_its_flags_are_ours(name):
     first, *others = yaml.safe_load_all((ROOT / "deploy" / name).read_text())
