@@ -23,9 +23,12 @@ pub fn save(found: &Localization, code: &str, path: &Path) -> Result<()> {
     let rule = json!({ "id": RULE, "shortDescription": { "text": "This line may be why the tests fail" } });
     let log = json!({
         "$schema": "https://json.schemastore.org/sarif-2.1.0.json",
-    "version": "2.1.0",
+        "version": "2.1.0",
         "runs": [{
             "tool": { "driver": { "name": "calibrev", "version": env!("CARGO_PKG_VERSION"), "rules": [rule] } },
+            // Every column that we give is a line's first. A lone CR ends a line for Python, and so for us.
+            "columnKind": "unicodeCodePoints",
+            "newlineSequences": ["\r\n", "\n", "\r"],
             "results": listed.map(|line| result(line, &artifact, code)).collect::<Value>(),
         }],
     });
@@ -61,12 +64,16 @@ fn result(line: &Suspect, artifact: &Value, code: &str) -> Value {
 }
 
 fn replacements(old: &str, new: &str) -> Value {
-    let (diff, new_lines) = (TextDiff::from_lines(old, new), new.tokenize_lines());
+    // SARIF counts columns from after a byte-order mark, so a fix of the first line must not bring another.
+    let [old, new] = [old, new].map(|text| text.trim_start_matches('\u{feff}'));
+    let diff = TextDiff::from_lines(old, new);
+    let old_lines = old.tokenize_lines().len();
+    let new_lines = new.tokenize_lines();
     let replacement = |change: &DiffOp| {
         let (start, end) = (change.old_range().start + 1, change.old_range().end + 1);
         let mut region = json!({ "startLine": start, "startColumn": 1, "endLine": end, "endColumn": 1 });
         // A last line without a line end has no next line to end at.
-        if end > old.tokenize_lines().len() && !old.ends_with(['\n', '\r']) {
+        if end > old_lines && !old.ends_with(['\n', '\r']) {
             region = json!({ "startLine": start, "endLine": end - 1 });
         }
         json!({ "deletedRegion": region, "insertedContent": { "text": new_lines[change.new_range()].concat() } })
@@ -81,5 +88,17 @@ fn uri(path: &str) -> String {
     match std::fs::canonicalize(path).ok().and_then(|whole| Url::from_file_path(whole).ok()) {
         Some(whole) if path.starts_with('/') || path.contains("..") => whole.into(),
         _ => url.path()[1..].replace(':', "%3A"),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_fix_of_the_first_line_brings_no_second_byte_order_mark() {
+        let region = json!({ "startLine": 1, "startColumn": 1, "endLine": 2, "endColumn": 1 });
+        let expected = json!([{ "deletedRegion": region, "insertedContent": { "text": "é = 2\r" } }]);
+        assert_eq!(replacements("\u{feff}é = 1\rb\r", "\u{feff}é = 2\rb\r"), expected);
     }
 }
