@@ -5,6 +5,8 @@ use std::fmt;
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::Value;
 
+use super::{distance, indentation};
+
 /// What a confidence is the probability of.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum, utoipa::ToSchema)]
 #[serde(rename_all = "snake_case")]
@@ -15,7 +17,7 @@ pub enum Label {
     Correct,
     /// The tests, or the check command, exit with 0
     ChecksPassed,
-    /// Equal to the reference, whitespace aside
+    /// Equal to the reference, whitespace aside, but for indentation that has a meaning
     ExactMatch,
     /// Closer to the reference than the input was
     EditProgress,
@@ -39,12 +41,13 @@ pub struct Labels {
 }
 
 impl Labels {
-    pub fn by_reference(_language: &str, input: &str, revision: &str, reference: &str) -> Self {
-        let squeeze = |text: &str| text.chars().filter(|&c| !c.is_whitespace() && c != '\u{feff}').collect::<String>();
+    pub fn by_reference(language: &str, input: &str, revision: &str, reference: &str) -> Self {
+        let is_alike = || indentation::structure(language, revision) == indentation::structure(language, reference);
+        let squeeze = |text: &str| text.chars().filter(|&letter| indentation::is_visible(letter)).collect::<String>();
         let [input, revision, reference] = [input, revision, reference].map(squeeze);
         Self {
-            exact_match: Some(revision == reference),
-            edit_progress: Some(strsim::levenshtein(&revision, &reference) < strsim::levenshtein(&input, &reference)),
+            exact_match: Some(revision == reference && is_alike()),
+            edit_progress: distance::is_closer(&revision, &input, &reference),
             checks_passed: None,
         }
     }
@@ -53,10 +56,17 @@ impl Labels {
 /// A label as programs and spreadsheets write one.
 pub(super) fn truth<'de, D: Deserializer<'de>>(input: D) -> Result<Option<bool>, D::Error> {
     let value = Value::deserialize(input)?;
-    match value.as_str().map_or(value.to_string(), |text| text.trim().to_lowercase()).as_str() {
-        "null" | "" => Ok(None),
-        "true" | "yes" | "1" | "1.0" => Ok(Some(true)),
-        "false" | "no" | "0" | "0.0" => Ok(Some(false)),
+    let text = value.as_str().map_or(value.to_string(), |text| text.trim().to_lowercase());
+    // In `1,000` the comma could part thousands.
+    let number = if text.ends_with(",000") { text.parse() } else { text.replace(',', ".").parse::<f64>() };
+    match (text.as_str(), number) {
+        ("null" | "" | "nan" | "na" | "<na>" | "none", _) => Ok(None),
+        ("true" | "yes" | "np.true_", _) | (_, Ok(1.0)) => Ok(Some(true)),
+        ("false" | "no" | "np.false_", _) | (_, Ok(0.0)) => Ok(Some(false)),
         _ => Err(serde::de::Error::custom(format!("expected true or false, not {value}"))),
     }
+}
+
+pub(super) fn is_label(json: &str) -> bool {
+    truth(&mut serde_json::Deserializer::from_str(json)).is_ok()
 }
