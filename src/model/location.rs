@@ -45,8 +45,7 @@ impl Location {
     }
 
     pub fn on_hub(name: &str, revision: &str, offline: bool, show_progress: bool) -> Result<Self> {
-        let hub = Hub::new(name, revision, offline, show_progress)
-            .map_err(|reason| Error::Model { name: name.into(), reason })?;
+        let hub = Hub::new(name, revision, offline, show_progress)?;
         Ok(Self { name: name.into(), hub: Some(hub) })
     }
 
@@ -57,7 +56,7 @@ impl Location {
 
     pub fn find(&self, file: &str) -> Result<Option<PathBuf>> {
         match &self.hub {
-            Some(hub) => hub.find(file).map_err(|reason| self.error(reason)),
+            Some(hub) => hub.find(file),
             None => Ok(Some(Path::new(&self.name).join(file)).filter(|path| path.is_file())),
         }
     }

@@ -5,7 +5,10 @@ use std::net::{TcpListener, TcpStream};
 use std::sync::{Arc, Mutex};
 use std::{fs, thread};
 
-use crate::workspace::{TINY, Workspace};
+use serde_json::json;
+
+use crate::stand_in::{StandIn, reply};
+use crate::workspace::{Printed, ROOT, TINY, Workspace};
 
 const COMMIT: &str = "0123456789abcdef0123456789abcdef01234567";
 const SCORE: &str = "score a.py a.py";
@@ -18,6 +21,9 @@ enum Fault {
     /// The same, without a length for the client to check.
     CutOffSilently,
     Stall,
+    /// The weights are to come through Xet, whose server never answers.
+    XetStall,
+    Busy,
     OtherFamily,
     Unreachable,
 }
@@ -28,9 +34,21 @@ fn serve(mut stream: TcpStream, fault: Fault) {
     let [method, path, ..] = head[0].split(' ').collect::<Vec<_>>()[..] else { return };
     let file = path.rsplit('/').next().unwrap();
     assert!(fault != Fault::Unreachable && (fault != Fault::OtherFamily || file == "config.json"), "asked for {file}");
+    let address = stream.local_addr().unwrap();
     let mut reply = |head: String, body: &[u8]| {
         stream.write_all(&[format!("HTTP/1.1 {head}\r\nconnection: close\r\n\r\n").as_bytes(), body].concat()).ok();
     };
+    if path.contains("xet-read-token") {
+        let token =
+            json!({ "accessToken": "t", "exp": 1_u64 << 33, "casUrl": format!("http://{address}/cas") }).to_string();
+        return reply(format!("200 OK\r\ncontent-length: {}", token.len()), token.as_bytes());
+    }
+    if path.starts_with("/cas/") {
+        return drop(stream.read(&mut [0]));
+    }
+    if fault == Fault::Busy && file == "model.safetensors" {
+        return reply("507 Insufficient Storage\r\ncontent-length: 0".into(), b"");
+    }
     if !path.starts_with("/acme/tiny/") {
         return reply("401 Unauthorized\r\ncontent-length: 0".into(), b"");
     }
@@ -43,6 +61,9 @@ fn serve(mut stream: TcpStream, fault: Fault) {
     let without_length = format!("200 OK\r\netag: \"{file}\"\r\nx-repo-commit: {COMMIT}");
     let whole = format!("{without_length}\r\ncontent-length: {}", body.len());
     match (method, file, fault) {
+        ("HEAD", "model.safetensors", Fault::XetStall) => {
+            reply(format!("{whole}\r\nx-xet-hash: {}", "a".repeat(64)), b"")
+        }
         ("HEAD", ..) => reply(whole, b""),
         (_, "model.safetensors", Fault::CutOff) => reply(whole, &body[..50_000]),
         (_, "model.safetensors", Fault::CutOffSilently) => reply(without_length, &body[..50_000]),
@@ -57,6 +78,7 @@ fn with_hub(fault: Fault) -> (Workspace, Arc<Mutex<Fault>>) {
     let mut workspace = Workspace::new("acme/tiny");
     workspace.set("HF_ENDPOINT", format!("http://{}", listener.local_addr().unwrap()));
     workspace.set("HF_HUB_CACHE", workspace.path("cache").display());
+    workspace.set("HF_XET_CACHE", workspace.path("xet").display());
     workspace.set("HF_HUB_OFFLINE", "0");
     workspace.write("a.py", "a = 1\n");
     let switch = Arc::new(Mutex::new(fault));
@@ -98,12 +120,17 @@ fn a_name_that_does_not_exist_or_another_family_is_refused() {
 
 #[test]
 fn a_broken_download_is_named_and_the_next_try_succeeds() {
-    for (fault, cause) in
-        [(Fault::CutOff, "was cut off"), (Fault::CutOffSilently, "was cut off at 50000"), (Fault::Stall, "stalled")]
-    {
+    for (fault, cause) in [
+        (Fault::CutOff, " was cut off"),
+        (Fault::CutOffSilently, " was cut off at 50000"),
+        (Fault::Stall, " stalled"),
+        (Fault::XetStall, " stalled"),
+        (Fault::Busy, ": HTTP error: 507"),
+    ] {
         let (mut workspace, switch) = with_hub(fault);
-        workspace.set("HF_HUB_DOWNLOAD_TIMEOUT", if fault == Fault::Stall { 3 } else { 60 });
-        workspace.refuses("revise a.py --write", &format!("the download of model.safetensors {cause}"));
+        workspace.set("HF_HUB_DOWNLOAD_TIMEOUT", if cause == " stalled" { 3 } else { 60 });
+        let printed = workspace.expect(3, "revise a.py --write");
+        assert!(printed.stderr.contains(&format!("model.safetensors{cause}")), "{}", printed.stderr);
         assert_eq!(workspace.read("a.py"), "a = 1\n");
         *switch.lock().unwrap() = Fault::None;
         workspace.expect(0, SCORE);
@@ -119,4 +146,46 @@ fn weights_that_another_tool_left_short_are_named() {
         fs::File::options().write(true).open(&weights).unwrap().set_len(length).unwrap();
         workspace.refuses(SCORE, "their download was cut off");
     }
+}
+
+#[test]
+fn offline_no_command_asks_the_hub_for_the_embedder() {
+    let hub = StandIn::start(vec![(404, json!({}))]);
+    let engine = StandIn::start((0..120).map(|index| reply(&"x = 2\n".repeat(1 + index % 2))).collect());
+    let mut workspace = Workspace::new("acme/tiny");
+    workspace.set("HF_ENDPOINT", &hub.url);
+    workspace.set("HF_HUB_CACHE", workspace.path("cache").display());
+    workspace.set("HF_HUB_OFFLINE", "0");
+    let row = |index: usize| format!("-{index},{},text {index}\n", index.is_multiple_of(3));
+    workspace.write("rows.csv", format!("logprobs,correct,text\n{}", (0..120).map(row).collect::<String>()));
+    let case = json!({ "language": "python", "code": "x = 1\n", "reference": "x = 2\n" });
+    workspace.write("cases.jsonl", format!("{case}\n").repeat(120));
+    let local = fs::read_to_string(format!("{ROOT}/tests/fixtures/formats/calibrator-1-local.json")).unwrap();
+    workspace.write(
+        "text.json",
+        local.replace(r#""space": "own""#, r#""space": "text""#).replace(r#": "score""#, r#": "min""#),
+    );
+    let run = format!("run cases.jsonl -o traces.jsonl --fit c.json --upstream {}", engine.url);
+    let serve = format!("serve --port 0 --calibrator text.json --upstream {}", engine.url);
+    let lines = [
+        (0, "fit rows.csv -o c.json"),
+        (0, "compare rows.csv rows.csv"),
+        (0, &run),
+        (2, "apply text.json rows.csv"),
+        (2, "evaluate text.json rows.csv"),
+        (2, "import rows.csv -o imported.jsonl --embed"),
+        (2, "study cases.jsonl -o study"),
+        (2, &serve),
+    ];
+    for (status, line) in lines {
+        let by_flag = workspace.command(&format!("{line} --offline")).output();
+        let by_variable = workspace.command(line).env("CALIBREV_OFFLINE", "1").output();
+        for output in [by_flag, by_variable] {
+            let Printed { stdout, stderr } = Printed::with_status(status, output.unwrap());
+            assert!(format!("{stdout}{stderr}").contains("downloads are off"), "{line}: {stdout}{stderr}");
+        }
+    }
+    assert!(hub.requests.try_recv().is_err());
+    workspace.expect(2, "apply text.json rows.csv");
+    assert!(hub.requests.try_recv().is_ok());
 }

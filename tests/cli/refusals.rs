@@ -1,7 +1,12 @@
-//! Bad input and odd input to `revise` and `score`.
+//! Bad input, odd input and signals.
 
 use std::fs;
+use std::io::{BufRead, BufReader};
+use std::process::{Command, Stdio};
 
+use rustix::process::{Pid, Signal, kill_process};
+
+use crate::stand_in::{STALL, StandIn};
 use crate::workspace::{Printed, ROOT, TINY, Workspace};
 
 #[test]
@@ -84,4 +89,32 @@ fn a_dash_reads_stdin() {
     let output =
         workspace.command("score a.py - --json").stdin(fs::File::open(workspace.path("b.py")).unwrap()).output();
     assert_eq!(Printed::with_status(0, output.unwrap()).stdout, workspace.expect(0, "score a.py b.py --json").stdout);
+}
+
+#[test]
+fn as_the_first_process_of_a_container_it_ends_on_a_signal_and_the_server_still_drains() {
+    const UNSHARE: [&str; 4] = ["--map-root-user", "--pid", "--fork", "--kill-child"];
+    if !Command::new("unshare").args(UNSHARE).arg("true").status().is_ok_and(|status| status.success()) {
+        return eprintln!("skipped: this machine allows no PID namespace");
+    }
+    let workspace = Workspace::new(TINY);
+    workspace.write("cases.jsonl", r#"{"code": "a = 1\n"}"#);
+    let engine = StandIn::start(vec![(STALL, serde_json::Value::Null)]);
+    let run = format!("run cases.jsonl -o traces.jsonl --upstream {}", engine.url);
+    for (line, signal, status) in
+        [(&*run, Signal::TERM, 143), (&run, Signal::INT, 130), ("serve --port 0", Signal::TERM, 0)]
+    {
+        let mut unshare = Command::new("unshare");
+        unshare.args(UNSHARE).arg(env!("CARGO_BIN_EXE_calibrev")).args(line.split(' ')).args(["--model", TINY]);
+        let mut parent = unshare.current_dir(workspace.path("")).stderr(Stdio::piped()).spawn().unwrap();
+        let mut log = BufReader::new(parent.stderr.take().unwrap()).lines();
+        if line == run {
+            engine.requests.recv().unwrap();
+        } else {
+            assert!(log.any(|line| line.unwrap().contains("listening")));
+        }
+        let child = fs::read_to_string(format!("/proc/{0}/task/{0}/children", parent.id())).unwrap();
+        kill_process(Pid::from_raw(child.trim().parse().unwrap()).unwrap(), signal).unwrap();
+        assert_eq!(parent.wait().unwrap().code(), Some(status), "{line}");
+    }
 }

@@ -6,9 +6,7 @@ use anyhow::Result;
 use calibrev::{Calibrator, FitOptions, ImportOptions, Traces};
 use serde_json::json;
 
-use crate::arguments::{
-    ApplyArguments, CompareArguments, EvaluateArguments, FitArguments, ImportArguments, calibrator,
-};
+use crate::arguments::{ApplyArguments, CompareArguments, EvaluateArguments, FitArguments, ImportArguments};
 use crate::{Goal, output, show_evaluation};
 
 const WORKING: &str = "working; rows with only text are embedded first";
@@ -78,7 +76,8 @@ pub fn list_shipped(json: bool) -> Result<Goal> {
 }
 
 pub fn apply(arguments: ApplyArguments, json: bool) -> Result<Goal> {
-    let (calibrator, cutoffs) = (calibrator(&arguments.rows.calibrator)?, arguments.cutoffs.cutoffs()?);
+    let calibrator = arguments.rows.calibrator()?;
+    let cutoffs = arguments.cutoffs.cutoffs()?;
     let traces = arguments.rows.traces.read()?;
     let judgements = output::with_spinner(WORKING, || calibrator.apply(&traces, cutoffs))?;
     if json {
@@ -90,7 +89,8 @@ pub fn apply(arguments: ApplyArguments, json: bool) -> Result<Goal> {
 }
 
 pub fn evaluate(arguments: EvaluateArguments, json: bool) -> Result<Goal> {
-    let (calibrator, traces) = (calibrator(&arguments.rows.calibrator)?, arguments.rows.traces.read()?);
+    let calibrator = arguments.rows.calibrator()?;
+    let traces = arguments.rows.traces.read()?;
     let evaluation = output::with_spinner(WORKING, || match &arguments.report {
         Some(page) => calibrator.evaluate_with_report(&traces, page),
         None => calibrator.evaluate(&traces),

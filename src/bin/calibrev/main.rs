@@ -10,10 +10,13 @@ mod run;
 mod serve;
 mod show_evaluation;
 mod show_revision;
+#[cfg(all(target_os = "linux", target_env = "gnu"))]
+mod signals;
 mod study;
 
 use std::env;
 use std::ffi::OsString;
+use std::io::{self, ErrorKind};
 use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser};
@@ -43,7 +46,16 @@ fn main() -> ExitCode {
         // Scripts leave a variable empty to mean "not set", and clap would take that for a value.
         env::vars_os().filter(|(name, value)| is_empty_option(name, value)).for_each(|(name, _)| env::remove_var(name));
     }
-    let Cli { command, json } = Cli::parse();
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    signals::end_on_signals();
+    let Cli { command, json, offline } = Cli::parse();
+    if offline && matches!(command, Command::Import(_)) {
+        // SAFETY: no other thread exists yet.
+        #[allow(unsafe_code)]
+        unsafe {
+            env::set_var("HF_HUB_OFFLINE", "1");
+        }
+    }
     let result = match command {
         Command::Revise(arguments) => revision::revise(arguments, json),
         Command::Score(arguments) => revision::score(arguments, json),
@@ -63,11 +75,16 @@ fn main() -> ExitCode {
     result.map_or_else(
         |error| {
             output::note(format!("error: {error:#}"));
-            let is_temporary = error.downcast_ref().is_some_and(calibrev::Error::is_temporary);
-            ExitCode::from(if is_temporary { TRY_AGAIN } else { BAD_INPUT })
+            ExitCode::from(if is_temporary(&error) { TRY_AGAIN } else { BAD_INPUT })
         },
         |goal| ExitCode::from(goal as u8),
     )
+}
+
+fn is_temporary(error: &anyhow::Error) -> bool {
+    // Our results may be redirected to a file.
+    let is_full = |error: &io::Error| matches!(error.kind(), ErrorKind::StorageFull | ErrorKind::QuotaExceeded);
+    error.downcast_ref().is_some_and(calibrev::Error::is_temporary) || error.downcast_ref().is_some_and(is_full)
 }
 
 fn print_completions(shell: clap_complete::Shell) -> anyhow::Result<Goal> {

@@ -40,8 +40,9 @@ pub fn run(arguments: RunArguments, json: bool) -> Result<Goal> {
     let is_barren = progress.cases > 0 && progress.failed.len() == progress.cases;
     let mut result = serde_json::to_value(&progress)?;
     if let Some(file) = arguments.fit.filter(|_| !is_barren) {
-        let fitted =
-            calibration::fit_and_save(&Traces::read([&arguments.output])?, &FitOptions::default(), &file, json);
+        let mut options = FitOptions::default();
+        options.offline = arguments.model.offline;
+        let fitted = calibration::fit_and_save(&Traces::read([&arguments.output])?, &options, &file, json);
         let kept = || format!("the traces are saved in {}, but no calibrator", arguments.output.display());
         result["calibrator"] = calibration::summary(&fitted.with_context(kept)?);
     }

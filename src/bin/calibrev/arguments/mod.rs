@@ -31,6 +31,9 @@ pub struct Cli {
     /// Print one JSON value on stdout, and nothing else
     #[arg(long, global = true, env = "CALIBREV_JSON", value_parser = BoolishValueParser::new())]
     pub json: bool,
+    /// Never download; use the cache alone
+    #[arg(long, global = true, env = "CALIBREV_OFFLINE", value_parser = BoolishValueParser::new())]
+    pub offline: bool,
 }
 
 #[derive(Subcommand)]

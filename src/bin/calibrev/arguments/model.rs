@@ -38,9 +38,8 @@ pub struct ModelArguments {
     /// How much of the file around a span of lines the model sees
     #[arg(long, value_name = "N", env = "CALIBREV_CONTEXT_TOKENS", default_value_t = Options::default().context_tokens, help_heading = MODEL)]
     context_tokens: usize,
-    /// Never download; use the cache alone
-    #[arg(long, env = "CALIBREV_OFFLINE", value_parser = BoolishValueParser::new(), help_heading = MODEL)]
-    offline: bool,
+    #[arg(from_global)]
+    pub offline: bool,
     /// Generate on this OpenAI-compatible server, and score and calibrate here
     #[arg(long, value_name = "URL", env = "CALIBREV_UPSTREAM", hide_env_values = true, help_heading = UPSTREAM)]
     upstream: Option<String>,

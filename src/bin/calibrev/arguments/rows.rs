@@ -2,11 +2,11 @@
 
 use std::path::PathBuf;
 
-use calibrev::{Backoff, Error, FitOptions, Label, Method, Score, Traces};
+use calibrev::{Backoff, Calibrator, Error, FitOptions, Label, Method, Score, Traces};
 use clap::Args;
 use clap::builder::BoolishValueParser;
 
-use super::{CutoffArguments, probability};
+use super::{CutoffArguments, calibrator, probability};
 
 #[derive(Args)]
 pub struct ImportArguments {
@@ -73,12 +73,15 @@ pub struct RecipeArguments {
     /// What a local calibrator gives a row outside its clusters
     #[arg(long, env = "CALIBREV_BACKOFF", default_value = "global")]
     backoff: Backoff,
+    #[arg(from_global)]
+    offline: bool,
 }
 
 impl RecipeArguments {
     pub fn options(&self) -> FitOptions {
         let mut options = FitOptions::default();
         (options.label, options.paper, options.backoff) = (self.label, self.paper, self.backoff);
+        options.offline = self.offline;
         options
     }
 }
@@ -103,9 +106,19 @@ pub struct ApplyArguments {
 #[derive(Args)]
 pub struct CalibratedRows {
     /// A file that `fit` wrote, or a name from `calibrev calibrators`
-    pub calibrator: PathBuf,
+    calibrator: PathBuf,
     #[command(flatten)]
     pub traces: TraceArguments,
+    #[arg(from_global)]
+    offline: bool,
+}
+
+impl CalibratedRows {
+    pub fn calibrator(&self) -> Result<Calibrator, Error> {
+        let mut calibrator = calibrator(&self.calibrator)?;
+        calibrator.set_offline(self.offline);
+        Ok(calibrator)
+    }
 }
 
 #[derive(Args)]
