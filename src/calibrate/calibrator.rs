@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::embeddings::Space;
 use super::method::{self, Fitted, Forecast, Method, Route};
-use super::sample::{Evidence, Samples};
+use super::sample::{Evidence, Samples, with_labels};
 use super::scope::{Experience, Scope};
 use super::{CalibratorUsed, Certificate, Confidence, Cutoffs, Decision, Evaluation, Judgement, metrics};
 use crate::error::{Error, Result};
@@ -40,6 +40,14 @@ pub(super) struct Stored {
     pub method: Fitted,
     pub cross_validation: Evaluation,
     pub fitted_on: Experience,
+    /// A setting of this process, which the file does not hold.
+    #[serde(skip)]
+    pub offline: bool,
+}
+
+#[derive(Deserialize)]
+struct Versioned {
+    format: u64,
 }
 
 /// Labelled rows, with what a calibrator made of them.
@@ -53,13 +61,18 @@ impl Calibrator {
     /// Reads a file that [`Calibrator::save`] wrote, in this release or an earlier one.
     pub fn load(path: impl AsRef<Path>) -> Result<Self> {
         let path = path.as_ref();
-        Self::parse(&files::read_data(path)?).map_err(|reason| Error::file(path, reason))
+        Self::parse(&files::read_document(path)?).map_err(|reason| Error::file(path, reason))
     }
 
     /// Writes atomically. It replaces an earlier calibrator, and refuses to replace anything else.
     pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
         let text = serde_json::to_string_pretty(&self.0).expect("a calibrator is plain data") + "\n";
         files::replace_own(path.as_ref(), &text, "\"valid_for\"", "a calibrator")
+    }
+
+    /// Forbids it to download the sentence embedder, which a local calibrator needs for rows with only text.
+    pub fn set_offline(&mut self, offline: bool) {
+        self.0.offline = offline;
     }
 
     /// What is shown beside its confidences.
@@ -121,14 +134,15 @@ impl Calibrator {
             warnings.extend(self.0.valid_for.doubt(&row.trace).filter(|_| row.trace.is_changed()));
         }
         let mut set = Samples::collect(traces, self.0.score, self.0.label)?;
-        self.0.method.space().map_or(Ok(()), |space| set.embed(space))?;
+        self.0.method.space().map_or(Ok(()), |space| set.embed(space, self.0.offline))?;
+        warnings.extend(set.remarks.iter().cloned());
         let samples = set.all();
         if samples.is_empty() {
             return Err(Error::Input(
                 "no row is a changed revision with scores, so there is nothing to measure".into(),
             ));
         }
-        let seen = samples.iter().filter(|sample| self.0.fitted_on.groups.contains(&sample.group)).count();
+        let seen = samples.iter().filter(|sample| self.0.fitted_on.has_seen(sample)).count();
         if seen > 0 {
             warnings.insert(format!(
                 "{seen} of {} rows overlap the calibrator's training rows by group, id or content, so these figures may flatter it",
@@ -142,8 +156,7 @@ impl Calibrator {
         let confidences = method::probabilities(&forecasts);
         let mut figures = Evaluation::new(self.0.label, &samples, &confidences, Some(&routes));
         if let Some(&Certificate { threshold: Some(threshold), precision, .. }) = self.certificate() {
-            let pairs: Vec<_> = confidences.into_iter().zip(samples.iter().map(|sample| sample.correct)).collect();
-            figures.certified = metrics::accepting(&pairs, threshold);
+            figures.certified = metrics::accepting(&with_labels(&samples, &confidences), threshold);
             if let Some(short) = figures.certified.as_ref().filter(|accepted| accepted.precision < precision) {
                 warnings.insert(format!(
                     "the precision on these rows is {:.3}, under the certified {precision}",
@@ -204,7 +217,7 @@ impl Calibrator {
     }
 
     fn embed(&self, rows: Vec<&mut Evidence>) -> Result<()> {
-        self.0.method.space().map_or(Ok(()), |space| space.fill(rows))
+        self.0.method.space().map_or(Ok(()), |space| space.fill(rows, self.0.offline))
     }
 
     fn judgement(&self, trace: &Trace, evidence: Option<Evidence>, cutoffs: Cutoffs) -> Judgement {
@@ -245,7 +258,7 @@ impl Calibrator {
 
     pub(super) fn parse(text: &str) -> Result<Self, String> {
         let not_ours = |reason: String| format!("this is not a calibrator file: {reason}");
-        let version = files::parse_json::<serde_json::Value>(text).map_err(not_ours)?["format"].as_u64();
+        let version = serde_json::from_str::<Versioned>(text).ok().map(|file| file.format);
         if let Some(version) = version.filter(|&version| version > FORMAT) {
             return Err(format!(
                 "its format is version {version}, and this release reads version {FORMAT}; upgrade calibrev"

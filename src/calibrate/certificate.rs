@@ -12,8 +12,8 @@ use rand_chacha::ChaCha8Rng;
 use serde::{Deserialize, Serialize};
 use statrs::distribution::{Binomial, DiscreteCDF};
 
-use super::metrics::{self, Pair};
-use super::sample::{self, Sample};
+use super::metrics::{self, Observation};
+use super::sample::{self, Group, Sample};
 
 /// The chance that a certified threshold falls short all the same.
 const RISK: f64 = 0.05;
@@ -55,9 +55,9 @@ pub struct Split<'a> {
 }
 
 pub fn reserve<'a>(samples: &[&'a Sample<'a>]) -> Split<'a> {
-    let (mut training, mut reserved) = (Vec::new(), BTreeMap::<&str, Vec<_>>::new());
+    let (mut training, mut reserved) = (Vec::new(), BTreeMap::<Group, Vec<_>>::new());
     for (&sample, part) in samples.iter().zip(sample::deal(samples, PARTS)) {
-        if part == 0 { training.push(sample) } else { reserved.entry(&sample.group).or_default().push(sample) }
+        if part == 0 { training.push(sample) } else { reserved.entry(sample.group).or_default().push(sample) }
     }
     let mut random = ChaCha8Rng::seed_from_u64(SEED);
     let drawn = reserved.values().filter_map(|rows| rows.choose(&mut random).copied()).collect();
@@ -79,8 +79,8 @@ impl Certificate {
         precision: f64,
         training: &[&Sample],
         confidences: &[f64],
-        reserved: &[Pair],
-        every_row: &[Pair],
+        reserved: &[Observation],
+        every_row: &[Observation],
     ) -> Self {
         let weighted = weigh_by_group(training, confidences);
         let outlooks = outlooks(weighted.clone());
@@ -93,8 +93,8 @@ impl Certificate {
         let start =
             (0..outlooks.len()).max_by(|&a, &b| promise(&outlooks[a]).total_cmp(&promise(&outlooks[b]))).unwrap_or(0);
         let tally = |outlook: &Outlook| {
-            let accepted: Vec<_> = reserved.iter().filter(|(confidence, _)| *confidence >= outlook.threshold).collect();
-            (outlook.threshold, accepted.len(), accepted.iter().filter(|(_, correct)| *correct).count())
+            let accepted: Vec<_> = reserved.iter().filter(|row| row.value >= outlook.threshold).collect();
+            (outlook.threshold, accepted.len(), accepted.iter().filter(|row| row.correct).count())
         };
         // The sequence stops at its first failure, which is what keeps the risk at 5% over all of it.
         let sequence = outlooks[start..].iter().map(tally);
@@ -113,7 +113,7 @@ impl Certificate {
             Some(in_all(accepted_rows_needed(outlook.precision, precision)? as f64 / outlook.share))
         };
         // An estimate guarantees nothing, so the reserved rows may inform it.
-        let pooled = self::outlooks(weighted.into_iter().chain(reserved.iter().map(|&pair| (pair, 1.0))).collect());
+        let pooled = self::outlooks(weighted.into_iter().chain(reserved.iter().copied()).collect());
         let estimate = pooled.iter().filter_map(needed).min().filter(|&rows| rows <= MOST_ROWS_WORTH_NAMING);
         // The estimate may be for fewer rows than just failed, by bad luck.
         let rows_needed = estimate.map(|rows| rows.max(in_all(1.5 * reserved.len() as f64)));
@@ -171,26 +171,27 @@ impl fmt::Display for Certificate {
 }
 
 /// Each group weighs 1 in all, as in the test.
-fn weigh_by_group(samples: &[&Sample], confidences: &[f64]) -> Vec<(Pair, f64)> {
-    let mut sizes = BTreeMap::<&str, f64>::new();
-    samples.iter().for_each(|sample| *sizes.entry(&sample.group).or_default() += 1.0);
+fn weigh_by_group(samples: &[&Sample], confidences: &[f64]) -> Vec<Observation> {
+    let mut sizes = BTreeMap::<Group, f64>::new();
+    samples.iter().for_each(|sample| *sizes.entry(sample.group).or_default() += 1.0);
     confidences
         .iter()
         .zip(samples)
-        .map(|(&confidence, sample)| ((confidence, sample.correct), 1.0 / sizes[sample.group.as_str()]))
+        .map(|(&confidence, sample)| Observation { weight: 1.0 / sizes[&sample.group], ..sample.observed(confidence) })
         .collect()
 }
 
 /// Falling thresholds at even steps of the share accepted.
-fn outlooks(mut rows: Vec<(Pair, f64)>) -> Vec<Outlook> {
-    rows.sort_by(|(a, _), (b, _)| b.0.total_cmp(&a.0));
-    let all_groups: f64 = rows.iter().map(|(_, weight)| weight).sum();
+fn outlooks(mut rows: Vec<Observation>) -> Vec<Outlook> {
+    rows.sort_by(|a, b| b.value.total_cmp(&a.value));
+    let all_groups = metrics::total_weight(&rows);
     let (mut groups, mut right, mut outlooks) = (0.0, 0.0, Vec::new());
-    for tie in rows.chunk_by(|(a, _), (b, _)| a.0 == b.0) {
-        for &((_, correct), weight) in tie {
+    for tie in rows.chunk_by(|a, b| a.value == b.value) {
+        for &Observation { correct, weight, .. } in tie {
             (groups, right) = (groups + weight, right + weight * f64::from(correct));
         }
-        let (((threshold, _), _), share) = (tie[0], groups / all_groups);
+        let threshold = tie[0].value;
+        let share = groups / all_groups;
         let last_share = outlooks.last().map_or(0.0, |last: &Outlook| last.share);
         if share >= (last_share + 1.0 / STEPS as f64).min(1.0) - 1e-9 {
             // Half a miss is added, since a few rows without one do not promise perfection.

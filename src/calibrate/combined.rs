@@ -66,7 +66,7 @@ impl Combined {
     fn fit_with(samples: &[&Sample], penalty: f64) -> Result<Self, String> {
         let term = |feature: Feature| {
             let values: Vec<f64> = samples.iter().map(|sample| feature.of(&sample.evidence)).collect::<Option<_>>()?;
-            let (center, scale) = logistic::mean_and_deviation(&values);
+            let (center, scale) = logistic::standardisation(&values, samples);
             values.iter().any(|&value| value != values[0]).then_some(Term { feature, center, scale, weight: 0.0 })
         };
         let mut terms: Vec<Term> = Feature::all().filter_map(term).collect();
@@ -75,8 +75,7 @@ impl Combined {
         }
         let input = |(row, column): (usize, usize)| terms[column].input(&samples[row].evidence).unwrap_or(f64::NAN);
         let inputs = Array2::from_shape_fn((samples.len(), terms.len()), input);
-        let (weights, intercept) =
-            logistic::fit(inputs, samples.iter().map(|sample| sample.correct).collect(), penalty)?;
+        let (weights, intercept) = logistic::fit(inputs, samples, penalty)?;
         terms.iter_mut().zip(weights).for_each(|(term, weight)| term.weight = weight);
         Ok(Self { terms, intercept, penalty })
     }

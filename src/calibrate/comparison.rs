@@ -1,9 +1,11 @@
 //! The paper's comparison: every score, calibrated globally and locally, on held-out rows.
 
+use std::collections::BTreeSet;
+
 use serde::Serialize;
 
 use super::method::{self, Method, Plan};
-use super::sample::{self, Samples};
+use super::sample::Samples;
 use super::scope::Scope;
 use super::{Calibrator, Evaluation, FitOptions};
 use crate::error::{Error, Result};
@@ -28,7 +30,7 @@ pub struct Comparison {
 impl Calibrator {
     /// Fits each score that the rows have on `training`, globally and locally, and measures it on `test`.
     ///
-    /// Of the options, `label`, `paper` and `backoff` apply. The test rows decide no setting.
+    /// Of the options, `label`, `paper`, `backoff` and `offline` apply. The test rows decide no setting.
     pub fn compare(training: &Traces, test: &Traces, options: &FitOptions) -> Result<Vec<Comparison>> {
         let (first_score, label) = (options.score_for(training), options.label_for(training));
         let mut training = Samples::collect(training, first_score, label)?;
@@ -41,14 +43,16 @@ impl Calibrator {
         Scope::shared_by(&training.all())?;
         Scope::shared_by(&[training.all(), test.all()].concat())?;
 
-        let shared_groups = sample::groups(&training.all()).intersection(&sample::groups(&test.all())).count();
+        let named_groups = |set: &Samples| set.all().iter().map(|sample| sample.named_group).collect::<BTreeSet<_>>();
+        let shared_groups = named_groups(&training).intersection(&named_groups(&test)).count();
         let mut warnings: Vec<String> = (shared_groups > 0)
             .then(|| format!("{shared_groups} groups overlap the training rows, so these figures may flatter"))
             .into_iter()
             .collect();
+        warnings.extend(training.remarks.union(&test.remarks).cloned());
         let mut plans = vec![Plan::Global];
         match options.local_plan(&mut training) {
-            Ok(local @ Plan::Local(space, _)) => test.embed(space).map(|()| plans.push(local))?,
+            Ok(local @ Plan::Local(space, _)) => test.embed(space, options.offline).map(|()| plans.push(local))?,
             Ok(_) => {}
             Err(error) => warnings.push(format!("local is left out: {error}")),
         }

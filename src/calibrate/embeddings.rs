@@ -35,14 +35,14 @@ impl Space {
     }
 
     /// Gives an embedding to each row that can have one in this space.
-    pub fn fill(self, mut rows: Vec<&mut Evidence>) -> Result<()> {
+    pub fn fill(self, mut rows: Vec<&mut Evidence>, offline: bool) -> Result<()> {
         for evidence in &mut rows {
             evidence.embedding = self.stored(evidence.trace).map(Cow::Borrowed);
         }
         rows.retain(|evidence| evidence.embedding.is_none() && self.holds(evidence.trace));
         if !rows.is_empty() {
             let texts: Vec<&str> = rows.iter().filter_map(|evidence| evidence.trace.text.as_deref()).collect();
-            let embeddings = TextEmbedder::shared(false)?.embed(&texts)?;
+            let embeddings = TextEmbedder::shared(offline)?.embed(&texts)?;
             rows.into_iter()
                 .zip(embeddings)
                 .for_each(|(evidence, embedding)| evidence.embedding = Some(embedding.into()));

@@ -7,7 +7,7 @@ use rand_chacha::ChaCha8Rng;
 use serde::{Deserialize, Serialize};
 
 use super::method::Route;
-use super::metrics::{self, Acceptance, Bin, Pair};
+use super::metrics::{self, Acceptance, Bin, Observation};
 use super::sample::{self, FOLDS, Sample, smoothed_rate, with_labels};
 use crate::trace::{self, Label, Trace};
 
@@ -15,6 +15,8 @@ const RESAMPLES: usize = 1000;
 const SEED: u64 = 1;
 /// The baseline adds this many rows at the overall rate to each kind, or small kinds would make it too easy to beat.
 const PRIOR_ROWS: f64 = 20.0;
+/// A field with more values names single rows, and no kinds of row.
+const MOST_SLICES: usize = 100;
 
 /// How well confidences match outcomes, over changed revisions only.
 ///
@@ -96,14 +98,15 @@ pub(crate) struct Drift {
 }
 
 impl Drift {
-    pub fn of(pairs: &[Pair]) -> Self {
+    pub fn of(outcomes: &[(f64, bool)]) -> Self {
+        let rows = &outcomes.iter().copied().map(Observation::from).collect::<Vec<_>>();
         Self {
-            rows: pairs.len(),
-            ece: metrics::ece(pairs),
-            noise_floor: noise_floor(&pairs.iter().map(|(confidence, _)| *confidence).collect::<Vec<_>>()),
-            brier: metrics::brier(pairs),
-            mean_confidence: metrics::mean_value(pairs),
-            share_correct: metrics::base_rate(pairs),
+            rows: rows.len(),
+            ece: metrics::ece(rows),
+            noise_floor: noise_floor(rows),
+            brier: metrics::brier(rows),
+            mean_confidence: metrics::mean_value(rows),
+            share_correct: metrics::base_rate(rows),
         }
     }
 }
@@ -111,32 +114,32 @@ impl Drift {
 impl Evaluation {
     /// One confidence for each sample, and at least one. `routes` add slices where all come from one calibrator.
     pub(super) fn new(label: Label, samples: &[&Sample], confidences: &[f64], routes: Option<&[Route]>) -> Self {
-        let pairs = with_labels(samples, confidences);
-        let scores: Vec<Pair> = samples.iter().map(|sample| (sample.evidence.score, sample.correct)).collect();
+        let rows = with_labels(samples, confidences);
+        let scores: Vec<Observation> = samples.iter().map(|sample| sample.observed(sample.evidence.score)).collect();
         let by_score = metrics::separation(&scores);
-        let groups: Vec<Vec<Pair>> =
-            split_by(&pairs, samples.iter().map(|sample| Some(&sample.group))).into_values().collect();
-        let [ece_interval, skill_interval] = bootstrap(&groups, [|pairs| Some(metrics::ece(pairs)), metrics::skill]);
+        let groups: Vec<Vec<Observation>> =
+            split_by(&rows, samples.iter().map(|sample| Some(&sample.group))).into_values().collect();
+        let [ece_interval, skill_interval] = bootstrap(&groups, [|rows| Some(metrics::ece(rows)), metrics::skill]);
         Self {
             label,
-            n: pairs.len(),
+            n: rows.len(),
             groups: groups.len(),
-            base_rate: metrics::base_rate(&pairs),
-            ece: metrics::ece(&pairs),
+            base_rate: metrics::base_rate(&rows),
+            ece: metrics::ece(&rows),
             ece_interval,
-            ece_noise_floor: noise_floor(confidences),
-            brier: metrics::brier(&pairs),
-            skill: metrics::skill(&pairs),
+            ece_noise_floor: noise_floor(&rows),
+            brier: metrics::brier(&rows),
+            skill: metrics::skill(&rows),
             skill_interval,
             baseline_skill: metrics::skill(&with_labels(samples, &baseline(samples))),
-            auroc: metrics::separation(&pairs).map(|separation| separation.auroc),
-            bin_coverage: metrics::bin_coverage(&pairs),
+            auroc: metrics::separation(&rows).map(|separation| separation.auroc),
+            bin_coverage: metrics::bin_coverage(&rows),
             wasserstein: by_score.as_ref().map(|separation| separation.wasserstein),
             kendall_tau: by_score.and_then(|separation| separation.kendall_tau),
-            bins: metrics::bins(&pairs),
-            acceptance: metrics::acceptance(&pairs),
+            bins: metrics::bins(&rows),
+            acceptance: metrics::acceptance(&rows),
             certified: None,
-            slices: slices(samples, &pairs, routes.unwrap_or_default()),
+            slices: slices(samples, &rows, routes.unwrap_or_default()),
             left_out: BTreeMap::new(),
             warnings: Vec::new(),
         }
@@ -157,22 +160,23 @@ impl Evaluation {
     }
 }
 
-fn split_by<K: Ord>(pairs: &[Pair], keys: impl Iterator<Item = Option<K>>) -> BTreeMap<K, Vec<Pair>> {
+fn split_by<K: Ord>(rows: &[Observation], keys: impl Iterator<Item = Option<K>>) -> BTreeMap<K, Vec<Observation>> {
     let mut parts = BTreeMap::<_, Vec<_>>::new();
-    for (key, &pair) in keys.zip(pairs).filter_map(|(key, pair)| Some((key?, pair))) {
-        parts.entry(key).or_default().push(pair);
+    for (key, &row) in keys.zip(rows).filter_map(|(key, row)| Some((key?, row))) {
+        parts.entry(key).or_default().push(row);
     }
     parts
 }
 
-type Measure = fn(&[Pair]) -> Option<f64>;
+type Measure = fn(&[Observation]) -> Option<f64>;
 
-fn bootstrap<const N: usize>(groups: &[Vec<Pair>], measures: [Measure; N]) -> [Option<[f64; 2]>; N] {
+fn bootstrap<const N: usize>(groups: &[Vec<Observation>], measures: [Measure; N]) -> [Option<[f64; 2]>; N] {
     let mut random = ChaCha8Rng::seed_from_u64(SEED);
     let mut values = measures.map(|_| Vec::new());
+    let mut drawn = Vec::new();
     for _ in 0..RESAMPLES {
-        let drawn: Vec<Pair> =
-            groups.iter().flat_map(|_| &groups[random.random_range(0..groups.len())]).copied().collect();
+        drawn.clear();
+        drawn.extend(groups.iter().flat_map(|_| &groups[random.random_range(0..groups.len())]));
         values.iter_mut().zip(measures).for_each(|(values, measure)| values.extend(measure(&drawn)));
     }
     values.map(|mut values| {
@@ -183,10 +187,13 @@ fn bootstrap<const N: usize>(groups: &[Vec<Pair>], measures: [Measure; N]) -> [O
     })
 }
 
-fn noise_floor(confidences: &[f64]) -> f64 {
+fn noise_floor(rows: &[Observation]) -> f64 {
     let mut random = ChaCha8Rng::seed_from_u64(SEED);
-    let mut simulate =
-        |_| metrics::ece(&confidences.iter().map(|&p| (p, random.random::<f64>() < p)).collect::<Vec<_>>());
+    let mut simulated = rows.to_vec();
+    let mut simulate = |_| {
+        simulated.iter_mut().for_each(|row| row.correct = random.random::<f64>() < row.value);
+        metrics::ece(&simulated)
+    };
     (0..RESAMPLES).map(&mut simulate).sum::<f64>() / RESAMPLES as f64
 }
 
@@ -200,16 +207,13 @@ fn baseline(samples: &[&Sample]) -> Vec<f64> {
         let mut kinds = BTreeMap::<_, Vec<_>>::new();
         training.iter().for_each(|&sample| kinds.entry(kind(sample)).or_default().push(sample));
         let overall = smoothed_rate(training);
-        let rate = |samples: Vec<&Sample>| {
-            let correct = samples.iter().filter(|sample| sample.correct).count() as f64;
-            (correct + PRIOR_ROWS * overall) / (samples.len() as f64 + PRIOR_ROWS)
-        };
+        let rate = |samples: Vec<&Sample>| sample::rate_with_prior(&samples, overall, PRIOR_ROWS);
         let rates: BTreeMap<_, _> = kinds.into_iter().map(|(kind, samples)| (kind, rate(samples))).collect();
         move |sample: &Sample| rates.get(&kind(sample)).copied().unwrap_or(overall)
     })
 }
 
-fn slices(samples: &[&Sample], pairs: &[Pair], routes: &[Route]) -> Vec<Slice> {
+fn slices(samples: &[&Sample], rows: &[Observation], routes: &[Route]) -> Vec<Slice> {
     let facets: [fn(&Trace) -> Option<String>; 5] = [
         |trace| Some(format!("data set {}", trace.dataset.as_ref()?)),
         |trace| Some(format!("language {}", trace.language.as_ref()?)),
@@ -217,19 +221,19 @@ fn slices(samples: &[&Sample], pairs: &[Pair], routes: &[Route]) -> Vec<Slice> {
         |trace| Some(format!("rank {}", trace.rank?)),
         |trace| trace.rank.map(|_| if trace.branch.is_some() { "branch" } else { "greedy answer" }.into()),
     ];
-    let slice = |(name, pairs): (String, Vec<Pair>)| Slice {
+    let slice = |(name, rows): (String, Vec<Observation>)| Slice {
         name,
-        n: pairs.len(),
-        base_rate: metrics::base_rate(&pairs),
-        mean_confidence: metrics::mean_value(&pairs),
-        ece: metrics::ece(&pairs),
-        skill: metrics::skill(&pairs),
+        n: rows.len(),
+        base_rate: metrics::base_rate(&rows),
+        mean_confidence: metrics::mean_value(&rows),
+        ece: metrics::ece(&rows),
+        skill: metrics::skill(&rows),
     };
     let by_facet = |facet: fn(&Trace) -> Option<String>| {
-        split_by(pairs, samples.iter().map(|sample| facet(&sample.row.trace))).into_iter().collect()
+        split_by(rows, samples.iter().map(|sample| facet(&sample.row.trace))).into_iter().collect()
     };
     let by_route =
-        split_by(pairs, routes.iter().map(Some)).into_iter().map(|(route, pairs)| (route.to_string(), pairs)).collect();
+        split_by(rows, routes.iter().map(Some)).into_iter().map(|(route, rows)| (route.to_string(), rows)).collect();
     let splits = facets.into_iter().map(by_facet).chain([by_route]);
-    splits.filter(|parts: &Vec<_>| parts.len() > 1).flatten().map(slice).collect()
+    splits.filter(|parts: &Vec<_>| (2..=MOST_SLICES).contains(&parts.len())).flatten().map(slice).collect()
 }

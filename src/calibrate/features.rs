@@ -1,5 +1,7 @@
 //! What a combined calibrator reads from a row. Their names are stored in its file.
 
+use std::collections::HashSet;
+
 use serde::{Deserialize, Serialize};
 
 use super::sample::Evidence;
@@ -43,6 +45,9 @@ pub enum Feature {
     Score(Score),
 }
 
+const OF_EVERY_TOKEN: [Feature; 5] =
+    [Feature::EditMin, Feature::EditMean, Feature::LogSurprise, Feature::LogCopySurprise, Feature::LogSpread];
+
 impl Feature {
     pub fn all() -> impl Iterator<Item = Self> {
         let others = [
@@ -73,6 +78,15 @@ impl Feature {
 
     /// `None` if the row lacks it.
     pub fn of(self, evidence: &Evidence) -> Option<f64> {
+        let Some(index) = OF_EVERY_TOKEN.iter().position(|&feature| feature == self) else {
+            return self.compute(evidence);
+        };
+        // All of those need them, and rows with only a score should not pay for the memory.
+        evidence.trace.logprobs.as_ref()?;
+        evidence.token_features.get_or_init(|| OF_EVERY_TOKEN.map(|feature| feature.compute(evidence)).into())[index]
+    }
+
+    fn compute(self, evidence: &Evidence) -> Option<f64> {
         let Evidence { trace, scores, score, .. } = evidence;
         let edited = || {
             let (edit, logprobs) = trace.edit.as_ref().zip(trace.logprobs.as_ref())?;
@@ -82,6 +96,7 @@ impl Feature {
             Some(if probabilities.is_empty() { vec![logprobs.last()?.exp()] } else { probabilities })
         };
         let log_surprise = |left_out: &[usize]| {
+            let left_out: HashSet<&usize> = left_out.iter().collect();
             let kept = trace.logprobs.as_ref()?.iter().enumerate().filter(|(index, _)| !left_out.contains(index));
             Some((-kept.map(|(_, logprob)| logprob).sum::<f64>()).clamp(1e-3, 1e9).ln())
         };

@@ -39,6 +39,8 @@ pub struct FitOptions {
     pub precision: Option<f64>,
     /// By default made of the model, the task and the label.
     pub name: Option<String>,
+    /// Never download the sentence embedder, in the fit or in the calibrator that it returns; use the cache alone.
+    pub offline: bool,
 }
 
 impl FitOptions {
@@ -75,7 +77,7 @@ impl FitOptions {
         }
         let space = Space::shared_by(&samples)?;
         if samples.len() >= local::FEWEST_ROWS {
-            set.embed(space)?;
+            set.embed(space, self.offline)?;
         }
         Ok(Plan::Local(space, self.backoff))
     }
@@ -120,8 +122,15 @@ impl Calibrator {
         let (score, label, recipe) = (options.score_for(traces), options.label_for(traces), options.recipe());
         let mut set = Samples::collect(traces, score, label)?;
         let valid_for = Scope::shared_by(&set.all())?;
+        if valid_for.task.is_none() && set.all().iter().any(|sample| sample.row.trace.task.is_some()) {
+            set.remarks
+                .insert("the rows differ in `task`, and are fitted together; --where task=NAME chooses one".into());
+        }
         // Refused before any text is embedded.
         Curve::fit(&set.all(), recipe).map_err(Error::Fit)?;
+        if options.precision.is_some() {
+            set.make_independent()?;
+        }
         let (plans, untried) = options.plans(&mut set)?;
         let all = set.all();
 
@@ -143,6 +152,7 @@ impl Calibrator {
             cross_validation: fit.figures(label, &set),
             method: fit.fitted,
             fitted_on: Experience::of(&all),
+            offline: options.offline,
         }))
     }
 }
@@ -157,7 +167,7 @@ pub(super) fn certify<'a>(
     let Split { training, reserved, drawn } = certificate::reserve(all);
     let fit = Fit::new(training.clone(), plans, recipe).ok();
     let judge = |sample: &&Sample| {
-        (fit.as_ref().map_or(0.0, |fit| fit.fitted.predict(&sample.evidence).probability), sample.correct)
+        sample.observed(fit.as_ref().map_or(0.0, |fit| fit.fitted.predict(&sample.evidence).probability))
     };
     let [drawn, reserved] = [drawn, reserved].map(|samples| samples.iter().map(judge).collect::<Vec<_>>());
     let expected = fit.as_ref().map_or(Vec::new(), |fit| probabilities(&fit.out_of_fold));
@@ -244,6 +254,7 @@ impl<'a> Fit<'a> {
     fn figures(&self, label: Label, set: &Samples) -> Evaluation {
         let mut figures = Evaluation::new(label, &self.samples, &probabilities(&self.out_of_fold), None);
         (figures.left_out, figures.warnings) = (set.left_out.clone(), self.warnings.clone());
+        figures.warnings.extend(set.remarks.iter().cloned());
         if self.fitted.local().is_some_and(|local| local.clusters().is_none()) {
             figures.warnings.push(self.fitted.describe());
         }

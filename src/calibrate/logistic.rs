@@ -5,31 +5,60 @@ use linfa::traits::Fit;
 use linfa_logistic::LogisticRegression;
 use ndarray::{Array1, Array2};
 
+use super::newton;
+use super::sample::{Sample, total_weight};
+
 /// The mean gradient for each row that still counts as converged.
 const GRADIENT_TOLERANCE: f64 = 1e-5;
 
-/// The weights and the intercept of P(correct), under an L2 `penalty` on the weights alone.
-pub fn fit(inputs: Array2<f64>, labels: Array1<bool>, penalty: f64) -> Result<(Vec<f64>, f64), String> {
+/// The slopes and the intercept of P(correct), under an L2 `penalty` on the slopes alone. `inputs` has a row for each sample.
+pub fn fit(inputs: Array2<f64>, samples: &[&Sample], penalty: f64) -> Result<(Vec<f64>, f64), String> {
+    let labels: Array1<bool> = samples.iter().map(|sample| sample.correct).collect();
     require_both_labels(labels.iter().copied())?;
     if !inputs.iter().all(|input| input.is_finite()) {
         return Err("the scores are too large or too close together to compute with; rescale them".into());
     }
-    let rows = labels.len() as f64;
+    let weights: Array1<f64> = samples.iter().map(|sample| sample.weight).collect();
+    let targets = labels.mapv(f64::from);
     let data = Dataset::new(inputs, labels);
-    // A tighter tolerance would ask the line search for gains below the rounding error of the loss.
-    let solver = LogisticRegression::default().alpha(penalty).gradient_tolerance(1e-7 * rows).max_iterations(500);
-    let fitted = solver.fit(&data).map_err(|error| format!("the solver failed: {error}"))?;
-    // linfa takes the more frequent class as the positive one.
-    let sign = if fitted.labels().pos.class { 1.0 } else { -1.0 };
-    let (weights, intercept) = (fitted.params() * sign, fitted.intercept() * sign);
+    let (slopes, intercept) = if is_weighted(samples) {
+        newton::fit(&data.records, &targets, &weights, penalty)
+    } else {
+        // A tighter tolerance would ask the line search for gains below the rounding error of the loss.
+        let tolerance = 1e-7 * samples.len() as f64;
+        let solver = LogisticRegression::default().alpha(penalty).gradient_tolerance(tolerance).max_iterations(500);
+        let fitted = solver.fit(&data).map_err(|error| format!("the solver failed: {error}"))?;
+        // linfa takes the more frequent class as the positive one.
+        let sign = if fitted.labels().pos.class { 1.0 } else { -1.0 };
+        (fitted.params() * sign, fitted.intercept() * sign)
+    };
 
-    let residuals = (data.records.dot(&weights) + intercept).mapv(sigmoid) - data.targets.mapv(f64::from);
-    let gradient = data.records.t().dot(&residuals) + &weights * penalty;
-    if gradient.dot(&gradient).sqrt().hypot(residuals.sum()) < GRADIENT_TOLERANCE * rows {
-        Ok((weights.to_vec(), intercept))
+    let residuals = ((data.records.dot(&slopes) + intercept).mapv(sigmoid) - targets) * &weights;
+    let gradient = data.records.t().dot(&residuals) + &slopes * penalty;
+    if gradient.dot(&gradient).sqrt().hypot(residuals.sum()) < GRADIENT_TOLERANCE * weights.sum() {
+        Ok((slopes.to_vec(), intercept))
     } else {
         Err("the solver did not converge".into())
     }
+}
+
+/// The mean and the deviation of one value for each sample.
+pub fn standardisation(values: &[f64], samples: &[&Sample]) -> (f64, f64) {
+    let (center, scale) = mean_and_deviation(values);
+    if !is_weighted(samples) || scale == 0.0 {
+        return (center, scale);
+    }
+    let total = total_weight(samples);
+    let mean = |of: &dyn Fn(f64) -> f64| {
+        values.iter().zip(samples).map(|(value, sample)| sample.weight * of((value - center) / scale)).sum::<f64>()
+            / total
+    };
+    let shift = mean(&|value| value);
+    (center + scale * shift, scale * mean(&|value| (value - shift).powi(2)).sqrt())
+}
+
+fn is_weighted(samples: &[&Sample]) -> bool {
+    samples.iter().any(|sample| sample.weight != 1.0)
 }
 
 pub fn require_both_labels(mut labels: impl Iterator<Item = bool>) -> Result<(), String> {

@@ -1,4 +1,4 @@
-//! Measures of forecasts against outcomes. Each takes `(value, correct)` pairs, at least one.
+//! Measures of forecasts against outcomes. Each takes at least one observation.
 
 use serde::{Deserialize, Serialize};
 
@@ -6,7 +6,19 @@ const BINS: usize = 10;
 /// A bin with fewer rows says little about its own calibration.
 pub const COVERED_BIN_ROWS: usize = 30;
 
-pub type Pair = (f64, bool);
+/// A confidence or a raw score, and what came of it.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub struct Observation {
+    pub value: f64,
+    pub correct: bool,
+    pub weight: f64,
+}
+
+impl From<(f64, bool)> for Observation {
+    fn from((value, correct): (f64, bool)) -> Self {
+        Self { value, correct, weight: 1.0 }
+    }
+}
 
 /// One of ten equal ranges of confidence. An inner edge belongs to the upper bin, and 1 to the last.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -44,60 +56,78 @@ pub fn bin_of(confidence: f64) -> usize {
     (1..BINS).filter(|&index| confidence >= edge(index)).count()
 }
 
-/// The bins that hold any rows.
-pub fn bins(pairs: &[Pair]) -> Vec<Bin> {
-    let mut sums = [(0, 0.0, 0.0); BINS];
-    for &(confidence, correct) in pairs {
-        let (n, confidences, hits) = &mut sums[bin_of(confidence)];
-        (*n, *confidences, *hits) = (*n + 1, *confidences + confidence, *hits + f64::from(correct));
+/// The bins that hold any rows, each with its weight.
+fn weighed_bins(rows: &[Observation]) -> impl Iterator<Item = (Bin, f64)> {
+    #[derive(Clone, Copy, Default)]
+    struct Sums {
+        n: usize,
+        weight: f64,
+        confidence: f64,
+        correct: f64,
     }
-    let bin = |(index, (n, confidences, hits)): (usize, (usize, f64, f64))| Bin {
-        from: edge(index),
-        to: edge(index + 1),
-        n,
-        mean_confidence: confidences / n as f64,
-        share_correct: hits / n as f64,
+    let mut bins = [Sums::default(); BINS];
+    for row in rows {
+        let sums = &mut bins[bin_of(row.value)];
+        sums.n += 1;
+        sums.weight += row.weight;
+        sums.confidence += row.weight * row.value;
+        sums.correct += row.weight * f64::from(row.correct);
+    }
+    let bin = |(index, Sums { n, weight, confidence, correct }): (usize, Sums)| {
+        let [mean_confidence, share_correct] = [confidence / weight, correct / weight];
+        (Bin { from: edge(index), to: edge(index + 1), n, mean_confidence, share_correct }, weight)
     };
-    sums.into_iter().enumerate().filter(|(_, (n, ..))| *n > 0).map(bin).collect()
+    bins.into_iter().enumerate().filter(|(_, sums)| sums.n > 0).map(bin)
 }
 
-pub fn ece(pairs: &[Pair]) -> f64 {
-    bins(pairs).iter().map(|bin| bin.n as f64 * (bin.mean_confidence - bin.share_correct).abs()).sum::<f64>()
-        / pairs.len() as f64
+pub fn bins(rows: &[Observation]) -> Vec<Bin> {
+    weighed_bins(rows).map(|(bin, _)| bin).collect()
 }
 
-pub fn bin_coverage(pairs: &[Pair]) -> usize {
-    bins(pairs).iter().filter(|bin| bin.n >= COVERED_BIN_ROWS).count()
+pub fn ece(rows: &[Observation]) -> f64 {
+    let gaps = weighed_bins(rows).map(|(bin, weight)| weight * (bin.mean_confidence - bin.share_correct).abs());
+    gaps.sum::<f64>() / total_weight(rows)
 }
 
-pub fn base_rate(pairs: &[Pair]) -> f64 {
-    pairs.iter().filter(|(_, correct)| *correct).count() as f64 / pairs.len() as f64
+pub fn bin_coverage(rows: &[Observation]) -> usize {
+    bins(rows).iter().filter(|bin| bin.n >= COVERED_BIN_ROWS).count()
 }
 
-pub fn mean_value(pairs: &[Pair]) -> f64 {
-    pairs.iter().map(|(value, _)| value).sum::<f64>() / pairs.len() as f64
+pub fn total_weight(rows: &[Observation]) -> f64 {
+    rows.iter().map(|row| row.weight).sum()
 }
 
-pub fn brier(pairs: &[Pair]) -> f64 {
-    pairs.iter().map(|&(confidence, correct)| (confidence - f64::from(correct)).powi(2)).sum::<f64>()
-        / pairs.len() as f64
+fn mean(rows: &[Observation], of: impl Fn(&Observation) -> f64) -> f64 {
+    rows.iter().map(|row| row.weight * of(row)).sum::<f64>() / total_weight(rows)
+}
+
+pub fn base_rate(rows: &[Observation]) -> f64 {
+    mean(rows, |row| row.correct.into())
+}
+
+pub fn mean_value(rows: &[Observation]) -> f64 {
+    mean(rows, |row| row.value)
+}
+
+pub fn brier(rows: &[Observation]) -> f64 {
+    mean(rows, |row| (row.value - f64::from(row.correct)).powi(2))
 }
 
 /// 0 for always guessing the base rate, 1 for never being wrong. Undefined with one label.
-pub fn skill(pairs: &[Pair]) -> Option<f64> {
-    let rate = base_rate(pairs);
-    (0.0 < rate && rate < 1.0).then(|| 1.0 - brier(pairs) / (rate * (1.0 - rate)))
+pub fn skill(rows: &[Observation]) -> Option<f64> {
+    let rate = base_rate(rows);
+    (0.0 < rate && rate < 1.0).then(|| 1.0 - brier(rows) / (rate * (1.0 - rate)))
 }
 
 /// `None` if no row reaches the threshold.
-pub fn accepting(pairs: &[Pair], threshold: f64) -> Option<Acceptance> {
-    let accepted: Vec<Pair> = pairs.iter().copied().filter(|(confidence, _)| *confidence >= threshold).collect();
-    let share_accepted = accepted.len() as f64 / pairs.len() as f64;
+pub fn accepting(rows: &[Observation], threshold: f64) -> Option<Acceptance> {
+    let accepted: Vec<Observation> = rows.iter().copied().filter(|row| row.value >= threshold).collect();
+    let share_accepted = total_weight(&accepted) / total_weight(rows);
     (!accepted.is_empty()).then(|| Acceptance { threshold, share_accepted, precision: base_rate(&accepted) })
 }
 
-pub fn acceptance(pairs: &[Pair]) -> Vec<Acceptance> {
-    (0..BINS).filter_map(|index| accepting(pairs, edge(index))).collect()
+pub fn acceptance(rows: &[Observation]) -> Vec<Acceptance> {
+    (0..BINS).filter_map(|index| accepting(rows, edge(index))).collect()
 }
 
 /// How well a value separates right from wrong.
@@ -110,21 +140,23 @@ pub struct Separation {
 }
 
 /// One sweep over the sorted values gives all three. `None` with one label.
-pub fn separation(pairs: &[Pair]) -> Option<Separation> {
-    let mut sorted = pairs.to_vec();
-    sorted.sort_by(|a, b| a.0.total_cmp(&b.0));
-    let count = |pairs: &[Pair], label: bool| pairs.iter().filter(|pair| pair.1 == label).count() as f64;
-    let (all_right, all_wrong) = (count(pairs, true), count(pairs, false));
+pub fn separation(rows: &[Observation]) -> Option<Separation> {
+    let mut sorted = rows.to_vec();
+    sorted.sort_by(|a, b| a.value.total_cmp(&b.value));
+    let count = |rows: &[Observation], label: bool| {
+        rows.iter().map(|row| row.weight * f64::from(row.correct == label)).sum::<f64>()
+    };
+    let (all_right, all_wrong) = (count(rows, true), count(rows, false));
     let mixed_pairs = Some(all_right * all_wrong).filter(|&product| product > 0.0)?;
 
-    let (mut right_below, mut wrong_below, mut previous) = (0.0, 0.0, sorted[0].0);
+    let (mut right_below, mut wrong_below, mut previous) = (0.0, 0.0, sorted[0].value);
     let (mut ordered_pairs, mut untied_pairs, mut wasserstein) = (0.0, 0.0, 0.0);
-    for tie in sorted.chunk_by(|a, b| a.0 == b.0) {
+    for tie in sorted.chunk_by(|a, b| a.value == b.value) {
         let (right, wrong) = (count(tie, true), count(tie, false));
-        wasserstein += (tie[0].0 - previous) * f64::abs(right_below / all_right - wrong_below / all_wrong);
+        wasserstein += (tie[0].value - previous) * f64::abs(right_below / all_right - wrong_below / all_wrong);
         ordered_pairs += right * (wrong_below + wrong / 2.0);
         untied_pairs += (right + wrong) * (right_below + wrong_below);
-        (right_below, wrong_below, previous) = (right_below + right, wrong_below + wrong, tie[0].0);
+        (right_below, wrong_below, previous) = (right_below + right, wrong_below + wrong, tie[0].value);
     }
     let kendall_tau =
         (untied_pairs > 0.0).then(|| (2.0 * ordered_pairs - mixed_pairs) / f64::sqrt(untied_pairs * mixed_pairs));

@@ -32,16 +32,15 @@ impl Curve {
         if scores.iter().all(|&score| score == scores[0]) {
             return Err(format!("every row has the same score ({}), so it tells nothing", scores[0]));
         }
-        let (center, deviation) = logistic::mean_and_deviation(&scores);
+        let (center, deviation) = logistic::standardisation(&scores, samples);
         // The paper's optimum is found on well-scaled numbers too, by moving the scale into the penalty.
         let (scale, penalty) = match recipe {
             Recipe::Standardised => (deviation, 1.0),
             Recipe::Paper => (deviation.max(1.0), deviation.max(1.0).powi(-2)),
         };
         let inputs: Array1<f64> = scores.iter().map(|score| (score - center) / scale).collect();
-        let labels = samples.iter().map(|sample| sample.correct).collect();
-        let (weights, intercept) = logistic::fit(inputs.insert_axis(Axis(1)), labels, penalty)?;
-        Ok(Self { center, scale, slope: weights[0], intercept })
+        let (slopes, intercept) = logistic::fit(inputs.insert_axis(Axis(1)), samples, penalty)?;
+        Ok(Self { center, scale, slope: slopes[0], intercept })
     }
 
     pub fn probability(&self, score: f64) -> f64 {

@@ -2,17 +2,25 @@
 
 use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::{Arc, OnceLock};
 
 use rayon::prelude::*;
 
+use super::copies::{self, DISTINCTIVE_LENGTH};
 use super::embeddings::Space;
-use super::metrics::Pair;
+use super::metrics::Observation;
 use crate::error::Result;
 use crate::hash;
 use crate::score::{Score, Scores};
 use crate::trace::{Label, Row, Trace, Traces};
 
 pub const FOLDS: usize = 5;
+/// Weights count as rows do, against the penalty. Their mean is brought into this range, so that shares
+/// of 1 do not flatten the curve, and huge counts leave a penalty at all.
+const MEAN_WEIGHTS: [f64; 2] = [1.0, 1000.0];
+
+/// A digest, so that a calibrator can remember its groups without holding their names.
+pub type Group = u64;
 
 /// What a method predicts from. `trace` may hold labels too, which no prediction may read.
 pub struct Evidence<'a> {
@@ -22,6 +30,8 @@ pub struct Evidence<'a> {
     pub score: f64,
     /// Set only where a local calibrator needs it.
     pub embedding: Option<Cow<'a, [f32]>>,
+    /// The features that go through every token, which a fit asks for hundreds of times.
+    pub token_features: OnceLock<Box<[Option<f64>]>>,
 }
 
 impl<'a> Evidence<'a> {
@@ -34,7 +44,7 @@ impl<'a> Evidence<'a> {
         };
         let value =
             scores.get(score).ok_or_else(|| format!("field `{field}` is missing, and the score `{score}` needs it"))?;
-        Ok(Self { trace, scores, score: value, embedding: None })
+        Ok(Self { trace, scores, score: value, embedding: None, token_features: OnceLock::new() })
     }
 }
 
@@ -43,11 +53,18 @@ pub struct Sample<'a> {
     pub row: &'a Row,
     pub evidence: Evidence<'a>,
     pub correct: bool,
-    /// A digest, so that a calibrator can remember its groups without holding their names.
-    pub group: String,
+    pub weight: f64,
+    /// The group that the row names.
+    pub named_group: Group,
+    /// That one, or the one that it has joined because of copies.
+    pub group: Group,
 }
 
 impl Sample<'_> {
+    pub fn observed(&self, value: f64) -> Observation {
+        Observation { value, correct: self.correct, weight: self.weight }
+    }
+
     /// Empty unless the samples have been embedded.
     pub fn embedding(&self) -> &[f32] {
         self.evidence.embedding.as_deref().unwrap_or_default()
@@ -59,6 +76,8 @@ pub struct Samples<'a> {
     /// Counts of the other rows, by status. An unchanged output is the most confident of all and
     /// nearly always wrong, and spotting that is no skill.
     pub left_out: BTreeMap<String, usize>,
+    /// How columns were read, and what became of copies.
+    pub remarks: BTreeSet<String>,
 }
 
 impl<'a> Samples<'a> {
@@ -79,22 +98,58 @@ impl<'a> Samples<'a> {
                 *left_out.entry("otherwise labelled".into()).or_default() += 1;
                 continue;
             }
+            let weight = trace.weight.unwrap_or(1.0);
+            if weight == 0.0 {
+                *left_out.entry("weightless".into()).or_default() += 1;
+                continue;
+            }
             let evidence = Evidence::new(trace, score).map_err(|reason| row.error(reason))?;
             let field = if label == Label::Correct { label.to_string() } else { format!("labels.{label}") };
             let correct =
                 trace.label(label).ok_or_else(|| row.error(format!("field `{field}`: the label is missing")))?;
             let name = trace.group.clone().or(trace.id.clone()).unwrap_or_else(|| name_by_content(row));
-            samples.push(Sample { row, evidence, correct, group: hash::digest([name]) });
+            let group = hash::seed([name]);
+            samples.push(Sample { row, evidence, correct, weight, named_group: group, group });
         }
-        Ok(Self { samples, left_out })
+        scale_weights(&mut samples);
+        let files = traces.rows.chunk_by(|a, b| Arc::ptr_eq(&a.remarks, &b.remarks));
+        let mut remarks: BTreeSet<String> = files.flat_map(|rows| rows[0].remarks.iter().cloned()).collect();
+        let joined = copies::join_certain(&mut samples);
+        remarks.extend(
+            (joined > 0).then(|| format!("{joined} groups hold copies of another's rows, and count as one with it")),
+        );
+        Ok(Self { samples, left_out, remarks })
+    }
+
+    /// Readies them for a certificate, whose bound is about independent rows of equal weight.
+    pub fn make_independent(&mut self) -> Result<()> {
+        if let Some(odd) = self.samples.iter().find(|sample| sample.weight != self.samples[0].weight) {
+            let columns: String = self
+                .remarks
+                .iter()
+                .filter(|remark| remark.contains("weighted"))
+                .map(|remark| format!(" ({remark})"))
+                .collect();
+            return Err(odd.row.error(format!(
+                "a precision cannot be certified on rows of unequal weight{columns}; drop the weights or --precision"
+            )));
+        }
+        self.samples.iter_mut().for_each(|sample| sample.weight = 1.0);
+        let joined = copies::join_suspected(&mut self.samples);
+        self.remarks.extend((joined > 0).then(|| {
+            format!(
+                "{joined} rows look like copies of others, and count as one with them; if they are separate cases, give each its own `group`"
+            )
+        }));
+        Ok(())
     }
 
     pub fn all(&self) -> Vec<&Sample<'a>> {
         self.samples.iter().collect()
     }
 
-    pub fn embed(&mut self, space: Space) -> Result<()> {
-        space.fill(self.samples.iter_mut().map(|sample| &mut sample.evidence).collect())
+    pub fn embed(&mut self, space: Space, offline: bool) -> Result<()> {
+        space.fill(self.samples.iter_mut().map(|sample| &mut sample.evidence).collect(), offline)
     }
 
     /// Turns to another score, keeping the embeddings and the groups. False if a row lacks it.
@@ -105,10 +160,21 @@ impl<'a> Samples<'a> {
     }
 }
 
+fn scale_weights(samples: &mut [Sample]) {
+    // Relative to the largest, so that the sum cannot overflow.
+    let largest = samples.iter().map(|sample| sample.weight).fold(0.0, f64::max);
+    let mean_share = samples.iter().map(|sample| sample.weight / largest).sum::<f64>() / samples.len() as f64;
+    let mean = largest * mean_share;
+    let [least, most] = MEAN_WEIGHTS;
+    if mean < least || mean > most {
+        let scale = mean.clamp(least, most) / mean_share;
+        samples.iter_mut().for_each(|sample| sample.weight = (sample.weight / largest * scale).max(f64::MIN_POSITIVE));
+    }
+}
+
 /// Copies of one row must not count as independent, so rows without a name are grouped by content. Where that is
 /// so short that strangers share it, as with a score of 0.9, the row's place tells them apart. Labels play no part.
 fn name_by_content(row: &Row) -> String {
-    const DISTINCTIVE_LENGTH: usize = 12;
     let Trace { score, logprobs, text, .. } = &row.trace;
     let numbers = score.iter().chain(logprobs.iter().flatten()).map(f64::to_string);
     let content: String =
@@ -116,14 +182,14 @@ fn name_by_content(row: &Row) -> String {
     if content.len() >= DISTINCTIVE_LENGTH { content } else { format!("{} {content}", row.ordinal) }
 }
 
-pub fn groups<'a>(samples: &[&'a Sample]) -> BTreeSet<&'a str> {
-    samples.iter().map(|sample| sample.group.as_str()).collect()
+pub fn groups(samples: &[&Sample]) -> BTreeSet<Group> {
+    samples.iter().map(|sample| sample.group).collect()
 }
 
 /// Each sample's part, out of `parts`. Groups are dealt out whole, in the order of their digests.
 pub fn deal(samples: &[&Sample], parts: usize) -> Vec<usize> {
-    let part_of: BTreeMap<&str, usize> = groups(samples).into_iter().zip((0..parts).cycle()).collect();
-    samples.iter().map(|sample| part_of[sample.group.as_str()]).collect()
+    let part_of: BTreeMap<Group, usize> = groups(samples).into_iter().zip((0..parts).cycle()).collect();
+    samples.iter().map(|sample| part_of[&sample.group]).collect()
 }
 
 /// Each item's prediction by a predictor that `train` made from the items of the other folds.
@@ -145,9 +211,19 @@ pub fn out_of_fold<I: Copy + Sync, T: Send, P: Fn(I) -> T>(
 
 /// The share correct, pulled off 0 and 1 by Laplace's rule.
 pub fn smoothed_rate(samples: &[&Sample]) -> f64 {
-    (samples.iter().filter(|sample| sample.correct).count() + 1) as f64 / (samples.len() + 2) as f64
+    rate_with_prior(samples, 0.5, 2.0)
 }
 
-pub fn with_labels(samples: &[&Sample], confidences: &[f64]) -> Vec<Pair> {
-    confidences.iter().zip(samples).map(|(&confidence, sample)| (confidence, sample.correct)).collect()
+/// The share correct, as if there were `rows` more at the rate `prior`.
+pub fn rate_with_prior(samples: &[&Sample], prior: f64, rows: f64) -> f64 {
+    let correct: f64 = samples.iter().map(|sample| sample.weight * f64::from(sample.correct)).sum();
+    (correct + rows * prior) / (total_weight(samples) + rows)
+}
+
+pub fn total_weight(samples: &[&Sample]) -> f64 {
+    samples.iter().map(|sample| sample.weight).sum()
+}
+
+pub fn with_labels(samples: &[&Sample], confidences: &[f64]) -> Vec<Observation> {
+    confidences.iter().zip(samples).map(|(&confidence, sample)| sample.observed(confidence)).collect()
 }

@@ -4,9 +4,11 @@ use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 
-use super::sample::{self, Sample};
+use super::sample::Sample;
 use crate::error::{Error, Result};
-use crate::trace::{self, Provenance, Request, Trace};
+use crate::trace::{self, Provenance, Request, Row, Trace};
+
+const BUILT_IN_TASKS: [&str; 3] = ["repair", "refinement", "vulnerability"];
 
 /// Rows that differ in any of this follow another curve. Users' own rows may name none of it.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -19,7 +21,7 @@ impl Scope {
     /// The one scope of all `samples`. Mixed rows would give a curve that holds for none of them.
     pub fn shared_by(samples: &[&Sample]) -> Result<Self> {
         let first = samples.first().ok_or_else(|| Error::Fit("no row is a changed revision with scores".into()))?;
-        let task = samples.iter().find_map(|sample| sample.row.trace.task.clone());
+        let task = samples.iter().find_map(|sample| sample.row.trace.task.clone()).filter(|_| !has_own_tasks(samples));
         let scope = Self { task, provenance: first.row.trace.provenance.clone() };
         for Sample { row, .. } in samples {
             let unnamed = scope.provenance.is_some() != row.trace.provenance.is_some();
@@ -73,6 +75,18 @@ impl Scope {
     }
 }
 
+/// Whether `task` is a column of the user's, such as the name of each problem: it varies within a file that names
+/// neither a model nor a built-in task.
+fn has_own_tasks(samples: &[&Sample]) -> bool {
+    let is_ours = |row: &Row| {
+        let is_built_in = row.trace.task.as_deref().is_some_and(|task| BUILT_IN_TASKS.contains(&task));
+        is_built_in || row.trace.provenance.is_some() || row.may_lack_label
+    };
+    let named: Vec<&Row> = samples.iter().map(|sample| sample.row).filter(|row| row.trace.task.is_some()).collect();
+    let varies = named.windows(2).any(|rows| rows[0].trace.task != rows[1].trace.task && rows[0].path == rows[1].path);
+    varies && !named.into_iter().any(is_ours)
+}
+
 /// The range of the training rows. Outside it, a confidence is an extrapolation.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Experience {
@@ -86,7 +100,7 @@ pub struct Experience {
     sampled: bool,
     score_range: [f64; 2],
     /// Digests of the training groups.
-    pub groups: BTreeSet<String>,
+    groups: BTreeSet<String>,
 }
 
 impl Experience {
@@ -100,8 +114,12 @@ impl Experience {
             most_candidates: traces().filter_map(|trace| trace.rank).max(),
             sampled: traces().any(|trace| trace.temperature.is_some()),
             score_range: [scores().fold(f64::MAX, f64::min), scores().fold(f64::MIN, f64::max)],
-            groups: sample::groups(samples).into_iter().map(str::to_owned).collect(),
+            groups: samples.iter().copied().map(stored_group).collect(),
         }
+    }
+
+    pub fn has_seen(&self, sample: &Sample) -> bool {
+        self.groups.contains(&stored_group(sample))
     }
 
     /// One warning for each way in which `trace` is unlike all the training rows.
@@ -140,6 +158,10 @@ impl Experience {
             .map(|what| format!("the calibrator was fitted on no {what}, so its confidence may be off here"))
             .collect()
     }
+}
+
+fn stored_group(sample: &Sample) -> String {
+    format!("{:016x}", sample.named_group)
 }
 
 #[cfg(test)]

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::metrics;
-use super::sample::{Sample, with_labels};
+use super::sample::{Group, Sample, total_weight, with_labels};
 
 pub fn brier(samples: &[&Sample], confidences: &[f64]) -> f64 {
     metrics::brier(&with_labels(samples, confidences))
@@ -11,13 +11,14 @@ pub fn brier(samples: &[&Sample], confidences: &[f64]) -> f64 {
 
 /// Whether `challenger` gains more than one standard error. Groups, not rows, are taken to be independent.
 pub fn clearly_beats(samples: &[&Sample], challenger: &[f64], holder: &[f64]) -> bool {
-    let mut groups = BTreeMap::<&str, (f64, f64)>::new();
+    let mut groups = BTreeMap::<Group, (f64, f64)>::new();
     for (index, sample) in samples.iter().enumerate() {
-        let (gain, rows) = groups.entry(&sample.group).or_default();
-        (*gain, *rows) = (*gain + loss(sample, holder[index]) - loss(sample, challenger[index]), *rows + 1.0);
+        let (gain, rows) = groups.entry(sample.group).or_default();
+        (*gain, *rows) = (*gain + loss(sample, holder[index]) - loss(sample, challenger[index]), *rows + sample.weight);
     }
     let (total, count) = (groups.values().map(|(gain, _)| gain).sum::<f64>(), groups.len() as f64);
-    let scatter: f64 = groups.values().map(|(gain, rows)| (gain - total * rows / samples.len() as f64).powi(2)).sum();
+    let weight = total_weight(samples);
+    let scatter: f64 = groups.values().map(|(gain, rows)| (gain - total * rows / weight).powi(2)).sum();
     groups.len() > 1 && total > (scatter * count / (count - 1.0)).sqrt()
 }
 
@@ -40,5 +41,5 @@ pub fn choose_out_of_fold(samples: &[&Sample], folds: &[usize], candidates: &[Ve
 }
 
 fn loss(sample: &Sample, confidence: f64) -> f64 {
-    (confidence - f64::from(sample.correct)).powi(2)
+    sample.weight * (confidence - f64::from(sample.correct)).powi(2)
 }

@@ -1,12 +1,16 @@
 //! A trace: what one revision leaves behind for calibrators, with or without its text.
 
+mod distance;
+mod fields;
 mod filter;
+mod indentation;
 mod labels;
 mod read;
 pub(crate) mod store;
 mod table;
 #[cfg(test)]
 mod tests;
+mod weights;
 
 use std::fmt;
 
@@ -179,6 +183,8 @@ pub(crate) struct Trace {
     /// A user's own label, in place of `labels`.
     #[serde(deserialize_with = "labels::truth")]
     pub correct: Option<bool>,
+    /// How much a user's row counts in a fit and in figures. By default 1.
+    pub weight: Option<f64>,
 }
 
 impl Trace {

@@ -6,7 +6,8 @@ use std::sync::{Arc, LazyLock};
 
 use regex::Regex;
 
-use super::{FORMAT, Labels, Trace, store, table};
+use super::fields::{Columns, Fields};
+use super::{FORMAT, Trace, store, table};
 use crate::error::{Error, Result};
 use crate::files;
 
@@ -21,13 +22,15 @@ pub(crate) struct Row {
     pub ordinal: usize,
     /// Callers label a store's rows as they please, so one without the label in question is left out, and is no fault.
     pub may_lack_label: bool,
-    pub(super) path: Arc<Path>,
+    /// What a user should know of how its file was read.
+    pub remarks: Arc<[String]>,
+    pub path: Arc<Path>,
     pub(super) line: usize,
 }
 
 impl Row {
     pub fn new(trace: Trace, ordinal: usize, path: Arc<Path>, line: usize) -> Self {
-        Self { trace, ordinal, may_lack_label: false, path, line }
+        Self { trace, ordinal, may_lack_label: false, remarks: Arc::default(), path, line }
     }
 
     /// Its own id, or else its place in its file.
@@ -46,37 +49,45 @@ impl Traces {
         let mut rows = Vec::new();
         for path in paths {
             let path = path.as_ref();
-            let is_store = store::is_store(path);
-            rows.extend(if is_store {
-                store::labelled_rows(path)?
+            if store::is_store(path) {
+                store::append_labelled_rows(path, &mut rows)?;
             } else {
-                Self::parse(path, &files::read_data(path)?)?.rows
-            });
+                append_measured_rows(path, &files::read_data(path)?, &mut rows)?;
+            }
         }
         Ok(Self { rows })
     }
 
     pub(crate) fn parse(path: &Path, text: &str) -> Result<Self> {
-        let rows = parse_rows(path, text, &["score", "logprobs"])?;
-        for row in &rows {
-            validate(&row.trace).map_err(|reason| row.error(reason))?;
-        }
+        let mut rows = Vec::new();
+        append_measured_rows(path, text, &mut rows)?;
         Ok(Self { rows })
     }
 }
 
 /// Rows that need no measurements.
 pub fn read_labels(path: &Path) -> Result<Vec<Row>> {
-    parse_rows(path, &files::read_data(path)?, &["id"])
+    let mut rows = Vec::new();
+    append_rows(path, &files::read_data(path)?, &["id"], &mut rows)?;
+    Ok(rows)
+}
+
+fn append_measured_rows(path: &Path, text: &str, rows: &mut Vec<Row>) -> Result<()> {
+    let earlier = rows.len();
+    append_rows(path, text, &["score", "logprobs"], rows)?;
+    rows[earlier..].iter().try_for_each(|row| validate(&row.trace).map_err(|reason| row.error(reason)))
 }
 
 /// A table's header is the first row to name one of `key_columns`.
-fn parse_rows(path: &Path, text: &str, key_columns: &[&str]) -> Result<Vec<Row>> {
+fn append_rows(path: &Path, text: &str, key_columns: &[&str], rows: &mut Vec<Row>) -> Result<()> {
     let lines: Vec<(usize, Cow<str>)> = match text.trim_start().chars().next() {
         Some('[') => {
             return Err(Error::file(path, "this is a JSON array; write one object on each line (jq -c '.[]')"));
         }
-        Some('{') | None => files::numbered_lines(text).map(|(number, line)| (number, line.into())).collect(),
+        Some('{') | None => {
+            files::require_few_rows(path, files::numbered_lines(text).count())?;
+            files::numbered_lines(text).map(|(number, line)| (number, line.into())).collect()
+        }
         Some(_) => table::to_json_lines(path, text, key_columns)?
             .into_iter()
             .map(|(number, line)| (number, line.into()))
@@ -85,22 +96,22 @@ fn parse_rows(path: &Path, text: &str, key_columns: &[&str]) -> Result<Vec<Row>>
     if lines.is_empty() {
         return Err(Error::file(path, "it holds no rows"));
     }
-    let shared: Arc<Path> = path.into();
-    let is_table = !text.trim_start().starts_with('{');
-    let row = |(ordinal, (line, text)): (usize, (usize, Cow<str>))| {
-        let trace = parse(&text).map_err(|reason| match reason.rsplit_once(" at column ") {
-            // The column is one of the JSON that we made of the row.
-            Some((cause, _)) if is_table => Error::row(path, line, cause),
-            _ => Error::row(path, line, reason),
-        })?;
-        Ok(Row::new(trace, ordinal, shared.clone(), line))
-    };
-    (1..).zip(lines).map(row).collect()
-}
+    files::require_few_rows(path, rows.len() + lines.len())?;
 
-#[derive(serde::Deserialize)]
-struct Versioned {
-    format: u64,
+    let mut columns = Columns::default();
+    for (line, json) in &lines {
+        files::require_short_row(path, *line, json.len())?;
+        columns.observe(&fields(json).map_err(|reason| Error::row(path, *line, reason))?);
+    }
+    let shared: Arc<Path> = path.into();
+    let remarks: Arc<[String]> = columns.remarks().into();
+    rows.reserve(lines.len());
+    for (ordinal, (line, json)) in (1..).zip(lines) {
+        let trace = fields(&json).and_then(|fields| columns.trace(&fields));
+        let trace = trace.map_err(|reason| Error::row(path, line, reason))?;
+        rows.push(Row { remarks: remarks.clone(), ..Row::new(trace, ordinal, shared.clone(), line) });
+    }
+    Ok(())
 }
 
 /// Names the field, if `line` has a number that Python's `json` writes and JSON does not have.
@@ -111,26 +122,32 @@ pub fn not_finite(line: &str) -> Option<String> {
     NOT_FINITE.captures(line).map(|found| format!("field `{}`: {} is not a finite number", &found[1], &found[2]))
 }
 
-fn parse(line: &str) -> Result<Trace, String> {
+fn fields(line: &str) -> Result<Fields<'_>, String> {
+    let fields: Fields = serde_json::from_str(line).map_err(|error| {
+        // The slower parser names the field.
+        let named = || files::parse_json::<serde_json::Map<_, _>>(line).err();
+        not_finite(line).or_else(named).unwrap_or_else(|| error.to_string())
+    })?;
     // A newer format may have changed any field, so its version is the only fault worth naming.
-    let version = serde_json::from_str::<Versioned>(line).ok().map(|row| row.format);
-    if let Some(version) = version.filter(|&version| version > FORMAT.into()) {
-        return Err(format!(
+    fields.newer_format().map_or(Ok(fields), |version| {
+        Err(format!(
             "field `format`: this is version {version}, and this release reads up to {FORMAT}; upgrade calibrev"
-        ));
-    }
-    let mut trace: Trace = files::parse_json(line).map_err(|reason| not_finite(line).unwrap_or(reason))?;
-    // Our failed rows have no measurements. Beside one, `error` is the user's own note.
-    trace.error = trace.error.filter(|error| !error.is_empty() && trace.logprobs.is_none() && trace.score.is_none());
-    if trace.labels.is_none() && trace.format.is_none() {
-        trace.labels = Some(files::parse_json(line)?).filter(|labels| *labels != Labels::default());
-    }
-    Ok(trace)
+        ))
+    })
 }
 
 /// One row by itself.
 pub fn parse_row(json: &str) -> Result<Trace, String> {
-    parse(json).and_then(|trace| validate(&trace).map(|()| trace))
+    let fields = fields(json)?;
+    let mut columns = Columns::default();
+    columns.observe(&fields);
+    columns.trace(&fields).and_then(|trace| validate(&trace).map(|()| trace))
+}
+
+/// A row of our store, whose fields were sorted out before it was kept.
+pub(super) fn parse_stored(json: &str) -> Result<Trace, String> {
+    fields(json)?;
+    files::parse_json(json).and_then(|trace| validate(&trace).map(|()| trace))
 }
 
 fn validate(trace: &Trace) -> Result<(), String> {

@@ -1,13 +1,13 @@
 //! The server's store: traces under ids, and the feedback on them, in one SQLite file of bounded size.
 
 use std::fs::File;
-use std::io::Read;
+use std::io::{ErrorKind, Read};
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
-use rusqlite::{Connection, OpenFlags, OptionalExtension, TransactionBehavior, params};
+use rusqlite::{Connection, ErrorCode, OpenFlags, OptionalExtension, TransactionBehavior, params};
 use serde::{Deserialize, Serialize};
 
 use super::{Label, Labels, Row, Trace, read};
@@ -171,7 +171,7 @@ impl Store {
 
     fn using<T>(&self, work: impl FnOnce(&mut Connection) -> rusqlite::Result<T>) -> Result<T> {
         let mut connection: MutexGuard<_> = self.connection.lock().unwrap_or_else(|poisoned| poisoned.into_inner());
-        work(&mut connection).map_err(|error| Error::file(&self.path, error))
+        work(&mut connection).map_err(|error| store_error(&self.path, error))
     }
 }
 
@@ -183,22 +183,33 @@ pub fn is_store(path: &Path) -> bool {
         && &opening == b"SQLite format 3\0"
 }
 
-/// The rows that have feedback. A server may be writing meanwhile.
-pub fn labelled_rows(path: &Path) -> Result<Vec<Row>> {
+/// Adds the rows that have feedback. A server may be writing meanwhile.
+pub fn append_labelled_rows(path: &Path, rows: &mut Vec<Row>) -> Result<()> {
+    let failed = |error| store_error(path, error);
     let connection = connect(path, OpenFlags::empty())?;
-    let query = "SELECT number, trace, feedback FROM traces WHERE feedback IS NOT NULL ORDER BY number";
-    let stored: rusqlite::Result<Vec<(i64, String, String)>> =
-        connection.prepare(query).and_then(|mut statement| statement.query_map([], |row| row.try_into())?.collect());
-    let (stored, shared) = (stored.map_err(|error| Error::file(path, error))?, Arc::<Path>::from(path));
-    if stored.is_empty() {
+    let count = "SELECT count(*) FROM traces WHERE feedback IS NOT NULL";
+    let count: i64 = connection.query_row(count, [], |row| row.get(0)).map_err(failed)?;
+    if count == 0 {
         return Err(Error::file(path, "no trace in this store has feedback yet"));
     }
-    let row = |(ordinal, (number, trace, feedback)): (usize, (i64, String, String))| {
-        let trace = read::parse_row(&trace).and_then(|trace| Ok(files::parse_json::<Feedback>(&feedback)?.onto(trace)));
+    files::require_few_rows(path, rows.len() + count as usize)?;
+    let query = "SELECT number, trace, feedback FROM traces WHERE feedback IS NOT NULL ORDER BY number";
+    // Parsed only afterwards, since a server cannot write while the query runs.
+    let stored: rusqlite::Result<Vec<(i64, String, String)>> =
+        connection.prepare(query).and_then(|mut statement| statement.query_map([], |row| row.try_into())?.collect());
+    let shared: Arc<Path> = path.into();
+    for (ordinal, (number, trace, feedback)) in (1..).zip(stored.map_err(failed)?) {
+        let trace =
+            read::parse_stored(&trace).and_then(|trace| Ok(files::parse_json::<Feedback>(&feedback)?.onto(trace)));
         let trace = trace.map_err(|reason| Error::row(path, number as usize, reason))?;
-        Ok(Row { may_lack_label: true, ..Row::new(trace, ordinal, shared.clone(), number as usize) })
-    };
-    (1..).zip(stored).map(row).collect()
+        rows.push(Row { may_lack_label: true, ..Row::new(trace, ordinal, shared.clone(), number as usize) });
+    }
+    Ok(())
+}
+
+fn store_error(path: &Path, error: rusqlite::Error) -> Error {
+    let is_full = error.sqlite_error_code() == Some(ErrorCode::DiskFull);
+    if is_full { files::write_error(path, ErrorKind::StorageFull.into()) } else { Error::file(path, error) }
 }
 
 /// Even a reader opens it for writing, to roll back what a killed server left half done.
@@ -222,7 +233,7 @@ fn connect(path: &Path, flags: OpenFlags) -> Result<Connection> {
             ["application_id", "user_version"].map(|name| connection.pragma_query_value(None, name, |row| row.get(0)));
         Ok((connection, owner?, version?))
     };
-    match open().map_err(|error| Error::file(path, error))? {
+    match open().map_err(|error| store_error(path, error))? {
         (connection, APPLICATION_ID, ..=FORMAT) => Ok(connection),
         (_, APPLICATION_ID, version) => Err(Error::file(
             path,

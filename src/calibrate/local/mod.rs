@@ -148,6 +148,7 @@ impl Local {
             && self.clusters().is_none_or(|Clusters { curves, of_anchor, map, anchors, .. }| {
                 map.is_sound(anchors.dimensions())
                     && anchors.is_sound()
+                    && anchors.count() <= MOST_ANCHORS
                     && [of_anchor.len(), map.points.len()] == [anchors.count(); 2]
                     && of_anchor.iter().flatten().all(|&cluster| cluster < curves.len())
                     && curves.iter().flatten().all(Curve::is_sound)

@@ -122,14 +122,13 @@ pub fn choose<'a>(
 #[derive(Clone, Copy)]
 pub struct OwnCurve {
     curve: Curve,
-    rows: usize,
+    /// Their weight.
+    rows: f64,
 }
 
 impl OwnCurve {
     pub fn shrunk(&self, shrinkage: f64, global: &Curve) -> Curve {
-        Some(self.curve.blend(self.rows as f64 / (self.rows as f64 + shrinkage), global))
-            .filter(Curve::is_sound)
-            .unwrap_or(*global)
+        Some(self.curve.blend(self.rows / (self.rows + shrinkage), global)).filter(Curve::is_sound).unwrap_or(*global)
     }
 }
 
@@ -145,6 +144,6 @@ pub fn fit_clusters<'a>(
     }
     members
         .iter()
-        .map(|members| Some(OwnCurve { curve: Curve::fit(members, recipe).ok()?, rows: members.len() }))
+        .map(|members| Some(OwnCurve { curve: Curve::fit(members, recipe).ok()?, rows: sample::total_weight(members) }))
         .collect()
 }

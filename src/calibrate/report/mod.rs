@@ -56,8 +56,9 @@ impl Report<'_> {
             Cutoffs::default().decide(Confidence(forecast.probability), calibrator.certificate()) == Decision::Accept
         };
         let accepted = &self.rows[..self.rows.partition_point(|(_, forecast)| is_accepted(forecast))];
-        let accepted = (!accepted.is_empty())
-            .then(|| (accepted.len() as f64 / self.rows.len() as f64, estimate(0.0, accepted).share));
+        let accepted_rows = accepted.len();
+        let accepted =
+            (accepted_rows > 0).then(|| (weight(accepted) / weight(&self.rows), estimate(0.0, accepted).share));
         json!({
             "name": calibrator.name(),
             "method": calibrator.method(),
@@ -70,7 +71,7 @@ impl Report<'_> {
             "raw_reliability": is_probability.then(|| charts::reliability(&self.score_label(), &binned(&self.rows, |(sample, _)| sample.evidence.score))),
             "distribution": self.distribution(),
             "precision": charts::precision(&self.precision_curve(), self.figures.base_rate, accepted),
-            "accepted": accepted.map(|(share, precision)| ((share * self.rows.len() as f64).round() as usize, precision)),
+            "accepted": accepted.map(|(_, precision)| (accepted_rows, precision)),
             "clusters": self.clusters(),
             "mistakes": self.rows.iter().filter(|(sample, _)| !sample.correct).take(MISTAKES).map(mistake).collect::<Vec<_>>(),
             "colours": { "correct": chart::css(chart::INK), "wrong": chart::css(chart::WRONG) },
@@ -86,12 +87,11 @@ impl Report<'_> {
 
     fn distribution(&self) -> String {
         let mut shares = [[0.0; 2]; SCORE_BINS];
-        let totals =
-            [false, true].map(|label| self.rows.iter().filter(|(sample, _)| sample.correct == label).count() as f64);
+        let totals = [false, true].map(|label| weight(self.rows.iter().filter(|(sample, _)| sample.correct == label)));
         for (sample, _) in &self.rows {
             let place = (sample.evidence.score - self.range.start) / (self.range.end - self.range.start);
             let side = usize::from(sample.correct);
-            shares[((place * SCORE_BINS as f64) as usize).min(SCORE_BINS - 1)][side] += 1.0 / totals[side];
+            shares[((place * SCORE_BINS as f64) as usize).min(SCORE_BINS - 1)][side] += sample.weight / totals[side];
         }
         charts::distribution(&self.score_label(), self.range.clone(), &shares)
     }
@@ -103,7 +103,9 @@ impl Report<'_> {
             self.rows.partition_point(|(_, forecast)| forecast.probability >= lowest)
         };
         let ends: BTreeSet<usize> = (1..=CURVE_POINTS).map(end).collect();
-        ends.into_iter().map(|end| estimate(end as f64 / self.rows.len() as f64, &self.rows[..end])).collect()
+        ends.into_iter()
+            .map(|end| estimate(weight(&self.rows[..end]) / weight(&self.rows), &self.rows[..end]))
+            .collect()
     }
 
     fn clusters(&self) -> Option<Value> {
@@ -123,8 +125,7 @@ impl Report<'_> {
             let mut rows: Vec<Judged> =
                 self.rows.iter().filter(|(_, forecast)| forecast.route == route).copied().collect();
             rows.sort_by(|a, b| a.0.evidence.score.total_cmp(&b.0.evidence.score));
-            let mean_score =
-                |rows: &[Judged]| rows.iter().map(|(sample, _)| sample.evidence.score / rows.len() as f64).sum();
+            let mean_score = |rows: &[Judged]| mean(rows, |(sample, _)| sample.evidence.score);
             let observed: Vec<_> =
                 rows.chunks(rows.len().div_ceil(4).max(10)).map(|rows| estimate(mean_score(rows), rows)).collect();
             let own = curve.map(|curve| (colour, line(&curve)));
@@ -156,13 +157,22 @@ fn score_range(rows: &[Judged]) -> Range<f64> {
 fn binned(rows: &[Judged], value: impl Fn(&Judged) -> f64) -> Vec<Estimate> {
     let mut bins = BTreeMap::<usize, Vec<Judged>>::new();
     rows.iter().for_each(|row| bins.entry(metrics::bin_of(value(row))).or_default().push(*row));
-    bins.values().map(|rows| estimate(rows.iter().map(&value).sum::<f64>() / rows.len() as f64, rows)).collect()
+    bins.values().map(|rows| estimate(mean(rows, &value), rows)).collect()
+}
+
+fn weight<'a>(rows: impl IntoIterator<Item = &'a Judged<'a>>) -> f64 {
+    rows.into_iter().fold(0.0, |sum, (sample, _)| sum + sample.weight)
+}
+
+fn mean(rows: &[Judged], value: impl Fn(&Judged) -> f64) -> f64 {
+    let total = weight(rows);
+    rows.iter().map(|row| value(row) * (row.0.weight / total)).sum()
 }
 
 /// The share correct with Wilson's 95% interval. A group counts once, since its rows may rise and fall together.
 fn estimate(x: f64, rows: &[Judged]) -> Estimate {
     const Z: f64 = 1.96;
-    let share = rows.iter().filter(|(sample, _)| sample.correct).count() as f64 / rows.len() as f64;
+    let share = weight(rows.iter().filter(|(sample, _)| sample.correct)) / weight(rows);
     let groups = rows.iter().map(|(sample, _)| &sample.group).collect::<BTreeSet<_>>().len() as f64;
     let margin = Z * (groups * share * (1.0 - share) + Z * Z / 4.0).sqrt();
     Estimate {

@@ -73,7 +73,7 @@ fn ninety_percent_needs_twenty_nine_of_twenty_nine() {
     let training = scored(&[0.5; 40], &[true; 40]);
     let set = Samples::collect(&training, Score::Given, Label::Correct).unwrap();
     let passes = |right: usize, wrong: usize| {
-        let reserved = [vec![(0.5, true); right], vec![(0.5, false); wrong]].concat();
+        let reserved = [vec![(0.5, true).into(); right], vec![(0.5, false).into(); wrong]].concat();
         Certificate::test(PRECISION, &set.all(), &[0.5; 40], &reserved, &reserved).threshold.is_some()
     };
     assert_eq!([passes(28, 0), passes(29, 0), passes(44, 1), passes(45, 1)], [false, true, false, true]);
@@ -136,12 +136,4 @@ fn a_few_large_hard_groups_block_the_certificate() {
         "{:?}",
         calibrator.certificate()
     );
-}
-
-#[test]
-fn copies_of_a_row_count_once() {
-    let copies =
-        rows((0..1200).map(|index| json!({ "score": f64::from(index % 40 + 1) / 41.0, "correct": index % 40 > 9 })));
-    let certificate = certified(&copies).certificate().unwrap().clone();
-    assert_eq!((certificate.reserved_groups, certificate.threshold), (20, None));
 }

@@ -1,5 +1,7 @@
 mod certificate;
 mod combined;
+mod copies;
+mod weights;
 
 use std::collections::HashMap;
 
@@ -75,9 +77,15 @@ fn both_recipes_and_the_metrics_agree_with_scikit_learn() {
 
 #[test]
 fn bin_edges_belong_to_the_upper_bin_and_one_to_the_last() {
-    assert_close([metrics::ece(&[(0.95, true), (1.0, false)])], &[0.475], 1e-12, "ECE");
+    assert_close([metrics::ece(&[(0.95, true).into(), (1.0, false).into()])], &[0.475], 1e-12, "ECE");
     let edges: Vec<_> = [0.0, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9].map(|edge| (edge, true)).into();
-    assert_eq!(metrics::bins(&edges).iter().map(|bin| (bin.from, true)).collect::<Vec<_>>(), edges);
+    assert_eq!(
+        metrics::bins(&edges.iter().map(|&edge| edge.into()).collect::<Vec<_>>())
+            .iter()
+            .map(|bin| (bin.from, true))
+            .collect::<Vec<_>>(),
+        edges
+    );
 }
 
 #[test]
@@ -108,7 +116,7 @@ fn candidates_of_one_bug_share_a_fold_and_are_never_predicted_from_each_other() 
     let set = Samples::collect(&traces, Score::Given, Label::Correct).unwrap();
     let seen = sample::out_of_fold(&set.all(), &sample::deal(&set.all(), sample::FOLDS), |training| {
         assert!((45..=50).contains(&training.len()));
-        let groups: Vec<String> = training.iter().map(|sample| sample.group.clone()).collect();
+        let groups: Vec<_> = training.iter().map(|sample| sample.group).collect();
         move |sample: &sample::Sample| if groups.contains(&sample.group) { 2.0 } else { 1.0 }
     });
     assert_eq!(seen, [1.0; 60]);
