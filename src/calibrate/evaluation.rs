@@ -173,10 +173,19 @@ type Measure = fn(&[Observation]) -> Option<f64>;
 fn bootstrap<const N: usize>(groups: &[Vec<Observation>], measures: [Measure; N]) -> [Option<[f64; 2]>; N] {
     let mut random = ChaCha8Rng::seed_from_u64(SEED);
     let mut values = measures.map(|_| Vec::new());
+    // Draws from one block of memory miss the cache far less often than draws from a vector for each group.
+    let rows = groups.concat();
+    let ends = groups.iter().scan(0, |end, group| {
+        *end += group.len();
+        Some(*end)
+    });
+    let bounds: Vec<usize> = std::iter::once(0).chain(ends).collect();
     let mut drawn = Vec::new();
     for _ in 0..RESAMPLES {
         drawn.clear();
-        drawn.extend(groups.iter().flat_map(|_| &groups[random.random_range(0..groups.len())]));
+        let picks: Vec<usize> = groups.iter().map(|_| random.random_range(0..groups.len())).collect();
+        let ranges: Vec<_> = picks.into_iter().map(|group| bounds[group]..bounds[group + 1]).collect();
+        ranges.into_iter().flatten().for_each(|index| drawn.push(rows[index]));
         values.iter_mut().zip(measures).for_each(|(values, measure)| values.extend(measure(&drawn)));
     }
     values.map(|mut values| {

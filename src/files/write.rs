@@ -57,7 +57,8 @@ fn is_full(error: &io::Error) -> bool {
 fn write(path: &Path, bytes: &[u8]) -> io::Result<()> {
     let target = fs::canonicalize(path).or_else(|_| std::path::absolute(path))?;
     let Ok(existing) = fs::metadata(&target) else {
-        return Ok(drop(filled_beside(&target, 0o666, bytes)?.persist(&target)?));
+        filled_beside(&target, 0o666, bytes)?.persist(&target)?;
+        return Ok(());
     };
     if !existing.is_file() || existing.permissions().readonly() {
         return Err(io::Error::other("it is read-only or not a regular file"));

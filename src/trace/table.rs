@@ -16,6 +16,8 @@ const NUMBER_COLUMNS: [&str; 4] = ["score", "logprobs", "attention", "embedding"
 /// The header is among this many rows, within this many bytes.
 const OPENING_ROWS: usize = 1000;
 const OPENING_BYTES: usize = 4 << 20;
+/// In one line. Even an empty cell takes memory.
+const MOST_SEPARATORS: usize = 1_000_000;
 
 /// Each row below the header as a line of JSON, with its line number, so that one reader checks both forms.
 pub fn to_json_lines(path: &Path, text: &str, key_columns: &[&str]) -> Result<Vec<(usize, String)>> {
@@ -29,9 +31,12 @@ pub fn to_json_lines(path: &Path, text: &str, key_columns: &[&str]) -> Result<Ve
     }
     for (count, (line, raw)) in (0..).zip(files::numbered_lines(text)) {
         files::require_short_row(path, line, raw.len())?;
+        if raw.matches(char::from(table.separator)).nth(MOST_SEPARATORS).is_some() {
+            return Err(Error::row(path, line, format!("it has more than {MOST_SEPARATORS} separators, the limit")));
+        }
         // A row may span lines, so the rows themselves are counted only where there may be too many.
         if files::require_few_rows(path, count).is_err() {
-            files::require_few_rows(path, table.rows().count())?;
+            (1..).zip(table.rows()).try_for_each(|(count, _)| files::require_few_rows(path, count))?;
             break;
         }
     }

@@ -70,6 +70,7 @@ fn a_fault_names_its_file_line_and_field() {
     assert_refused(read_rows("score correct group\n1 1 a\n2 0\n"), "line 3: 2 cells under a header of 3");
     assert_refused(read_rows("{\"score\": 1, \"score\": 2}"), "duplicate field `score`");
     assert_refused(read_rows("{}\n".repeat(2_000_001)), "past the limit of 2000000");
+    assert_refused(read_rows(format!("score,correct\n1{}", ",".repeat(1_000_001))), "line 2: it has more than");
     assert_refused(read_rows("a,b\n1,2\n"), "`score` or `logprobs` column");
     assert_refused(read_rows("[{\"score\": 1}]"), "JSON array");
     assert_refused(read_rows(b"score,group\n1,\xe9\n"), "not UTF-8");
