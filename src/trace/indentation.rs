@@ -5,9 +5,9 @@
 pub struct Start {
     /// How many characters other than whitespace come before it.
     offset: usize,
-    /// How many blocks it ends.
-    closes: usize,
-    /// It lies further in than the block around it.
+    /// How many blocks hold it.
+    depth: usize,
+    /// No open block starts in its column.
     opens: bool,
 }
 
@@ -41,10 +41,10 @@ struct Blocks(Vec<usize>);
 impl Blocks {
     fn enter(&mut self, column: usize, offset: usize) -> Start {
         let outer = self.0.partition_point(|&open| open <= column);
-        let closes = self.0.drain(outer..).count();
+        self.0.truncate(outer);
         let opens = self.0.last() != Some(&column);
         self.0.extend(opens.then_some(column));
-        Start { offset, closes, opens }
+        Start { offset, depth: self.0.len(), opens }
     }
 }
 
@@ -107,7 +107,7 @@ fn makefile(text: &str) -> Vec<Start> {
         let is_own_line = !std::mem::replace(&mut is_continued, line.ends_with('\\'));
         (is_own_line && !line.trim_start().starts_with('#')).then(|| Start {
             offset,
-            closes: 0,
+            depth: 0,
             opens: line.starts_with('\t'),
         })
     };
@@ -121,9 +121,10 @@ fn python(text: &str) -> Vec<Start> {
     let mut starts = Vec::new();
     for (offset, line) in lines(text) {
         if scanner.is_between_statements() && !line.trim_start().starts_with('#') {
+            let outer_depth = blocks.0.len();
             let start = blocks.enter(indent(line), offset);
             // A block's first statement may as well stand on the line of its colon.
-            let is_first_in_block = scanner.last == b':' && start.opens && start.closes == 0;
+            let is_first_in_block = scanner.last == b':' && start.depth > outer_depth;
             starts.extend((!is_first_in_block).then_some(start));
         }
         scanner.scan(line.as_bytes());
