@@ -1,12 +1,16 @@
 //! A trace: what one revision leaves behind for calibrators, with or without its text.
 
+mod distance;
+mod fields;
 mod filter;
+mod indentation;
 mod labels;
 mod read;
 pub(crate) mod store;
 mod table;
 #[cfg(test)]
 mod tests;
+mod weights;
 
 use std::fmt;
 
@@ -181,6 +185,8 @@ pub(crate) struct Trace {
     /// A user's own label, in place of `labels`.
     #[serde(deserialize_with = "labels::truth")]
     pub correct: Option<bool>,
+    /// How much a user's row counts in a fit and in figures. By default 1.
+    pub weight: Option<f64>,
 }
 
 impl Trace {
@@ -206,9 +212,14 @@ impl Trace {
         self.status.unwrap_or_default()
     }
 
-    /// Only these rows are fitted, measured or given a confidence.
+    /// Only these rows are fitted, measured or given a confidence, and only if they are scored.
     pub fn is_changed(&self) -> bool {
         self.error.is_none() && self.status() == Status::Changed
+    }
+
+    /// False for a failed row, and where an upstream's tokens could not be aligned to its reply.
+    pub fn is_scored(&self) -> bool {
+        self.score.is_some() || self.logprobs.as_ref().is_some_and(|logprobs| !logprobs.is_empty())
     }
 
     pub fn label(&self, label: Label) -> Option<bool> {

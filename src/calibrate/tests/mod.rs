@@ -1,5 +1,7 @@
 mod certificate;
 mod combined;
+mod copies;
+mod weights;
 
 use std::collections::HashMap;
 
@@ -75,9 +77,15 @@ fn both_recipes_and_the_metrics_agree_with_scikit_learn() {
 
 #[test]
 fn bin_edges_belong_to_the_upper_bin_and_one_to_the_last() {
-    assert_close([metrics::ece(&[(0.95, true), (1.0, false)])], &[0.475], 1e-12, "ECE");
+    assert_close([metrics::ece(&[(0.95, true).into(), (1.0, false).into()])], &[0.475], 1e-12, "ECE");
     let edges: Vec<_> = [0.0, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9].map(|edge| (edge, true)).into();
-    assert_eq!(metrics::bins(&edges).iter().map(|bin| (bin.from, true)).collect::<Vec<_>>(), edges);
+    assert_eq!(
+        metrics::bins(&edges.iter().map(|&edge| edge.into()).collect::<Vec<_>>())
+            .iter()
+            .map(|bin| (bin.from, true))
+            .collect::<Vec<_>>(),
+        edges
+    );
 }
 
 #[test]
@@ -108,7 +116,7 @@ fn candidates_of_one_bug_share_a_fold_and_are_never_predicted_from_each_other() 
     let set = Samples::collect(&traces, Score::Given, Label::Correct).unwrap();
     let seen = sample::out_of_fold(&set.all(), &sample::deal(&set.all(), sample::FOLDS), |training| {
         assert!((45..=50).contains(&training.len()));
-        let groups: Vec<String> = training.iter().map(|sample| sample.group.clone()).collect();
+        let groups: Vec<_> = training.iter().map(|sample| sample.group).collect();
         move |sample: &sample::Sample| if groups.contains(&sample.group) { 2.0 } else { 1.0 }
     });
     assert_eq!(seen, [1.0; 60]);
@@ -137,6 +145,25 @@ fn only_changed_revisions_are_fitted_measured_or_given_a_confidence() {
     let judged = calibrator.apply(&rows, Cutoffs::new(Some(0.0), Some(0.0)).unwrap()).unwrap();
     let verdicts: Vec<_> = judged[..3].iter().map(|row| (row.confidence.is_some(), row.decision.unwrap())).collect();
     assert_eq!(verdicts, [(false, Decision::Reject), (false, Decision::Reject), (true, Decision::Accept)]);
+}
+
+#[test]
+fn a_revision_without_log_probabilities_is_counted_and_gets_no_confidence() {
+    let rows = own_rows(|index, row| {
+        if index == 0 {
+            row["logprobs"].take();
+            row["text"] = "a = 1".into();
+        }
+    });
+    let calibrator = fit(&rows, false).unwrap();
+    for figures in [calibrator.cross_validation(), &calibrator.evaluate(&rows).unwrap()] {
+        assert_eq!((figures.n, figures.left_out["unscored"]), (5, 1));
+    }
+    let applied = calibrator.apply(&rows, Cutoffs::default()).unwrap().remove(0);
+    assert_eq!(applied, calibrator.judge(&rows.rows[0].trace, Cutoffs::default()).unwrap());
+    assert_eq!((applied.confidence, applied.decision), (None, Some(Decision::Review)));
+    assert_eq!(json!(applied.scores), json!({}));
+    assert_eq!(applied.warnings, ["no confidence: the revision has no log-probabilities"]);
 }
 
 #[test]
