@@ -73,11 +73,11 @@ fn same_length(samples: &[&Sample]) -> Result<()> {
 }
 
 /// Stores the embedding of `text` in each row that has no embedding, so that later fits need not compute it.
-pub fn embed_texts(traces: &mut Traces) -> Result<()> {
+pub fn embed_texts(traces: &mut Traces, offline: bool) -> Result<()> {
     let mut rows: Vec<&mut Trace> = traces.rows.iter_mut().map(|row| &mut row.trace).collect();
     rows.retain(|trace| trace.embedding.is_none() && trace.text.is_some());
     let texts: Vec<&str> = rows.iter().filter_map(|trace| trace.text.as_deref()).collect();
-    let embeddings = TextEmbedder::shared(false)?.embed(&texts)?;
+    let embeddings = TextEmbedder::shared(offline)?.embed(&texts)?;
     for (trace, embedding) in rows.into_iter().zip(embeddings) {
         (trace.embedding, trace.embedder) = (Some(embedding), Some(TextEmbedder::NAME.into()));
     }

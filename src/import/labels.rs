@@ -24,6 +24,7 @@ pub fn join(path: &Path, rows: &mut [Row]) -> Result<Option<String>> {
         match by_id.remove(&id) {
             Some(entry) => {
                 (row.trace.correct, row.trace.labels) = (entry.correct, entry.labels);
+                row.trace.weight = entry.weight.or(row.trace.weight);
                 row.trace.group = entry.group.or(row.trace.group.take());
             }
             None if row.trace.is_changed() => {

@@ -28,6 +28,8 @@ pub struct ImportOptions {
     pub embed: bool,
     /// Leave the text out, after any embedding.
     pub no_text: bool,
+    /// Embed only with files that are already in the cache.
+    pub offline: bool,
 }
 
 /// What an import wrote.
@@ -55,6 +57,7 @@ impl Traces {
                 Some(responses) => response_rows(path, responses, &mut warnings)?,
                 None => Traces::parse(path, &text)?.rows,
             });
+            files::require_few_rows(path, traces.rows.len())?;
         }
         if let Some(path) = &options.labels {
             let mut ids = HashSet::new();
@@ -65,7 +68,7 @@ impl Traces {
         }
         warnings.extend(warnings_about(&traces));
         if options.embed {
-            calibrate::embed_texts(&mut traces)?;
+            calibrate::embed_texts(&mut traces, options.offline)?;
         }
         let line = |row: &Row| {
             let mut trace = Trace { format: Some(FORMAT), imported: Some(true), ..row.trace.clone() };

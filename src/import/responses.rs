@@ -5,7 +5,7 @@ use std::path::Path;
 use serde_json::Value;
 
 use crate::error::{Error, Result};
-use crate::{response, trace};
+use crate::{files, response, trace};
 
 /// The fields of which each chunk of an Ollama stream holds a further part.
 const GROWING_FIELDS: [&str; 5] = ["/logprobs", "/response", "/thinking", "/message/content", "/message/thinking"];
@@ -32,6 +32,7 @@ pub fn find(path: &Path, text: &str) -> Result<Option<Vec<(usize, Value)>>> {
             }
             Some(Err(_)) | None => return Ok(Some(responses).filter(|responses| !responses.is_empty())),
         };
+        files::require_few_rows(path, responses.len() + values.len())?;
         for value in values {
             match responses.last_mut() {
                 _ if response::is_unknown_response(&value) => {

@@ -11,10 +11,13 @@ use crate::{Goal, output, show_evaluation};
 
 const WORKING: &str = "working; rows with only text are embedded first";
 
-pub fn import(arguments: ImportArguments, json: bool) -> Result<Goal> {
+pub fn import(arguments: ImportArguments, offline: bool, json: bool) -> Result<Goal> {
     let mut options = ImportOptions::default();
-    (options.labels, options.task) = (arguments.labels, arguments.task);
-    (options.embed, options.no_text) = (arguments.embed, arguments.no_text);
+    options.labels = arguments.labels;
+    options.task = arguments.task;
+    options.embed = arguments.embed;
+    options.no_text = arguments.no_text;
+    options.offline = offline;
     let imported = output::with_spinner("importing", || Traces::import(&arguments.files, &arguments.output, &options))?;
     if json {
         output::print_json(&imported)?;

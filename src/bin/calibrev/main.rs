@@ -49,13 +49,6 @@ fn main() -> ExitCode {
     #[cfg(all(target_os = "linux", target_env = "gnu"))]
     signals::end_on_signals();
     let Cli { command, json, offline } = Cli::parse();
-    if offline && matches!(command, Command::Import(_)) {
-        // SAFETY: no other thread exists yet.
-        #[allow(unsafe_code)]
-        unsafe {
-            env::set_var("HF_HUB_OFFLINE", "1");
-        }
-    }
     let result = match command {
         Command::Revise(arguments) => revision::revise(arguments, json),
         Command::Score(arguments) => revision::score(arguments, json),
@@ -64,7 +57,7 @@ fn main() -> ExitCode {
         Command::Study(arguments) => study::study(arguments, json),
         Command::Serve(arguments) => serve::serve(arguments),
         Command::Run(arguments) => run::run(arguments, json),
-        Command::Import(arguments) => calibration::import(arguments, json),
+        Command::Import(arguments) => calibration::import(arguments, offline, json),
         Command::Compare(arguments) => calibration::compare(arguments, json),
         Command::Fit(arguments) => calibration::fit(arguments, json),
         Command::Apply(arguments) => calibration::apply(arguments, json),
