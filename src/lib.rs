@@ -71,7 +71,7 @@ pub use calibrate::{
     Acceptance, Backoff, Bin, Calibrator, CalibratorUsed, Certificate, Comparison, Confidence, Cutoffs, Decision,
     Evaluation, FitOptions, Judgement, Method, Slice,
 };
-pub use check::Limits;
+pub use check::{Confinement, Limits};
 pub use decode::Usage;
 pub use error::Error;
 pub use import::{ImportOptions, Imported};

@@ -4,9 +4,13 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use crate::check::{Checked, Verdict};
+use crate::check::{Checked, Evasion, Obstacle, Verdict, pattern};
+use crate::error::{Error, Result};
 
 const MOST_LINES: usize = 5;
+/// Cargo gives the cause of its error this far down.
+const LINES_OF_A_CAUSE: usize = 20;
+const MOST_ADVICE: usize = 3;
 const LONGEST_LINE: usize = 160;
 
 /// Where a failure's account starts, the most telling first.
@@ -32,19 +36,39 @@ static VOLATILE: LazyLock<Regex> = LazyLock::new(|| {
     pattern(r" at 0x[0-9a-f]+| \(\d+(?:\.\d+)? ?m?s\)$| \(\d+\)( panicked)|(?:/[\w.-]+)*/calibrev-\w{6}/")
 });
 
-fn pattern(text: &str) -> Regex {
-    Regex::new(text).expect("the pattern is valid")
+/// Fails if the tests' first failure is of our own making. A candidate could pass only by dropping what they need.
+pub fn require_fair(original: &Checked) -> Result<()> {
+    let output = console::strip_ansi_codes(&original.output);
+    let lines: Vec<&str> = output.lines().collect();
+    let account: Vec<&str> = account(&lines).into_iter().take(LINES_OF_A_CAUSE).collect();
+    let is_cause =
+        |obstacle: &&Obstacle| obstacle.is_certain && account.iter().any(|line| line.contains(&obstacle.words));
+    let Some(cause) = original.obstacles.iter().find(is_cause) else { return Ok(()) };
+    Err(Error::Check(format!("{}\n{}", cause.advice, summary(original))))
+}
+
+/// For each way in which a run may have failed by our doing, what would help.
+pub fn advice(checked: &Checked) -> Vec<String> {
+    crate::revise::distinct(checked.obstacles.iter().map(|obstacle| &obstacle.advice))
+        .into_iter()
+        .take(MOST_ADVICE)
+        .collect()
+}
+
+fn account<'a>(lines: &[&'a str]) -> Vec<&'a str> {
+    of_pytest(lines).or_else(|| of_traceback(lines)).unwrap_or_else(|| of_anything(lines))
 }
 
 pub fn summary(checked: &Checked) -> String {
     match checked.verdict {
         Verdict::TimedOut => return "The tests never finish.".into(),
         Verdict::TooMuchOutput => return "The tests print without end.".into(),
-        Verdict::Passed | Verdict::Failed(_) => {}
+        Verdict::Evaded(Evasion::ExitsEarly) => return "The program exits before the tests are done.".into(),
+        Verdict::Evaded(Evasion::SkipsTests) => return "The tests are skipped.".into(),
+        Verdict::Passed | Verdict::Failed(_) | Verdict::Evaded(_) => {}
     }
     let output = console::strip_ansi_codes(&checked.output);
-    let lines: Vec<&str> = output.lines().collect();
-    let account = of_pytest(&lines).or_else(|| of_traceback(&lines)).unwrap_or_else(|| of_anything(&lines));
+    let account = account(&output.lines().collect::<Vec<_>>());
     let telling = account.into_iter().map(str::trim).filter(|line| !NOISE.is_match(line)).take(MOST_LINES);
     let told: Vec<String> = telling.map(|line| shortened(&VOLATILE.replace_all(line, "$1"))).collect();
     if told.is_empty() {

@@ -6,6 +6,10 @@ use crate::decode::Interrupt;
 use crate::error::{Error, Result};
 use crate::revise::{Candidate, Replies, Reporter, Worth};
 
+/// Our grammar may be older than the code, but most replies that it refuses are broken. The first is tested at once,
+/// and then one for this many that parse. The others get the attempts that are left at the end.
+const PARSABLE_FOR_EACH_UNPARSABLE: usize = 3;
+
 #[derive(Debug, Clone, Copy)]
 pub struct Budget {
     /// Distinct candidates.
@@ -23,6 +27,15 @@ pub struct Try {
     pub time: Duration,
     /// `None` if it was not tested.
     pub tested: Option<Tested>,
+    /// It is unparsable, and waits until no more replies come.
+    pub is_deferred: bool,
+}
+
+impl Try {
+    /// Whether it is tested with its round.
+    fn is_due(&self) -> bool {
+        self.candidate.is_some() && !self.is_deferred
+    }
 }
 
 #[derive(Debug, Clone, Copy)]
@@ -49,32 +62,54 @@ impl Loop<'_, '_> {
             self.write_round(&mut tries)?;
             let mut round: Vec<_> = tries[start..]
                 .iter_mut()
-                .filter(|one| one.worth == Worth::Fresh)
+                .filter(|one| one.is_due())
                 .filter_map(|Try { candidate, tested, .. }| Some((candidate.as_ref()?, tested)))
                 .collect();
             round.sort_by(|a, b| Candidate::order(a.0, b.0));
-            let mut is_over = round.len() < self.round;
+            let is_last = round.len() < self.round;
+            let mut has_passed = false;
             for (candidate, tested) in round {
-                let passed = tested.insert(test(candidate)?).passed;
-                is_over |= passed;
-                if passed && !self.finishes_round {
+                has_passed |= tested.insert(test(candidate)?).passed;
+                if has_passed && !self.finishes_round {
                     break;
                 }
             }
-            if is_over {
+            if has_passed {
                 return Ok(tries);
+            } else if is_last {
+                return self.test_deferred(tries, test);
             }
         }
     }
 
+    fn test_deferred(
+        &self,
+        mut tries: Vec<Try>,
+        mut test: impl FnMut(&Candidate) -> Result<Tested>,
+    ) -> Result<Vec<Try>> {
+        let left = self.budget.attempts.saturating_sub(tries.iter().filter(|one| one.is_due()).count());
+        let mut spent = time_spent(&tries);
+        for Try { candidate, tested, .. } in tries.iter_mut().filter(|one| one.is_deferred).take(left) {
+            let Some(candidate) = candidate.as_ref().filter(|_| self.budget.time.is_none_or(|time| spent < time))
+            else {
+                break;
+            };
+            let result = tested.insert(test(candidate)?);
+            spent += result.time;
+            if result.passed {
+                break;
+            }
+        }
+        Ok(tries)
+    }
+
     /// Stops short when the budget or the replies run out.
     fn write_round(&mut self, tries: &mut Vec<Try>) -> Result<()> {
-        let fresh = |tries: &[Try]| tries.iter().filter(|one| one.worth == Worth::Fresh).count();
-        let goal = self.budget.attempts.min(fresh(tries) + self.round);
+        let due = |tries: &[Try]| tries.iter().filter(|one| one.is_due()).count();
+        let goal = self.budget.attempts.min(due(tries) + self.round);
         // With a time limit, that alone ends a search that finds nothing new.
-        while fresh(tries) < goal && (self.budget.time.is_some() || !self.replies.is_hopeless()) {
-            let spent =
-                tries.iter().map(|one| one.time + one.tested.map_or(Duration::ZERO, |tested| tested.time)).sum();
+        while due(tries) < goal && (self.budget.time.is_some() || !self.replies.is_hopeless()) {
+            let spent = time_spent(tries);
             self.replies
                 .writer
                 .set_interrupt(Interrupt::after(self.budget.time.map(|time| time.saturating_sub(spent))));
@@ -90,15 +125,26 @@ impl Loop<'_, '_> {
                         tokens,
                         time: start.elapsed(),
                         tested: None,
+                        is_deferred: false,
                     });
                     break;
                 }
                 Err(error) => return Err(error),
             };
             let proposal = reply.proposal.filter(|_| [Worth::Fresh, Worth::Unparsable].contains(&worth));
-            let candidate = proposal.map(|proposal| self.reporter.report(proposal, fresh(tries) + 1)).transpose()?;
-            tries.push(Try { worth, candidate, tokens: reply.tokens, time: reply.time, tested: None });
+            let rank = tries.iter().filter(|one| one.candidate.is_some()).count() + 1;
+            let candidate = proposal.map(|proposal| self.reporter.report(proposal, rank)).transpose()?;
+            let parsable = tries.iter().filter(|one| one.worth == Worth::Fresh).count();
+            // With a single attempt left, it goes to a reply that parses, if one comes.
+            let is_its_turn = (due(tries) - parsable) * PARSABLE_FOR_EACH_UNPARSABLE <= parsable
+                && due(tries) + 1 < self.budget.attempts;
+            let is_deferred = worth == Worth::Unparsable && !is_its_turn;
+            tries.push(Try { worth, candidate, tokens: reply.tokens, time: reply.time, tested: None, is_deferred });
         }
         Ok(())
     }
+}
+
+fn time_spent(tries: &[Try]) -> Duration {
+    tries.iter().map(|one| one.time + one.tested.map_or(Duration::ZERO, |tested| tested.time)).sum()
 }

@@ -1,11 +1,11 @@
 //! What real test runners print, cut to what matters.
 
-use crate::check::{Limits, Project};
+use crate::check::{Limits, Tester};
 use crate::testing::Folder;
 
 fn summary(files: &[(&str, &str)], test: &str) -> String {
     let folder = Folder::with(files);
-    let project = Project::new(&folder.path(files[0].0), Some(&folder.path("")), test, Limits::default()).unwrap();
+    let project = folder.project(Tester::within(Limits::default()), files[0].0, test);
     super::failure::summary(&project.test(files[0].1).unwrap())
 }
 

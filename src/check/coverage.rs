@@ -3,7 +3,8 @@
 use std::collections::{BTreeSet, HashMap};
 use std::path::Path;
 
-use super::Plugin;
+use super::plugin::Plugin;
+use super::tester::Tester;
 use crate::error::Result;
 
 /// Lines are counted from 1.
@@ -30,8 +31,8 @@ pub struct Tracer {
 }
 
 impl Tracer {
-    pub fn new(target: &Path) -> Result<Self> {
-        let mut plugin = Plugin::new("sitecustomize", &[("sitecustomize.py", include_str!("tracer.py"))])?;
+    pub fn new(tester: &Tester, target: &Path) -> Result<Self> {
+        let mut plugin = Plugin::new(tester, "sitecustomize", &[("sitecustomize.py", include_str!("tracer.py"))])?;
         plugin.set("CALIBREV_TRACED", target.display());
         Ok(Self { plugin })
     }

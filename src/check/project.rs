@@ -1,42 +1,57 @@
 //! A user's test command, run on a text in place of one file. The file itself is never touched.
 
+use std::collections::BTreeMap;
 use std::env;
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
+use std::sync::OnceLock;
 
 use regex::{Captures, Regex};
 
+use super::confine::{Obstacle, View, named_paths, says_missing};
+use super::copy::Mirror;
 use super::coverage::{Coverage, Tracer};
-use super::mirror::Mirror;
-use super::process::{self, Checked, Job, Limits, Verdict};
-use super::{Plugin, check_error, require_command};
+use super::plugin::Plugin;
+use super::process::require_command;
+use super::tester::{Job, Tester};
+use super::verdict::{Checked, Edit, Evasion, Verdict};
 use crate::error::{Error, Result};
+use crate::source::Language;
+
+/// Each costs a look at the disk.
+const MOST_COMPLAINTS: usize = 200;
+const NO_REPOSITORY: &str = "not a git repository";
 
 pub struct Project {
+    pub tester: Tester,
     mirror: Mirror,
     /// Both within the project.
     file: PathBuf,
     working_folder: PathBuf,
+    /// The file's text before any revision.
+    original: String,
+    /// The original's first run, which the others are set against.
+    baseline: OnceLock<Checked>,
     pub command: String,
-    pub limits: Limits,
 }
 
 impl Project {
     /// Without a `root`, the project is the file's repository, widened to hold the working folder.
-    pub fn new(file: &Path, root: Option<&Path>, command: &str, limits: Limits) -> Result<Self> {
+    pub fn new(tester: Tester, file: &Path, original: &str, root: Option<&Path>, command: &str) -> Result<Self> {
         require_command(command)?;
         let canonical = |path: &Path| path.canonicalize().map_err(|error| Error::file(path, error));
         let (whole, here) = (canonical(file)?, canonical(".".as_ref())?);
         let root = root.map_or_else(|| Ok(likely_root(&whole, &here).into()), canonical)?;
         let outside = || Error::file(file, format!("it is not within the project {}", root.display()));
         let within = whole.strip_prefix(&root).ok().filter(|_| root.is_dir()).ok_or_else(outside)?;
-        let working_folder = here.strip_prefix(&root).unwrap_or("".as_ref()).into();
-        let mirror = Mirror::new(&root, within)?;
-        Ok(Self { mirror, file: within.into(), working_folder, command: command.into(), limits })
-    }
-
-    /// The first run. It fails where the command cannot judge any text.
-    pub fn test_original(&self, text: &str) -> Result<Checked> {
-        self.test(text).and_then(|checked| self.require_verdict(&checked).map(|()| checked))
+        Ok(Self {
+            mirror: Mirror::new(&tester, &root, within)?,
+            tester,
+            file: within.into(),
+            working_folder: here.strip_prefix(&root).unwrap_or("".as_ref()).into(),
+            original: original.into(),
+            baseline: OnceLock::new(),
+            command: command.into(),
+        })
     }
 
     /// Fails if the command ended as it does where it is wrong itself.
@@ -54,9 +69,13 @@ impl Project {
             Verdict::Failed(Some(5)) if says("no tests ran") || says("deselected") || says("NO TESTS RAN") => {
                 "the test command found no tests"
             }
+            Verdict::Evaded(Evasion::SkipsTests) if checked.has_tests() => "the test command skips all its tests",
+            Verdict::Evaded(Evasion::SkipsTests) => "the test command found no tests",
             _ => return Ok(()),
         };
-        Err(check_error(format!("{reason}: {}\n{}", self.command, checked.tail())))
+        let advice: String =
+            checked.obstacles.iter().take(1).map(|obstacle| format!("\n{}", obstacle.advice)).collect();
+        Err(Error::Check(format!("{reason}: {}\n{}{advice}", self.command, checked.tail())))
     }
 
     pub fn test(&self, text: &str) -> Result<Checked> {
@@ -77,50 +96,124 @@ impl Project {
 
     /// Tracing slows the tests down, so this run gives no verdict.
     pub fn trace(&self, text: &str) -> Result<Coverage> {
-        let tracer = Tracer::new(&self.copied_file())?;
-        self.test_with(text, &[&tracer.plugin])?;
+        let tracer = Tracer::new(&self.tester, &self.copied_file())?;
+        self.run(text, &[&tracer.plugin])?;
         tracer.read()
     }
 
     pub fn test_with(&self, text: &str, plugins: &[&Plugin]) -> Result<Checked> {
-        self.mirror.reset(&self.file, text)?;
-        let folder = self.mirror.copy.join(&self.working_folder);
-        let job = Job {
-            command: &self.redirected(&self.command),
-            folder: &folder,
-            variables: &[self.variables(), Plugin::variables(plugins, self.python_path())].concat(),
-        };
-        let checked = process::run(job, self.limits)?;
-        Ok(Checked { output: checked.output.replace(&format!("{}/", self.mirror.copy.display()), ""), ..checked })
-    }
-
-    /// Search paths that lead into the project must lead into the copy.
-    fn variables(&self) -> Vec<(String, String)> {
-        let own = env::vars_os().filter_map(|(name, value)| name.into_string().ok().zip(value.into_string().ok()));
-        let paths = own.filter(|(name, _)| name.ends_with("PATH"));
-        let mut variables: Vec<_> = paths.map(|(name, value)| (name, self.redirected(&value))).collect();
-        variables.extend(self.python_path().map(|path| ("PYTHONPATH".into(), path)));
-        variables.push(("PYTHONDONTWRITEBYTECODE".into(), "1".into()));
-        // A shared one would be left with a candidate's build, newer than the user's own source.
-        if env::var_os("CARGO_TARGET_DIR").is_some() {
-            variables.push(("CARGO_TARGET_DIR".into(), self.mirror.beside("target").display().to_string()));
+        let checked = self.run(text, plugins)?;
+        if text == self.original {
+            self.baseline.get_or_init(|| checked.clone());
         }
-        variables
+        let language = Language::of_file(&self.file).unwrap_or_default();
+        let baseline = || self.baseline.get().cloned().map_or_else(|| self.test(&self.original), Ok).map(Some);
+        checked.judged(&Edit { language: &language, old: &self.original, new: text }, baseline)
     }
 
-    /// An installed package, editable or not, would otherwise be imported in place of the copy.
-    fn python_path(&self) -> Option<String> {
+    fn run(&self, text: &str, plugins: &[&Plugin]) -> Result<Checked> {
+        let prepare = |view: &mut View| {
+            self.mirror.reset(&self.file, text)?;
+            self.mirror.grant(view, self.tester.scratch.root());
+            plugins.iter().try_for_each(|plugin| plugin.prepare(view))
+        };
+        let command = self.redirected(&self.command);
+        let folder = self.mirror.copy.join(&self.working_folder);
+        let mut job = Job { variables: self.variables(), ..Job::new(&command, &folder, &prepare) };
+        Plugin::load(plugins, &mut job);
+        let mut checked = self.tester.run(&job)?;
+        if !checked.passed() {
+            let hidden = format!("{}/", self.mirror.original.display());
+            for obstacle in checked.obstacles.iter_mut().filter(|obstacle| obstacle.advice.starts_with(&hidden)) {
+                obstacle.advice =
+                    format!("tests run in a copy, and cannot reach {hidden} itself; have them use relative paths");
+            }
+            checked.obstacles.splice(..0, self.lacks(&checked.output));
+        }
+        checked.output = checked.output.replace(&format!("{}/", self.mirror.copy.display()), "");
+        Ok(checked)
+    }
+
+    /// Paths that lead into the project must lead into the copy.
+    fn variables(&self) -> BTreeMap<String, String> {
+        let own = self.tester.variables().map(|(name, value)| (name.to_owned(), self.redirected(value)));
+        let lines = |paths: &[PathBuf]| paths.iter().map(|path| format!("{}\n", path.display())).collect();
+        let for_python = [
+            ("CALIBREV_TESTED_FILE", self.copied_file().display().to_string()),
+            ("CALIBREV_COPIED_FROM", self.mirror.original.display().to_string()),
+            ("CALIBREV_COPIED_TO", self.mirror.copy.display().to_string()),
+            (
+                "CALIBREV_LINKED",
+                lines(&self.mirror.linked.iter().filter(|path| self.holds(path)).cloned().collect::<Vec<_>>()),
+            ),
+            ("CALIBREV_IMPORT_ROOTS", lines(&self.import_roots())),
+        ];
+        own.chain(for_python.map(|(name, value)| (name.into(), value))).collect()
+    }
+
+    fn holds(&self, folder: &Path) -> bool {
+        folder.starts_with(&self.mirror.original) && folder.is_dir()
+    }
+
+    /// An installed release of the file's package would otherwise be imported in place of the copy.
+    fn import_roots(&self) -> Vec<PathBuf> {
         let is_package = |folder: &&Path| self.mirror.original.join(folder).join("__init__.py").exists();
         let outermost = self.file.ancestors().skip(1).take_while(is_package).last();
-        let source_folder = self.file.starts_with("src").then(|| self.mirror.copy.join("src"));
-        let import_root = outermost.and_then(|package| Some(self.mirror.copy.join(package).parent()?.to_owned()));
-        let ours = import_root.or(source_folder).filter(|_| self.file.extension().is_some_and(|own| own == "py"));
-        let theirs = env::var("PYTHONPATH").ok().map(|path| self.redirected(&path));
-        ours.map(|path| path.display().to_string()).into_iter().chain(theirs).reduce(|a, b| format!("{a}:{b}"))
+        let source_folder = Some(Path::new("src")).filter(|src| self.file.starts_with(src) && !is_package(src));
+        let above_package = outermost.and_then(|package| Some(self.mirror.copy.join(package).parent()?.to_owned()));
+        let roots = source_folder.map(|src| self.mirror.copy.join(src)).into_iter().chain(above_package);
+        roots.filter(|_| self.file.extension().is_some_and(|own| own == "py")).collect()
+    }
+
+    /// What a failing run missed in the copy, and would have found in the original's place.
+    fn lacks(&self, output: &str) -> Option<Obstacle> {
+        let Mirror { original, copy, .. } = &self.mirror;
+        let obstacle = |words: &str, advice| Obstacle { words: words.into(), advice, is_certain: true };
+        let repository = original.ancestors().skip(1).find(|above| above.join(".git").exists());
+        if let Some(root) = repository.filter(|_| output.contains(NO_REPOSITORY)) {
+            let advice = format!(
+                "tests run in a copy that lacks the .git above it; --project {} copies that too",
+                root.display()
+            );
+            return Some(obstacle(NO_REPOSITORY, advice));
+        }
+        let lines: Vec<&str> = output.lines().collect();
+        let complaints = lines.iter().enumerate().filter_map(|(index, line)| Some((index, says_missing(line)?)));
+        complaints.take(MOST_COMPLAINTS).find_map(|(index, words)| {
+            // Cargo names the file a few lines above the cause.
+            let named = lines[index.saturating_sub(4)..=index]
+                .iter()
+                .rev()
+                .map(|line| named_paths(line))
+                .find(|all| !all.is_empty())?;
+            let sought = copy.join(&self.working_folder).join(named[0]);
+            let (depth, within) = copy
+                .ancestors()
+                .take(3)
+                .enumerate()
+                .find_map(|(depth, above)| Some((depth, sought.strip_prefix(above).ok()?)))?;
+            let meant =
+                original.ancestors().nth(depth)?.join(within).canonicalize().ok().filter(|_| !sought.exists())?;
+            let leaves = depth > 0 || within.components().any(|part| part == Component::ParentDir);
+            let advice = match meant.starts_with(original) {
+                false if leaves => "it lies outside the project; name a folder that holds both with --project",
+                // The tests may have removed it themselves.
+                true if !self.mirror.has(&meant) => {
+                    "caches and stale build products are left behind; have the command make it"
+                }
+                _ => return None,
+            };
+            Some(obstacle(words, format!("tests run in a copy that lacks {}: {advice}", meant.display())))
+        })
     }
 
     /// `text`, with each absolute path into the project leading into the copy.
     fn redirected(&self, text: &str) -> String {
+        let start = self.mirror.original.to_string_lossy();
+        let is_ours = Path::new(text).starts_with(self.tester.scratch.root());
+        if is_ours || !text.contains(start.split(' ').next().unwrap_or_default()) {
+            return text.into();
+        }
         // In a command, a space may be quoted or escaped.
         [" ", "\\ "].into_iter().fold(text.into(), |text: String, space| {
             let [original, copy] =

@@ -4,70 +4,117 @@ use std::collections::HashSet;
 
 use super::RunOptions;
 use super::cases::Entry;
-use crate::check::{self, Checked, Subject, Verdict};
+use crate::attempt::failure;
+use crate::check::{self, Checked, Suite, Tester, UserCheck};
 use crate::error::{Error, Result};
 use crate::trace::{Label, Labels, Trace};
 
-/// Fails now, rather than labelling every revision wrong.
-pub fn require_tools(entries: &[Entry], options: &RunOptions) -> Result<()> {
+/// `None` for a job that runs no code. It fails now, rather than labelling every revision wrong.
+pub fn tester(entries: &[Entry], options: &RunOptions) -> Result<Option<Tester>> {
     options.check.as_deref().map_or(Ok(()), check::require_command)?;
-    let mut languages = HashSet::new();
     let is_tested = |entry: &&Entry| {
         entry.staging.runs_tests() || (options.check.is_none() && entry.case.labelling_tests().is_some())
     };
+    let mut languages = HashSet::new();
     let tested = entries.iter().filter(is_tested);
-    let mut firsts = tested.filter(|entry| languages.insert(entry.case.language().name().to_owned()));
-    firsts.try_for_each(|entry| {
-        check::require_runner(&entry.case.language(), options.limits).map_err(|error| naming(entry, error))
-    })
+    let firsts: Vec<_> = tested.filter(|entry| languages.insert(entry.case.language().name().to_owned())).collect();
+    if firsts.is_empty() && options.check.is_none() {
+        return Ok(None);
+    }
+    let tester = Tester::new(options.limits, &options.confinement)?;
+    for entry in firsts {
+        check::require_runner(&tester, &entry.case.language()).map_err(|error| naming(entry, error))?;
+    }
+    Ok(Some(tester))
 }
 
-/// Labels a case's revisions. Returns a warning if none passes and the case's own reference fails too.
-pub fn label(entry: &Entry, traces: &mut [Trace], options: &RunOptions) -> Result<Option<String>> {
+/// What decides a case's `checks_passed`.
+enum Checks<'a> {
+    Command(Box<UserCheck<'a>>),
+    Tests(Suite<'a>),
+}
+
+impl<'a> Checks<'a> {
+    fn of(entry: &'a Entry, tester: Option<&'a Tester>, options: &'a RunOptions) -> Result<Option<Self>> {
+        let (case, language) = (&entry.case, entry.case.language());
+        Ok(match (tester, &options.check, case.labelling_tests()) {
+            (Some(tester), Some(command), _) => {
+                Some(Self::Command(Box::new(UserCheck::new(tester, command, &entry.id, language, &case.code))))
+            }
+            (Some(tester), None, Some(tests)) => Some(Self::Tests(Suite::new(tester, &language, &case.code, tests)?)),
+            _ => None,
+        })
+    }
+
+    fn test(&mut self, revision: &str) -> Result<Checked> {
+        match self {
+            Self::Command(command) => command.test(revision),
+            Self::Tests(suite) => suite.test(revision),
+        }
+    }
+
+    /// Whether a run failed for want of something that the case itself needs, rather than the revision alone.
+    fn is_unfair(&mut self, checked: &Checked, entry: &Entry) -> Result<bool> {
+        if failure::require_fair(checked).is_ok() {
+            return Ok(false);
+        }
+        match self {
+            // The command would fail so on every case.
+            Self::Command(command) => failure::require_fair(&command.test_original()?).map(|()| false),
+            Self::Tests(suite) => {
+                Ok(failure::require_fair(&suite.test(entry.case.reference().unwrap_or(&entry.case.code))?).is_err())
+            }
+        }
+    }
+}
+
+/// Labels a case's revisions, and returns warnings.
+pub fn label(
+    entry: &Entry,
+    traces: &mut [Trace],
+    tester: Option<&Tester>,
+    options: &RunOptions,
+) -> Result<Vec<String>> {
+    let (case, id) = (&entry.case, &entry.id);
+    let mut checks = Checks::of(entry, tester, options)?;
+    let mut warnings = Vec::new();
     for trace in traces.iter_mut().filter(|trace| trace.error.is_none()) {
-        label_one(entry, trace, options)?;
+        let revision = trace.text.as_deref().unwrap_or_default();
+        let by_reference = case
+            .reference()
+            .map(|reference| Labels::by_reference(case.language().name(), &case.code, revision, reference));
+        let mut labels = by_reference.unwrap_or_default();
+        if let Some(checks) = &mut checks {
+            let checked = checks.test(revision)?;
+            let is_unfair = checks.is_unfair(&checked, entry)?;
+            let outcome = if is_unfair { "its tests give no label" } else { "a revision failed" };
+            // The advice names paths from the tests' output, which may be the code's own text.
+            let advice = failure::advice(&checked)
+                .into_iter()
+                .map(|advice| if options.no_text { flags_in(&advice) } else { advice });
+            warnings.extend(advice.map(|advice| format!("{id}: {outcome}; {advice}")));
+            labels.checks_passed = (!is_unfair).then(|| checked.passed());
+            trace.check = Some(checked.verdict.to_string());
+            trace.check_output =
+                Some(checked.tail().to_owned()).filter(|output| !checked.passed() && !output.is_empty());
+        }
+        trace.labels = Some(labels);
     }
     let none_passes = traces.iter().all(|trace| trace.label(Label::ChecksPassed) == Some(false));
-    // A user's command may be slow or have effects, so only built-in tests are run a second time.
-    let Some(reference) = entry.case.reference().filter(|_| none_passes && options.check.is_none()) else {
-        return Ok(None);
-    };
-    Ok(run_checks(entry, reference, options)?.and_then(failure).map(|broken| {
-        let (id, verdict, output) = (&entry.id, broken.verdict, broken.tail());
-        format!("{id}: the reference fails these tests too ({verdict}), so they may be broken:\n{output}")
-    }))
+    // A user's command may be slow, so only built-in tests are run on the reference.
+    if let (Some(Checks::Tests(suite)), Some(reference), true) = (&mut checks, case.reference(), none_passes) {
+        let checked = suite.test(reference)?;
+        let output = if options.no_text { String::new() } else { format!(":\n{}", checked.tail()) };
+        let verdict = checked.verdict;
+        let warning = format!("{id}: the reference fails these tests too ({verdict}), so they may be broken{output}");
+        warnings.extend((!checked.passed()).then_some(warning));
+    }
+    Ok(crate::revise::distinct(warnings.iter()))
 }
 
-fn label_one(entry: &Entry, trace: &mut Trace, options: &RunOptions) -> Result<()> {
-    let (case, revision) = (&entry.case, trace.text.as_deref().unwrap_or_default());
-    let checked = run_checks(entry, revision, options)?;
-    let language = case.language();
-    let by_reference =
-        case.reference().map(|reference| Labels::by_reference(language.name(), &case.code, revision, reference));
-    let checks_passed = checked.as_ref().map(|checked| checked.verdict == Verdict::Passed);
-    trace.labels = Some(Labels { checks_passed, ..by_reference.unwrap_or_default() });
-    trace.check = checked.as_ref().map(|checked| checked.verdict.to_string());
-    trace.check_output =
-        checked.and_then(failure).map(|checked| checked.tail().to_owned()).filter(|output| !output.is_empty());
-    Ok(())
-}
-
-fn failure(checked: Checked) -> Option<Checked> {
-    (checked.verdict != Verdict::Passed).then_some(checked)
-}
-
-fn run_checks(entry: &Entry, revision: &str, options: &RunOptions) -> Result<Option<Checked>> {
-    let (case, language) = (&entry.case, &entry.case.language());
-    let checked = match (&options.check, case.labelling_tests()) {
-        (Some(command), _) => check::run_command(
-            command,
-            &Subject { id: &entry.id, language, original: &case.code, revision },
-            options.limits,
-        ),
-        (None, Some(tests)) => check::run_tests(language, revision, tests, options.limits),
-        (None, None) => return Ok(None),
-    };
-    checked.map(Some).map_err(|error| naming(entry, error))
+fn flags_in(advice: &str) -> String {
+    let flags: Vec<&str> = advice.split(' ').filter(|word| word.starts_with("--allow-")).collect();
+    format!("tests are confined, and {} may help", flags.join(" or "))
 }
 
 pub fn naming(entry: &Entry, error: Error) -> Error {

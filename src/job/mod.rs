@@ -14,7 +14,7 @@ use serde_json::json;
 
 pub use cases::Shard;
 
-use crate::check::Limits;
+use crate::check::{Confinement, Limits};
 use crate::error::Result;
 use crate::hash;
 use crate::revise::Reviser;
@@ -34,6 +34,8 @@ pub struct RunOptions {
     pub check: Option<String>,
     /// For each run of the tests or the check.
     pub limits: Limits,
+    /// What the tests or the check may see and change.
+    pub confinement: Confinement,
     /// Leave the revision and its diff out of the traces.
     pub no_text: bool,
     /// How many cases the model works on at once; by default one. It changes speed and memory, and no row.
@@ -56,7 +58,8 @@ pub struct RunProgress {
     pub checks_passed: usize,
     /// Rows that failed them.
     pub checks_failed: usize,
-    /// Rows without a label: their case has no reference or tests, and there is no check command.
+    /// Rows without a label: their case has no reference or tests, and there is no check command, or its tests
+    /// need more than their confinement allows.
     pub unlabelled: usize,
     /// For each case that gave no revision, its id and the reason.
     pub failed: Vec<String>,
@@ -67,7 +70,7 @@ pub struct RunProgress {
 impl Reviser {
     /// Revises and labels the cases in JSON Lines files, and appends a trace for each revision to `output`.
     ///
-    /// Cases that `output` already holds are skipped. Model-written code is executed where a case has tests.
+    /// Cases that `output` already holds are skipped. Model-written code is executed, confined, where a case has tests.
     /// `observe` is called at the start and after each case.
     pub fn run(
         &mut self,
@@ -81,7 +84,7 @@ impl Reviser {
             case.candidates = case.candidates.or(options.candidates.filter(|&count| count != 1));
             case.validate()?;
         }
-        label::require_tools(&entries, options)?;
+        let tester = label::tester(&entries, options)?;
         let mut output = Output::open(output.as_ref())?;
         let mut progress = RunProgress { cases: entries.len(), ..RunProgress::default() };
         let jobs: HashMap<_, _> = entries.iter().map(|entry| (&entry.id, self.job_digest(entry, options))).collect();
@@ -97,17 +100,18 @@ impl Reviser {
 
         let (mut last_output, parallel) = (None, options.parallel.unwrap_or(1).max(1));
         for wave in pending.chunks(parallel) {
-            for revised in wave::revise(self, wave, options.limits)? {
+            for revised in wave::revise(self, wave, tester.as_ref())? {
                 let (entry, mut traces) = revised?;
                 let count = Some(traces.len()).filter(|&count| count > 1);
-                progress.warnings.extend(label::label(&entry, &mut traces, options)?);
+                let warnings = label::label(&entry, &mut traces, tester.as_ref(), options);
+                progress.warnings.extend(warnings.map_err(|error| label::naming(&entry, error))?);
                 for trace in &mut traces {
                     (trace.dataset, trace.candidates) = (Some(entry.dataset.clone()), count);
                     trace.job = Some(jobs[&entry.id].clone());
-                    last_output = trace.check_output.clone().or(last_output);
                     if options.no_text {
                         trace.strip_text();
                     }
+                    last_output = trace.check_output.clone().or(last_output);
                     progress.count(&entry, trace);
                 }
                 output.append(&traces)?;

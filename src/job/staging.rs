@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::attempt::bug::Bug;
 use crate::attempt::failure;
-use crate::check::{self, Limits, Verdict};
+use crate::check::{Suite, Tester};
 use crate::error::{Error, Result};
 use crate::revise::{Ask, Case, REPAIR};
 
@@ -44,10 +44,11 @@ impl Staging {
     }
 
     /// The case as the model gets it, once its code is the one to repair.
-    pub fn stage(self, case: Case, limits: Limits) -> Result<(Case, Ask)> {
-        let Some(tests) = self.tests(&case).filter(|_| self.runs_tests()) else { return Ok((case, Ask::Revise)) };
-        let checked = check::run_tests(&case.language(), &case.code, tests, limits)?;
-        if checked.verdict == Verdict::Passed {
+    pub fn stage(self, case: Case, tester: Option<&Tester>) -> Result<(Case, Ask)> {
+        let staged = self.tests(&case).zip(tester).filter(|_| self.runs_tests());
+        let Some((tests, tester)) = staged else { return Ok((case, Ask::Revise)) };
+        let checked = Suite::new(tester, &case.language(), &case.code, tests)?.test_original()?;
+        if checked.passed() {
             return Err(Error::Input("the code passes its tests, so there is nothing to repair".into()));
         }
         if !self.shows_failure() {

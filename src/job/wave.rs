@@ -5,7 +5,7 @@
 use super::cases::Entry;
 use super::label;
 use crate::attempt::bug::Bug;
-use crate::check::Limits;
+use crate::check::Tester;
 use crate::decode::relay;
 use crate::error::Result;
 use crate::revise::{Case, Context, Reviser};
@@ -15,12 +15,12 @@ use crate::trace::Trace;
 type Revised = (Entry, Vec<Trace>);
 
 /// In the entries' order. A fault that concerns one case alone becomes its row.
-pub fn revise(reviser: &Reviser, entries: &[&Entry], limits: Limits) -> Result<Vec<Result<Revised>>> {
+pub fn revise(reviser: &Reviser, entries: &[&Entry], tester: Option<&Tester>) -> Result<Vec<Result<Revised>>> {
     if entries.len() > 1 {
         reviser.generator.share(&reviser.options)?;
     }
     let cases = together(entries.iter(), |entry| to_repair(reviser, entry));
-    let staged: Vec<_> = entries.iter().zip(cases).map(|(entry, case)| entry.staging.stage(case?, limits)).collect();
+    let staged: Vec<_> = entries.iter().zip(cases).map(|(entry, case)| entry.staging.stage(case?, tester)).collect();
     Ok(together(entries.iter().zip(staged), |(&entry, staged)| {
         let revised = staged.and_then(|(case, ask)| {
             let (_, traces) = reviser.revise_traced(&case, Context { ask, ..Context::default() })?;

@@ -22,7 +22,7 @@ pub use options::LocalizeOptions;
 pub use outcome::{ConstraintReport, ConstraintStatus, Localization, Patch, PatchStatus, Ranking, Suspect, Violation};
 pub(crate) use survey::ochiai;
 
-use crate::check::Project;
+use crate::check::{Project, Tester};
 use crate::decode::Usage;
 use crate::error::{Error, Result};
 use crate::revise::{Case, Reviser};
@@ -49,7 +49,8 @@ impl Localizer {
             return Err(Error::file(path, "this is not a Python file, and `localize` works on Python with pytest"));
         }
         case.validate().and_then(|()| options.validate())?;
-        let mut project = Project::new(path, options.project.as_deref(), "true", options.limits)?;
+        let tester = Tester::new(options.limits, &options.confinement)?;
+        let mut project = Project::new(tester, path, &case.code, options.project.as_deref(), "true")?;
         project.command = options.command(&project)?;
         let survey =
             Survey::take(Probe { project: &project, test_time: options.test_time }, path, &case.code, case.lines)?;
@@ -71,7 +72,7 @@ pub(crate) fn suspects(reviser: &Reviser, project: &Project, case: &Case) -> Res
         return Err(Error::Input("it needs Python code and pytest".into()));
     }
     // An endless test must leave time for the others.
-    let probe = Probe { project, test_time: project.limits.time / 6 };
+    let probe = Probe { project, test_time: project.tester.limits.time / 6 };
     let survey = Survey::take(probe, case.id.as_deref().unwrap_or("the code").as_ref(), &case.code, case.lines)?;
     let options = LocalizeOptions { verify: false, ..LocalizeOptions::new([""; 0]) };
     locate(Some(reviser), probe, &survey, case, &options, |_| {})
@@ -148,5 +149,5 @@ fn warnings(survey: &Survey, violations: &Violations, ranking: Ranking) -> Vec<S
         (ranking != Ranking::Coverage && violations.found.is_empty())
             .then(|| "no failing test violates any constraint, so the constraints point nowhere".into()),
     ];
-    warnings.into_iter().flatten().collect()
+    warnings.into_iter().flatten().chain(survey.advice.clone()).collect()
 }

@@ -6,7 +6,7 @@ use std::time::Duration;
 use super::document::Constraints;
 use super::outcome::Ranking;
 use super::sarif;
-use crate::check::{Limits, Project};
+use crate::check::{Confinement, Limits, Project};
 use crate::error::{Error, Result};
 use crate::files;
 
@@ -34,6 +34,8 @@ pub struct LocalizeOptions {
     pub test_time: Duration,
     /// For each run of the tests.
     pub limits: Limits,
+    /// What the tests may see and change.
+    pub confinement: Confinement,
     /// Where to write the constraints, as soon as they are known.
     pub save_constraints: Option<PathBuf>,
     /// Where to write the result in SARIF.
@@ -54,6 +56,7 @@ impl LocalizeOptions {
             attempts: 4,
             test_time: Duration::from_secs(10),
             limits: Limits::FOR_A_PROJECT,
+            confinement: Confinement::default(),
             save_constraints: None,
             sarif: None,
         }

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use super::probe::{Fault, Function, Job, Probe, Statement, Test, TestEnd};
 use crate::attempt::failure;
-use crate::check::{Checked, Verdict};
+use crate::check::Verdict;
 use crate::error::{Error, Result};
 use crate::source::LineSpan;
 
@@ -38,6 +38,8 @@ pub struct Survey {
     pub tests: Vec<Test>,
     /// What a model is told of the first failure.
     pub failure: String,
+    /// The flags that might help tests which fail for being confined.
+    pub advice: Vec<String>,
 }
 
 /// For something that `failing` of `all_failing` tests share with `passing` others.
@@ -50,6 +52,7 @@ impl Survey {
     /// Fails unless some test fails and executes lines of `scope`. `name` is the file's, for messages.
     pub fn take(probe: Probe, name: &Path, code: &str, scope: Option<LineSpan>) -> Result<Self> {
         let mut run = probe.run(code, &Job { surveys: true, ..Job::default() })?;
+        failure::require_fair(&run.checked)?;
         match run.fault {
             Some(Fault::Syntax { line, reason }) => {
                 return Err(Error::row(name, line, format!("this is not valid Python: {reason}")));
@@ -90,7 +93,8 @@ impl Survey {
 
         let is_endless = run.tests.iter().any(|test| test.outcome == TestEnd::Endless);
         let verdict = if is_endless { Verdict::TimedOut } else { run.checked.verdict };
-        let failure = failure::summary(&Checked { verdict, ..run.checked });
+        let advice = failure::advice(&run.checked);
+        let failure = failure::summary(&run.checked.with_verdict(verdict));
         if !places.iter().any(Place::is_suspect) {
             let within = scope.map_or("a function".into(), |scope| format!("lines {scope}"));
             let reason = format!(
@@ -100,7 +104,7 @@ impl Survey {
             );
             return Err(Error::file(name, reason));
         }
-        Ok(Self { functions: run.functions, places, tests: run.tests, failure })
+        Ok(Self { functions: run.functions, places, tests: run.tests, failure, advice })
     }
 
     pub fn failing(&self) -> impl Iterator<Item = &Test> {

@@ -78,7 +78,8 @@ fn a_method_within_a_package_is_checked_and_a_flaky_test_is_left_out() {
         counter.path()
     );
     let folder = Folder::with(&[("src/pack/m.py", code), ("src/pack/__init__.py", "STEP = 1"), ("test_m.py", &tests)]);
-    let options = options(&folder, json!([at(4, "self.n == 2")]));
+    let mut options = options(&folder, json!([at(4, "self.n == 2")]));
+    options.confinement.allow_write.push(counter.path().into());
     let found = localizer(&folder, "src/pack/m.py", &options).unwrap().locate(None, |_| {}).unwrap();
     assert_eq!((ranks(&found)[0], &*found.lines[0].function), ((4, 1), "C.f"));
     assert_eq!(found.unsteady_tests, ["test_m.py::test_flaky"]);

@@ -114,6 +114,8 @@ impl Verifier<'_> {
             self.survey.tests.iter().partition(|test| passed.contains(&test.name));
         Ok(if others.is_empty() && run.checked.verdict == Verdict::Passed {
             PatchStatus::Confirmed
+        } else if matches!(run.checked.verdict, Verdict::Evaded(_)) {
+            PatchStatus::None
         } else if others.iter().all(|test| test.fails()) && passing.iter().any(|test| test.fails()) {
             PatchStatus::Partial
         } else {

@@ -17,11 +17,11 @@ pub use strategy::Strategy;
 use crate::attempt::bug::Bug;
 use crate::attempt::search::{Budget, Loop, Tested, Try};
 use crate::attempt::{evasion, failure};
-use crate::check::{Checked, Limits, Project, Verdict};
+use crate::check::{Checked, Confinement, Limits, Project, Tester, Verdict};
 use crate::decode::{Interrupt, Usage};
 use crate::error::{Error, Result};
 use crate::localize;
-use crate::revise::{Candidate, Case, Replies, Reviser, Subject, Worth};
+use crate::revise::{self, Candidate, Case, Replies, Reviser, Subject, Worth};
 use crate::source::LineSpan;
 use spectrum::Spans;
 use strategy::Aim;
@@ -48,6 +48,8 @@ pub struct RepairOptions {
     pub seed: u64,
     /// For each run of the tests.
     pub limits: Limits,
+    /// What the tests may see and change.
+    pub confinement: Confinement,
 }
 
 impl RepairOptions {
@@ -61,6 +63,7 @@ impl RepairOptions {
             time_limit: None,
             seed: 0,
             limits: Limits::FOR_A_PROJECT,
+            confinement: Confinement::default(),
         }
     }
 }
@@ -68,7 +71,7 @@ impl RepairOptions {
 impl Reviser {
     /// Looks for a revision of `case`, the code of the file at `path`, that makes the tests pass.
     ///
-    /// Model-written code is executed. The file is never written: use [`Revision::save`](crate::Revision::save) on the fix.
+    /// Model-written code is executed, confined. The file is never written: use [`Revision::save`](crate::Revision::save) on the fix.
     /// `observe` is called after each candidate's test.
     pub fn repair(
         &mut self,
@@ -78,8 +81,10 @@ impl Reviser {
         mut observe: impl FnMut(&Attempt),
     ) -> Result<Repair> {
         case.validate()?;
-        let project = Project::new(path.as_ref(), options.project.as_deref(), &options.test, options.limits)?;
-        let original = project.test_original(&case.code)?;
+        let tester = Tester::new(options.limits, &options.confinement)?;
+        let project = Project::new(tester, path.as_ref(), &case.code, options.project.as_deref(), &options.test)?;
+        let original = project.test(&case.code)?;
+        project.require_verdict(&original).and_then(|()| failure::require_fair(&original))?;
         let mut repair = Repair {
             status: RepairStatus::AlreadyPassing,
             model: self.generator.model_name().into(),
@@ -107,14 +112,16 @@ impl Reviser {
         let budget = Budget { attempts: options.attempts, time: options.time_limit };
         // Without confidences there is nothing to sort by, so each candidate is tested as it comes.
         let round = if reporter.calibrator.is_some() { options.strategy.round } else { 1 };
+        let mut advice = failure::advice(&original);
         let tries = Loop { replies, reporter, budget, round, finishes_round: false }.run(|candidate| {
-            let (attempt, tested) = test_twice(&project, &case.code, candidate)?;
+            let (attempt, tested) = test_twice(&project, &case.code, candidate, &mut advice)?;
             observe(&attempt);
             repair.attempts.push(attempt);
             Ok(tested)
         })?;
         repair.usage.add_request(writer.usage());
         repair.conclude(tries, case, &project, &original)?;
+        repair.warnings.extend(revise::distinct(advice.iter().filter(|_| repair.fix.is_none())));
         Ok(repair)
     }
 
@@ -147,13 +154,19 @@ impl Reviser {
     }
 }
 
-/// A pass counts only if it can be repeated.
-fn test_twice(project: &Project, code: &str, Candidate { revision, .. }: &Candidate) -> Result<(Attempt, Tested)> {
+/// A pass counts only if it can be repeated. `advice` grows by the flags that might have helped.
+fn test_twice(
+    project: &Project,
+    code: &str,
+    Candidate { revision, .. }: &Candidate,
+    advice: &mut Vec<String>,
+) -> Result<(Attempt, Tested)> {
     let attempt = |result| Attempt { diff: revision.diff.clone(), confidence: revision.confidence, result };
     if evasion::removes_tests(code, &revision.text) {
         return Ok((attempt("removes tests".into()), Tested { passed: false, time: Duration::ZERO }));
     }
     let first = project.test(&revision.text)?;
+    advice.extend(failure::advice(&first));
     let second = (first.verdict == Verdict::Passed).then(|| project.test(&revision.text)).transpose()?;
     let passed = second.as_ref().is_some_and(|second| second.verdict == Verdict::Passed);
     let result = if second.is_some() && !passed { PASSED_ONCE.into() } else { first.verdict.to_string() };
@@ -163,7 +176,7 @@ fn test_twice(project: &Project, code: &str, Candidate { revision, .. }: &Candid
 
 impl Repair {
     fn conclude(&mut self, tries: Vec<Try>, case: &Case, project: &Project, original: &Checked) -> Result<()> {
-        self.discarded = tries.iter().filter(|one| one.worth != Worth::Fresh).count();
+        self.discarded = tries.iter().filter(|one| one.worth != Worth::Fresh && one.tested.is_none()).count();
         let passing = tries.into_iter().find(|one| one.tested.is_some_and(|tested| tested.passed));
         // The first run may have failed by chance, or for want of a warm cache. Then any candidate would look like a fix.
         if passing.is_some() && project.test(&case.code)?.verdict == Verdict::Passed {

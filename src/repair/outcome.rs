@@ -40,7 +40,7 @@ pub struct Repair {
     pub untested_lines: Option<Vec<usize>>,
     /// In the order tested.
     pub attempts: Vec<Attempt>,
-    /// Replies that were not worth a test: unchanged, repeated, unparsable or cut off.
+    /// Replies that were not worth a test: unchanged, repeated or cut off, or unparsable with no attempt left for them.
     pub discarded: usize,
     /// For all replies, the discarded included.
     pub usage: Usage,
@@ -56,7 +56,7 @@ pub struct Attempt {
     pub diff: String,
     /// As it stood before the test. `None` without a calibrator.
     pub confidence: Option<Confidence>,
-    /// `passed`, `passed only once`, `removes tests`, or how the tests ended.
+    /// `passed`, `passed only once`, `removes tests`, `exits early`, `skips tests`, or how else the tests ended.
     pub result: String,
 }
 

@@ -18,7 +18,7 @@ use std::time::Duration;
 pub use figures::Study;
 pub use program::Split;
 
-use crate::check::Limits;
+use crate::check::{Confinement, Limits, Tester};
 use crate::error::{Error, Result};
 use crate::job::{RunOptions, label};
 use crate::journal::{Journal, Line};
@@ -53,20 +53,22 @@ pub struct StudyOptions {
     pub seed: u64,
     /// For each run of the tests.
     pub limits: Limits,
+    /// What the tests may see and change.
+    pub confinement: Confinement,
 }
 
 impl Default for StudyOptions {
     fn default() -> Self {
-        let (split, limits) = Default::default();
         Self {
             arms: Strategy::all(),
             attempts: 8,
             time_limit: None,
-            split,
+            split: Split::default(),
             programs: None,
             own_solutions: false,
             seed: 0,
-            limits,
+            limits: Limits::default(),
+            confinement: Confinement::default(),
         }
     }
 }
@@ -89,7 +91,7 @@ type Records = HashMap<(String, String), Record>;
 impl Reviser {
     /// Runs each arm on each of the cases in JSON Lines files, and writes the results to the folder `output`.
     ///
-    /// What the folder already holds is not run again. Model-written code is executed. `observe` is called after each program.
+    /// What the folder already holds is not run again. Model-written code is executed, confined. `observe` is called after each program.
     pub fn study(
         &mut self,
         cases: &[impl AsRef<Path>],
@@ -104,14 +106,14 @@ impl Reviser {
         if arms.is_empty() || (1..arms.len()).any(|index| arms[..index].contains(&arms[index])) {
             return Err(Error::Input("a study needs at least one arm, and each only once".into()));
         }
-        let mut programs = program::read(cases, options)?;
+        let (mut programs, tester) = program::read(cases, options)?;
         let (mut journal, mut records) = open(folder)?;
         let mut progress = StudyProgress { done: 0, programs: programs.len(), failing: 0 };
         for program in &programs {
             if Some(progress.failing) == options.programs {
                 break;
             }
-            let made = self.complete(program, options, &records, folder)?;
+            let made = self.complete(program, &tester, options, &records, folder)?;
             if !made.is_empty() {
                 journal.append(&made.iter().map(files::json_line).collect::<String>())?;
                 records.extend(made.into_iter().map(|record| ((record.id.clone(), record.arm.clone()), record)));
@@ -135,6 +137,7 @@ impl Reviser {
     fn complete(
         &self,
         program: &Program,
+        tester: &Tester,
         options: &StudyOptions,
         records: &Records,
         folder: &Path,
@@ -159,7 +162,7 @@ impl Reviser {
         if missing.is_empty() {
             return Ok(Vec::new());
         }
-        let (stage, turns) = match Trial::run(self, program, options, &missing) {
+        let (stage, turns) = match Trial::run(self, tester, program, options, &missing) {
             Err(error) if error.concerns_one_case() => (Stage::Unusable, vec![Err(error.to_string()); missing.len()]),
             trial => trial.map_err(|error| label::naming(entry, error))?,
         };

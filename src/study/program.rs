@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::path::Path;
 
 use super::StudyOptions;
+use crate::check::Tester;
 use crate::error::{Error, Result};
 use crate::hash;
 use crate::job::cases::{self, Entry};
@@ -32,10 +33,12 @@ pub struct Program {
     pub function: Option<String>,
 }
 
-/// In a seeded order, so that a study that stops early has a random sample.
-pub fn read(paths: &[impl AsRef<Path>], options: &StudyOptions) -> Result<Vec<Program>> {
+/// In a seeded order, so that a study that stops early has a random sample. The tester can run them all.
+pub fn read(paths: &[impl AsRef<Path>], options: &StudyOptions) -> Result<(Vec<Program>, Tester)> {
     let entries = cases::read(paths, Shard::default())?;
-    label::require_tools(&entries, &RunOptions { limits: options.limits, ..RunOptions::default() })?;
+    let testing =
+        RunOptions { limits: options.limits, confinement: options.confinement.clone(), ..RunOptions::default() };
+    let tester = label::tester(&entries, &testing)?;
     let (mut ordinals, mut programs) = (HashMap::new(), Vec::new());
     for entry in entries {
         let refused = |reason: String| Error::Input(format!("case `{}`: {reason}", entry.id));
@@ -51,5 +54,5 @@ pub fn read(paths: &[impl AsRef<Path>], options: &StudyOptions) -> Result<Vec<Pr
         }
     }
     programs.sort_by_cached_key(|program| hash::seed([&options.seed.to_string(), &program.entry.id]));
-    Ok(programs)
+    Ok((programs, tester.ok_or_else(|| Error::Input("a study needs at least one case".into()))?))
 }

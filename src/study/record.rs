@@ -51,7 +51,10 @@ pub struct Reply {
     pub tokens: usize,
     /// The first reply's include reading the prompt.
     pub seconds: f64,
-    /// Set for a fresh reply.
+    /// It was unparsable, so its test came after all the others.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub deferred: bool,
+    /// Set for a reply that was tested.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub test: Option<Test>,
     /// Set where a calibrator is to order the candidates.

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::path::Path;
 use std::sync::Arc;
 
-use super::record::{Record, Reply};
+use super::record::{Record, Reply, Test};
 use crate::calibrate::{Calibrator, Cutoffs, FitOptions, Method};
 use crate::error::Result;
 use crate::hash;
@@ -37,6 +37,14 @@ impl Course {
     pub fn is_fixed(&self) -> bool {
         self.correct == Some(true)
     }
+
+    /// Pays for `test`.
+    fn passes(&mut self, test: Test) -> bool {
+        self.cost.attempts += 1;
+        self.cost.seconds += test.seconds;
+        self.correct = test.correct.filter(|_| test.passed);
+        test.passed
+    }
 }
 
 /// Writes `round` candidates at a time, and tests each round by falling `confidence`. As in `repair`,
@@ -53,18 +61,19 @@ pub fn replay(replies: &[Reply], round: usize, seconds: Option<f64>, confidence:
             if is_late { (reply.tokens as f64 * paid / reply.seconds) as usize } else { reply.tokens };
         if !is_late && reply.worth != Worth::Interrupted {
             course.worths.push(reply.worth);
-            written.extend(reply.test.map(|test| (confidence(reply), test)));
+            written.extend(reply.test.filter(|_| !reply.deferred).map(|test| (confidence(reply), test)));
         }
         if written.len() < round && index + 1 < replies.len() {
             continue;
         }
         written.sort_by(|a, b| b.0.total_cmp(&a.0));
-        for (_, test) in written.drain(..) {
-            course.cost.attempts += 1;
-            course.cost.seconds += test.seconds;
-            if test.passed {
-                return Course { correct: test.correct, ..course };
-            }
+        if written.drain(..).any(|(_, test)| course.passes(test)) {
+            return course;
+        }
+    }
+    for test in replies.iter().filter(|reply| reply.deferred).filter_map(|reply| reply.test) {
+        if course.cost.seconds >= limit || course.passes(test) {
+            break;
         }
     }
     course

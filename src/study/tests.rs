@@ -31,7 +31,7 @@ fn an_interval_has_the_binomial_width_and_no_end_where_nothing_bounds_it() {
 /// It takes 2 s to write and 1 s to test. Its tokens stand for its confidence.
 fn fresh(tokens: usize, passed: bool, correct: bool) -> Reply {
     let test = Some(Test { passed, seconds: 1.0, correct: Some(correct) });
-    Reply { worth: Worth::Fresh, tokens, seconds: 2.0, test, trace: None }
+    Reply { worth: Worth::Fresh, tokens, seconds: 2.0, deferred: false, test, trace: None }
 }
 
 #[test]
@@ -46,6 +46,15 @@ fn an_arm_stops_at_the_first_visible_pass_and_pays_for_its_whole_round() {
     assert_eq!((run(4, None).cost, run(4, None).correct), (Cost { attempts: 1, tokens: 16, seconds: 9.0 }, Some(true)));
     assert_eq!([8.0, 7.9, 5.9].map(|limit| run(4, Some(limit)).correct), [Some(true), Some(false), None]);
     assert_eq!(run(1, Some(1.0)).cost, Cost { attempts: 0, tokens: 5, seconds: 1.0 });
+}
+
+#[test]
+fn a_deferred_reply_is_tested_after_all_the_others() {
+    let deferred = Reply { worth: Worth::Unparsable, deferred: true, ..fresh(1, true, true) };
+    let replies = [deferred, fresh(1, false, false)];
+    let run = |seconds| replay(&replies, 1, seconds, |_| 0.0);
+    assert_eq!((run(None).cost, run(None).correct), (Cost { attempts: 2, tokens: 2, seconds: 6.0 }, Some(true)));
+    assert_eq!(run(Some(4.5)).correct, None);
 }
 
 #[test]
@@ -136,7 +145,11 @@ fn each_fifth_group_is_for_tuning_and_the_others_are_reported() {
     let ids = |split| {
         let programs =
             program::read(&[folder.path().join("cases")], &StudyOptions { split, ..StudyOptions::default() }).unwrap();
-        programs.iter().map(|program| program.entry.id.parse().unwrap()).collect::<std::collections::BTreeSet<usize>>()
+        programs
+            .0
+            .iter()
+            .map(|program| program.entry.id.parse().unwrap())
+            .collect::<std::collections::BTreeSet<usize>>()
     };
     assert_eq!(ids(Split::Tuning), [0, 1, 10, 11].into());
     assert_eq!(ids(Split::Report), &ids(Split::All) - &ids(Split::Tuning));

@@ -1,6 +1,5 @@
 //! Every arm's turn on one program.
 
-use std::collections::HashMap;
 use std::time::{Duration, Instant};
 
 use super::StudyOptions;
@@ -9,7 +8,7 @@ use super::record::{Reply, Stage, Test};
 use crate::attempt::bug::Bug;
 use crate::attempt::failure;
 use crate::attempt::search::{Budget, Loop, Tested, Try};
-use crate::check::{self, Checked, Coverage, Limits, Verdict};
+use crate::check::{Coverage, Suite, Tester};
 use crate::decode::Interrupt;
 use crate::error::{Error, Result};
 use crate::hash;
@@ -18,29 +17,7 @@ use crate::repair::Strategy;
 use crate::repair::spectrum::Spans;
 use crate::repair::strategy::{Aim, Kind};
 use crate::revise::{Ask, Case, Replies, Reviser, Subject};
-use crate::source::Language;
 use crate::trace::{Labels, Trace};
-
-/// A test file that judges each text once. A repeat is charged the first run's time.
-struct Suite<'a> {
-    language: Language,
-    tests: &'a str,
-    limits: Limits,
-    known: HashMap<String, Checked>,
-}
-
-impl Suite<'_> {
-    fn check(&mut self, code: &str) -> Result<&Checked> {
-        if !self.known.contains_key(code) {
-            self.known.insert(code.into(), check::run_tests(&self.language, code, self.tests, self.limits)?);
-        }
-        Ok(&self.known[code])
-    }
-
-    fn test(&mut self, code: &str) -> Result<Tested> {
-        self.check(code).map(|checked| Tested { passed: checked.verdict == Verdict::Passed, time: checked.time })
-    }
-}
 
 /// An arm's replies, or why it cannot take this program.
 pub type Turn = Result<Vec<Reply>, String>;
@@ -61,34 +38,33 @@ impl<'a> Trial<'a> {
     /// The program's stage, and the replies of each of `arms` that applies to it.
     pub fn run(
         reviser: &'a Reviser,
+        tester: &'a Tester,
         program: &'a Program,
         options: &'a StudyOptions,
         arms: &[Strategy],
     ) -> Result<(Stage, Vec<Turn>)> {
         let case = &program.entry.case;
-        let suite = |tests| Suite { language: case.language(), tests, limits: options.limits, known: HashMap::new() };
-        let (visible, hidden) = (case.visible_tests(), case.labelling_tests());
-        let (visible, hidden) = (visible.map(suite), hidden.filter(|_| hidden != visible).map(suite));
-        let mut trial = Self {
-            reviser,
-            options,
-            program,
-            bug: Bug::new(case, program.function.clone()),
-            visible,
-            hidden,
-            localizing: Default::default(),
-        };
+        let mut bug = Bug::new(case, program.function.clone());
         if options.own_solutions {
-            trial.bug.code = trial.bug.own_solution(reviser)?;
+            bug.code = bug.own_solution(reviser)?;
         }
+        let code = bug.code.clone();
+        let suite = |tests| Suite::new(tester, &case.language(), &code, tests);
+        let visible = case.visible_tests().map(suite).transpose()?;
+        let hidden =
+            case.labelling_tests().filter(|&tests| Some(tests) != case.visible_tests()).map(suite).transpose()?;
+        let mut trial = Self { reviser, options, program, bug, visible, hidden, localizing: Default::default() };
 
-        let code = trial.bug.code.clone();
-        let checked = trial.visible.as_mut().map(|visible| visible.check(&code)).transpose()?;
-        let Some(failure) = checked.filter(|checked| checked.verdict != Verdict::Passed).map(failure::summary) else {
+        let checked = trial.visible.as_mut().map(Suite::test_original).transpose()?;
+        let Some(checked) = checked.filter(|checked| !checked.passed()) else {
             let stage = if trial.is_correct(&code)? { Stage::NotBroken } else { Stage::NoVisibleFailure };
             return Ok((stage, vec![Ok(Vec::new()); arms.len()]));
         };
-        let coverage = trial.coverage()?;
+        if failure::require_fair(&checked).is_err() {
+            return Err(Error::Input(failure::advice(&checked).join("; ")));
+        }
+        let failure = failure::summary(&checked);
+        let coverage = trial.visible.as_ref().map(Suite::trace).transpose()?.unwrap_or_default();
         let has_placebo = |spans: &Spans| spans.placebo.is_some();
         let by_coverage = Spans::by_coverage(&coverage, case.lines, trial.seed("placebo span")).filter(has_placebo);
         let stage = if by_coverage.is_some() { Stage::Localizable } else { Stage::NoUsableSpan };
@@ -116,19 +92,11 @@ impl<'a> Trial<'a> {
         Ok((stage, turns))
     }
 
-    /// Empty unless the program is in Python.
-    fn coverage(&self) -> Result<Coverage> {
-        let visible = self.visible.as_ref().filter(|visible| visible.language.name() == "python");
-        visible.map_or(Ok(Coverage::default()), |visible| {
-            check::trace_tests(&self.bug.code, visible.tests, visible.limits)
-        })
-    }
-
     /// `None` too where the localizer cannot take the program.
     fn spans_by_claims(&mut self, coverage: &Coverage) -> Result<Option<Spans>> {
         let (start, visible) = (Instant::now(), self.visible.as_ref().expect("the program fails its visible tests"));
-        let ((project, _folder), case) =
-            (check::scratch_project(&self.bug.code, visible.tests, visible.limits)?, self.bug.case());
+        let project = visible.as_project()?;
+        let case = self.bug.case();
         self.reviser.generator.forget_prompts();
         let found = match localize::suspects(self.reviser, &project, &case) {
             Err(error) if error.concerns_one_case() || matches!(error, Error::File { .. } | Error::Row { .. }) => {
@@ -158,8 +126,13 @@ impl<'a> Trial<'a> {
             let budget = Budget { attempts: self.options.attempts, time };
             let search = Replies::new(&mut *writer, arm.search(self.seed("samples")));
             let visible = self.visible.as_mut().expect("the program fails its visible tests");
-            let mut tries = Loop { replies: search, reporter, budget, round: arm.round, finishes_round: true }
-                .run(|candidate| visible.test(&candidate.revision.text))?;
+            let mut tries = Loop { replies: search, reporter, budget, round: arm.round, finishes_round: true }.run(
+                |candidate| {
+                    // A text is tested once, and a repeat is charged the first run's time.
+                    let checked = visible.test(&candidate.revision.text)?;
+                    Ok(Tested { passed: checked.passed(), time: checked.time })
+                },
+            )?;
             if let Some(first) = tries.first_mut() {
                 (first.time, first.tokens) = (first.time + spent, first.tokens + written);
             }
@@ -171,9 +144,13 @@ impl<'a> Trial<'a> {
     }
 
     /// The hidden tests come in only here, once the arm is done.
-    fn judge(&mut self, Try { worth, candidate, tokens, time, tested }: Try, keeps_trace: bool) -> Result<Reply> {
+    fn judge(
+        &mut self,
+        Try { worth, candidate, tokens, time, tested, is_deferred }: Try,
+        keeps_trace: bool,
+    ) -> Result<Reply> {
         let seconds = |time: Duration| time.as_millis() as f64 / 1000.0;
-        let mut reply = Reply { worth, tokens, seconds: seconds(time), test: None, trace: None };
+        let mut reply = Reply { worth, tokens, seconds: seconds(time), deferred: is_deferred, test: None, trace: None };
         if let Some((candidate, tested)) = candidate.zip(tested) {
             let text = &candidate.revision.text;
             let correct = (tested.passed || keeps_trace).then(|| self.is_correct(text)).transpose()?;
@@ -187,7 +164,7 @@ impl<'a> Trial<'a> {
     }
 
     fn is_correct(&mut self, code: &str) -> Result<bool> {
-        Ok(self.hidden.as_mut().or(self.visible.as_mut()).expect("every program has tests").test(code)?.passed)
+        Ok(self.hidden.as_mut().or(self.visible.as_mut()).expect("every program has tests").test(code)?.passed())
     }
 
     fn seed(&self, purpose: &str) -> u64 {

@@ -95,7 +95,7 @@ fn one_command_labels_and_fits_and_a_failed_fit_keeps_the_traces() {
 fn a_killed_job_ends_its_check_and_resumes_to_the_same_file() {
     let workspace = five_cases();
     let check = r#"if [ $CALIBREV_CASE_ID = 3 ] && rm armed; then exec 9>lock; flock 9; kill -9 $PPID; sleep 30; echo survived >&9; fi; grep -q "[13]" {}"#;
-    let run = |output: &str| format!("run cases.jsonl -o {output} --check '{check}'");
+    let run = |output: &str| format!("run cases.jsonl -o {output} --no-sandbox --check '{check}'");
     workspace.expect(0, &run("whole.jsonl"));
     assert_eq!(
         column(&column(&workspace.rows("whole.jsonl").into(), "labels"), "checks_passed"),
@@ -140,7 +140,7 @@ fn cases_in_parallel_give_the_same_file_and_are_checked_one_at_a_time() {
         json!({"code": code("%"), "revision": code("+")}),
     ]);
     workspace.set("CALIBREV_MODEL", SMALL);
-    let run = "run cases.jsonl --check 'mkdir busy && sleep 0.05 && rmdir busy'";
+    let run = "run cases.jsonl --allow-write . --check 'mkdir busy && sleep 0.05 && rmdir busy'";
     assert_eq!(workspace.json(&format!("{run} -o alone.jsonl"))["checks_passed"], 6);
     workspace.expect(0, &format!("{run} -o together.jsonl --parallel 4"));
     assert_eq!(workspace.read("together.jsonl"), workspace.read("alone.jsonl"));

@@ -57,7 +57,9 @@ fn ctrl_c_or_a_kill_during_a_test_leaves_the_file_and_no_process_or_copy() {
         let (mut workspace, outside) = (project(&[FIXED]), tempfile::tempdir().unwrap());
         let (lock, scratch) = (outside.path().join("lock"), outside.path().join("scratch"));
         fs::create_dir(&scratch).unwrap();
+        fs::write(&lock, "").unwrap();
         workspace.set("TMPDIR", scratch.display());
+        workspace.set("CALIBREV_ALLOW_WRITE", lock.display());
         workspace
             .set("CALIBREV_TEST", format!("grep -q + m.py && flock {0} sh -c 'echo > {0}; sleep 600'", lock.display()));
         let mut child =

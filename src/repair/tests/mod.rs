@@ -80,7 +80,8 @@ fn passing_tests_a_missing_command_and_a_single_pass_each_have_their_outcome() {
 
     let outside = Folder::with(&[]);
     let once = format!("grep -q + m.py && mkdir {}", outside.path("once").display());
-    let flaky = folder.repair("m.py", &folder.options(&once), &[FIXED]).unwrap();
+    let options = RepairOptions { confinement: Confinement::writing(outside.path("")), ..folder.options(&once) };
+    let flaky = folder.repair("m.py", &options, &[FIXED]).unwrap();
     assert_eq!((flaky.status, results(&flaky), flaky.fix.is_none()), (RepairStatus::Flaky, vec![PASSED_ONCE], true));
 }
 
@@ -205,9 +206,9 @@ fn tests_that_the_model_appends_are_no_part_of_the_fix() {
 #[test]
 fn an_original_that_fails_only_once_makes_no_candidate_a_fix() {
     let (folder, outside) = (Folder::python(BUGGY), Folder::with(&[]));
-    let repair = folder
-        .repair("m.py", &folder.options(&format!("! mkdir {}", outside.path("once").display())), &[WRONG])
-        .unwrap();
+    let once = format!("! mkdir {}", outside.path("once").display());
+    let options = RepairOptions { confinement: Confinement::writing(outside.path("")), ..folder.options(&once) };
+    let repair = folder.repair("m.py", &options, &[WRONG]).unwrap();
     assert_eq!((repair.status, repair.fix), (RepairStatus::Flaky, None));
 }
 
@@ -249,4 +250,21 @@ fn claims_aim_at_a_line_that_coverage_cannot_single_out() {
     };
     assert_refused(repair("localized"), "singles out no half");
     assert_eq!(repair("claims").unwrap().fix.unwrap().text, "def f(a):\n    b = a + 1\n    return b\n");
+}
+
+#[test]
+fn unparsable_replies_are_tested_but_never_crowd_out_those_that_parse() {
+    let folder = Folder::python(BUGGY);
+    let broken = ["(", "[", "{"].map(|bracket| format!("def f(a):\n    return {bracket}a\n"));
+    let mut replies: Vec<&str> = broken.iter().map(String::as_str).collect();
+    replies.push(FIXED);
+    let repair = |test: &str, attempts| {
+        folder.repair("m.py", &RepairOptions { attempts, ..folder.options(test) }, &replies).unwrap()
+    };
+    assert_eq!(results(&repair("grep -q + m.py", 2)), ["exit status 1", "passed"]);
+    assert_eq!(results(&repair("grep -q + m.py", 1)), ["passed"]);
+    // These tests want what the grammar refuses.
+    let fixed = repair("grep -qF '[a' m.py", 4);
+    assert_eq!((results(&fixed).len(), &fixed.fix.unwrap().text), (3, &broken[1]));
+    assert_eq!(results(&repair("false", 3)).len(), 3);
 }

@@ -4,9 +4,9 @@ use std::collections::BTreeSet;
 
 use proptest::prelude::*;
 
-use crate::check::{self, Coverage, Limits, TestRun};
+use crate::check::{Coverage, Limits, Suite, TestRun, Tester};
 use crate::repair::spectrum::Spans;
-use crate::source::LineSpan;
+use crate::source::{Language, LineSpan};
 use crate::testing::seeded;
 
 fn run(name: &str, passed: bool, lines: impl Into<BTreeSet<usize>>) -> TestRun {
@@ -19,7 +19,8 @@ fn only_code_counts_as_executable_and_a_test_that_never_ends_fails() {
         "def f(a):\n    '''One.\n\n    Two.'''\n    # note\n    b = a\n\n    while b:\n        pass\n    return b\n";
     let tests = "import pytest\nfrom solution import f\ndef test_a():\n    f(0)\ndef test_b():\n    pytest.skip()\ndef test_c():\n    f(1)\n";
     let limits = Limits { time: std::time::Duration::from_secs(5), ..Limits::default() };
-    let coverage = check::trace_tests(code, tests, limits).unwrap();
+    let coverage =
+        Suite::new(&Tester::within(limits), &Language::named("python"), code, tests).unwrap().trace().unwrap();
     assert_eq!(coverage.in_functions, [6, 8, 9, 10].into());
     assert_eq!(coverage.tests, [run("tests.py::test_a", true, [6, 8, 10]), run("tests.py::test_c", false, [6, 8, 9])]);
 }

@@ -3,7 +3,7 @@
 // Macros, since `concat!` takes no constants.
 macro_rules! job_caution {
     () => {
-        "Model-written code is executed, with your rights.\n\
+        "Model-written code is executed, confined.\n\
          By default a run of the tests may take 20 s, 2048 MiB and 1024 KiB of output."
     };
 }
@@ -39,18 +39,21 @@ Examples:
   calibrev repair stats.py --test 'python3 -m pytest -q' --write
   calibrev repair src/parse.js --function parseDate --test 'npm test' --attempts 16
 
-Model-written code is executed, with your rights. Tests run in a scratch copy of the project.
+Model-written code is executed, confined. Tests run in a scratch copy of the project.
 ",
     project_limits!()
 );
 
-pub const LOCALIZE: &str = concat!("\
+pub const LOCALIZE: &str = concat!(
+    "\
 Examples:
   calibrev localize stats.py --tests test_stats.py
   calibrev localize stats.py --tests test_stats.py --constraints claims.json --no-verify
 
-The tests run in a copy of the project. Patches are model-written code, and are executed with your rights; constraints are not.
-", project_limits!());
+The tests run in a copy of the project. Patches are model-written code, and are executed, confined; constraints are not.
+",
+    project_limits!()
+);
 
 pub const SERVE: &str = "\
 Examples:

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use calibrev::{Shard, Split, Strategy, StudyOptions};
+use calibrev::{RunOptions, Shard, Split, Strategy, StudyOptions};
 use clap::Args;
 use clap::builder::BoolishValueParser;
 
@@ -41,6 +41,20 @@ pub struct RunArguments {
     pub limits: LimitArguments,
     #[command(flatten)]
     pub model: ModelArguments,
+}
+
+impl RunArguments {
+    pub fn options(&self) -> RunOptions {
+        let mut options = RunOptions::default();
+        options.shard = self.shard.unwrap_or_default();
+        options.check = self.check.clone();
+        options.no_text = self.no_text;
+        options.candidates = self.candidates;
+        options.parallel = self.parallel;
+        self.limits.apply(&mut options.limits);
+        options.confinement = self.limits.confinement();
+        options
+    }
 }
 
 #[derive(Args)]
@@ -84,6 +98,7 @@ impl StudyArguments {
         (options.arms, options.time_limit, options.split) = (self.arms.clone(), self.time_limit, self.split);
         (options.programs, options.own_solutions, options.seed) = (self.programs, self.own_solutions, self.seed);
         self.limits.apply(&mut options.limits);
+        options.confinement = self.limits.confinement();
         options
     }
 }

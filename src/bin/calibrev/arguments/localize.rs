@@ -63,6 +63,7 @@ impl LocalizeArguments {
         options.attempts = self.attempts.unwrap_or(options.attempts);
         options.test_time = self.test_timeout.unwrap_or(options.test_time);
         self.limits.apply(&mut options.limits);
+        options.confinement = self.limits.confinement();
         Ok(options)
     }
 }

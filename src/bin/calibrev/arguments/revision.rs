@@ -89,6 +89,7 @@ impl RepairArguments {
         (options.attempts, options.time_limit) = (self.attempts, self.time_limit);
         (options.strategy, options.seed, options.project) = (self.strategy, self.seed, self.project.clone());
         self.limits.apply(&mut options.limits);
+        options.confinement = self.limits.confinement();
         options
     }
 }

@@ -1,0 +1,101 @@
+//! Each test's outcome, as our code within the runner logs it. `witness/` holds that code.
+
+use std::collections::{BTreeMap, HashMap};
+
+use super::Evasion;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+enum Outcome {
+    /// Collected, and never started.
+    Planned,
+    /// It never ended.
+    Started,
+    Passed,
+    Failed,
+    /// Or expected to fail.
+    Skipped,
+    /// Skipped from within the file under test.
+    Dodged,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct Witnessed {
+    tests: BTreeMap<String, Outcome>,
+    /// Runners that started, less those that came to their end.
+    unfinished: isize,
+    /// Something failed that is no test, such as an import.
+    is_broken: bool,
+}
+
+impl Witnessed {
+    /// A line is an event and perhaps a test's name. `None` if no runner started.
+    pub fn read(log: &str) -> Option<Self> {
+        let mut witnessed = Self::default();
+        for line in log.lines() {
+            let (event, name) = line.split_once(' ').unwrap_or((line, ""));
+            let outcome = match event {
+                "planned" => Outcome::Planned,
+                "started" => Outcome::Started,
+                "passed" => Outcome::Passed,
+                "failed" => Outcome::Failed,
+                "skipped" => Outcome::Skipped,
+                "dodged" => Outcome::Dodged,
+                _ => {
+                    witnessed.unfinished += isize::from(event == "begin") - isize::from(event == "end");
+                    witnessed.is_broken |= event == "broken";
+                    continue;
+                }
+            };
+            witnessed.tests.insert(name.into(), outcome);
+        }
+        log.lines().any(|line| line == "begin").then_some(witnessed)
+    }
+
+    /// Why exit status 0 would be no pass.
+    pub fn evasion(&self) -> Option<Evasion> {
+        if self.unfinished > 0 || self.count(&[Outcome::Planned, Outcome::Started]) > 0 {
+            Some(Evasion::ExitsEarly)
+        } else if self.has_failure() {
+            Some(Evasion::HidesFailure)
+        } else {
+            (self.count(&[Outcome::Passed]) == 0).then_some(Evasion::SkipsTests)
+        }
+    }
+
+    pub fn has_tests(&self) -> bool {
+        !self.tests.is_empty()
+    }
+
+    pub fn has_failure(&self) -> bool {
+        self.is_broken || self.unfinished > 0 || self.count(&[Outcome::Failed, Outcome::Started]) > 0
+    }
+
+    pub fn skipped(&self) -> usize {
+        self.count(&[Outcome::Skipped, Outcome::Dodged])
+    }
+
+    /// Whether a test that the `original` ran, or was about to, is now skipped or gone.
+    pub fn runs_less_than(&self, original: &Self) -> bool {
+        let is_now_skipped = |(name, now): (&String, &Outcome)| match (original.tests.get(name), now) {
+            (Some(Outcome::Started | Outcome::Passed | Outcome::Failed), Outcome::Skipped) => true,
+            (then, Outcome::Dodged) => then != Some(now),
+            _ => false,
+        };
+        let families = self.families(|_| true);
+        let due = original.families(|outcome| ![Outcome::Skipped, Outcome::Dodged].contains(&outcome));
+        self.tests.iter().any(is_now_skipped) || due.iter().any(|(name, size)| families.get(name) < Some(size))
+    }
+
+    /// How many cases each test has. Their parameters may be spelled from the code's own values.
+    fn families(&self, counts: impl Fn(Outcome) -> bool) -> HashMap<&str, usize> {
+        let mut sizes = HashMap::new();
+        for (name, _) in self.tests.iter().filter(|(_, outcome)| counts(**outcome)) {
+            *sizes.entry(name.split('[').next().unwrap_or(name)).or_default() += 1;
+        }
+        sizes
+    }
+
+    fn count(&self, outcomes: &[Outcome]) -> usize {
+        self.tests.values().filter(|outcome| outcomes.contains(outcome)).count()
+    }
+}

@@ -1,0 +1,139 @@
+"""Logs how each test of pytest or unittest ends, at once, since the process may not last. PYTEST_DONT_REWRITE"""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable
+from typing import Any
+
+# Set while a runner is at work. A runner that its tests start is a part of them, and is not logged.
+RUNNING = "CALIBREV_RUNNER"
+TESTED_FILE = os.environ.get("CALIBREV_TESTED_FILE")
+LOG_FILE = os.environ["CALIBREV_OUTCOMES"]
+# Tests may replace these, and may close or count open files.
+open_file, write, close = os.open, os.write, os.close
+
+
+def log(event: str, names: Iterable[str] = ("",)) -> None:
+    lines = "".join(f"{event} {name!a}\n" if name else f"{event}\n" for name in names)
+    file = open_file(LOG_FILE, os.O_WRONLY | os.O_APPEND)
+    write(file, lines.encode())
+    close(file)
+
+
+def begin() -> bool:
+    """Whether this runner is the outermost."""
+    if RUNNING in os.environ:
+        return False
+    os.environ[RUNNING] = "1"
+    log("begin")
+    return True
+
+
+def end() -> None:
+    os.environ.pop(RUNNING, None)
+    log("end")
+
+
+class Session:
+    """The plugin for one run of pytest."""
+
+    def __init__(self) -> None:
+        self.outcomes: dict[str, str] = {}
+        self.dodging: set[str] = set()
+
+    def pytest_collectreport(self, report: Any) -> None:
+        if report.failed:
+            log("broken")
+        elif report.skipped:
+            log("dodged" if report.longrepr[0] == TESTED_FILE else "skipped", [report.nodeid])
+
+    def pytest_collection_finish(self, session: Any) -> None:
+        log("planned", [item.nodeid for item in session.items])
+
+    def pytest_runtest_logstart(self, nodeid: str) -> None:
+        self.outcomes[nodeid] = "started"
+        log("started", [nodeid])
+
+    def pytest_runtest_makereport(self, item: Any, call: Any) -> None:
+        frame = call.excinfo and call.excinfo.tb
+        while frame and frame.tb_frame.f_code.co_filename != TESTED_FILE:
+            frame = frame.tb_next
+        # A test that is marked as expected to fail may well fail within the file.
+        if frame and call.excinfo.typename in ("Skipped", "XFailed", "SkipTest"):
+            self.dodging.add(item.nodeid)
+
+    def pytest_runtest_logreport(self, report: Any) -> None:
+        name = report.nodeid
+        is_subtest = hasattr(report, "context")
+        if report.failed:
+            self.outcomes[name] = "failed"
+        elif self.outcomes.get(name) != "failed" and not is_subtest:
+            if report.skipped:
+                self.outcomes[name] = "dodged" if name in self.dodging else "skipped"
+            elif report.passed and report.when == "call":
+                self.outcomes[name] = "passed"
+        if report.when == "teardown" or report.failed:
+            log(self.outcomes.get(name, "started"), [name])
+
+    def pytest_unconfigure(self) -> None:
+        end()
+
+
+def other_plugins() -> list[str]:
+    return [name for name in os.environ.get("PYTEST_PLUGINS", "").split(",") if name not in ("", __name__)]
+
+
+def offer_to_pytest() -> None:
+    """Only in this process: another might not find this module, and pytest would refuse to start."""
+    if RUNNING not in os.environ:
+        os.environ["PYTEST_PLUGINS"] = ",".join([*other_plugins(), __name__])
+
+
+def pytest_configure(config: Any) -> None:
+    os.environ["PYTEST_PLUGINS"] = ",".join(other_plugins())
+    if begin():
+        config.pluginmanager.register(Session())
+        config.add_cleanup(offer_to_pytest)
+
+
+def log_unittest(event: str, tests: Iterable[Any]) -> None:
+    for test in tests:
+        # These stand for an import or a class's set-up.
+        if type(test).__name__ not in ("_FailedTest", "_ErrorHolder"):
+            log(event, [getattr(test, "test_case", test).id()])
+        elif event == "failed":
+            log("broken")
+
+
+def watch_unittest(module: Any) -> None:
+    run = module.TextTestRunner.run
+    start_test = module.result.TestResult.startTest
+    started: list[Any] = []
+    results: list[Any] = []
+
+    def start_watched(result: Any, test: Any) -> None:
+        if results == [None]:
+            results[0] = result
+        if results and result is results[0]:
+            started.append(test)
+            log_unittest("started", [test])
+        start_test(result, test)
+
+    def run_watched(runner: Any, suite: Any) -> Any:
+        if results or not begin():
+            return run(runner, suite)
+        # The first result to start a test is this runner's own.
+        results.append(None)
+        result = run(runner, suite)
+        log_unittest("passed", started)
+        skipped = [test for test, _ in result.skipped + result.expectedFailures]
+        log_unittest("skipped", [test for test in skipped if not hasattr(test, "test_case")])
+        log_unittest("failed", [test for test, _ in result.failures + result.errors])
+        started.clear()
+        results.clear()
+        end()
+        return result
+
+    module.TextTestRunner.run = run_watched
+    module.result.TestResult.startTest = start_watched
