@@ -11,9 +11,6 @@ use libc::{AT_FDCWD, AT_RECURSIVE, MOUNT_ATTR_NODEV, MOUNT_ATTR_RDONLY};
 use super::spawn::{Step, c_string, call};
 use crate::check::confine::{Access, View};
 
-/// What we cannot reach, the tests cannot reach either. `EBADF` follows from a tree that could not be taken.
-const OUT_OF_REACH: &[c_int] = &[libc::ENOENT, libc::EACCES, libc::EBADF];
-
 pub fn flags(view: &View) -> c_int {
     let network = if view.has_network { 0 } else { libc::CLONE_NEWNET };
     libc::CLONE_NEWUSER | libc::CLONE_NEWNS | libc::CLONE_NEWPID | libc::CLONE_NEWIPC | network
@@ -43,11 +40,11 @@ pub fn steps(view: &View) -> io::Result<Vec<Step>> {
     steps.extend(mounts.placing);
     steps.extend(mounts.sealing);
     steps.extend([
-        mount(c"devpts", "/dev/pts".as_ref(), 0, c"newinstance,ptmxmode=0666")?.tolerating(OUT_OF_REACH),
+        mount(c"devpts", "/dev/pts".as_ref(), 0, c"newinstance,ptmxmode=0666")?.where_reachable("/dev/pts".as_ref())?,
         Step::new("mount /dev/ptmx", || {
             call!(SYS_mount, c"/dev/pts/ptmx".as_ptr(), c"/dev/ptmx".as_ptr(), 0, libc::MS_BIND, 0)
         })
-        .tolerating(OUT_OF_REACH),
+        .tolerating(&[libc::ENOENT]),
     ]);
     steps.extend((!view.has_network).then(|| Step::new("start the loopback", start_loopback)));
     Ok(steps)
@@ -70,10 +67,10 @@ impl Mounts {
         }
         match access {
             Access::Hidden if path.is_dir() => {
-                self.placing.push(mount(c"tmpfs", path, libc::MS_NODEV, c"mode=755")?.tolerating(OUT_OF_REACH));
+                self.placing.push(mount(c"tmpfs", path, libc::MS_NODEV, c"mode=755")?.where_reachable(path)?);
                 let target = c_string(path)?;
                 let seal = move || restrict(AT_FDCWD, &target, 0, MOUNT_ATTR_RDONLY);
-                self.sealing.push(Step::new(format!("seal {}", path.display()), seal).tolerating(OUT_OF_REACH));
+                self.sealing.push(Step::new(format!("seal {}", path.display()), seal).where_reachable(path)?);
                 Ok(())
             }
             Access::Hidden => self.bind("/dev/null".as_ref(), path, MOUNT_ATTR_RDONLY | MOUNT_ATTR_NODEV),
@@ -110,9 +107,9 @@ impl Mounts {
         Ok(())
     }
 
-    fn bind(&mut self, source: &Path, path: &Path, restrictions: u64) -> io::Result<()> {
+    fn bind(&mut self, origin: &Path, path: &Path, restrictions: u64) -> io::Result<()> {
         let purpose = format!("mount {}", path.display());
-        let (source, target) = (c_string(source)?, c_string(path)?);
+        let (source, target) = (c_string(origin)?, c_string(path)?);
         let tree = Rc::new(Cell::new(-1));
         let taken = tree.clone();
         let take = move || {
@@ -125,10 +122,13 @@ impl Mounts {
             }
         };
         let place = move || {
+            if tree.get() < 0 {
+                return 0;
+            }
             call!(SYS_move_mount, tree.get(), c"".as_ptr(), AT_FDCWD, target.as_ptr(), libc::MOVE_MOUNT_F_EMPTY_PATH)
         };
-        self.taking.push(Step::new(&purpose, take).tolerating(OUT_OF_REACH));
-        self.placing.push(Step::new(purpose, place).tolerating(OUT_OF_REACH));
+        self.taking.push(Step::new(&purpose, take).where_reachable(origin)?);
+        self.placing.push(Step::new(purpose, place).where_reachable(path)?);
         Ok(())
     }
 }
@@ -149,7 +149,8 @@ fn mount(kind: &'static CStr, path: &Path, flags: libc::c_ulong, options: &'stat
 fn write(file: &'static CStr, text: String) -> Step {
     Step::new(format!("write {}", file.to_string_lossy()), move || {
         let file = call!(SYS_openat, AT_FDCWD, file.as_ptr(), libc::O_WRONLY | libc::O_CLOEXEC);
-        if file < 0 { file } else { call!(SYS_write, file, text.as_ptr(), text.len()) }
+        // While it is open for writing, /proc cannot be made read-only.
+        if file < 0 { file } else { call!(SYS_write, file, text.as_ptr(), text.len()).min(call!(SYS_close, file)) }
     })
 }
 

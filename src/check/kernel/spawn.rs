@@ -6,6 +6,7 @@ use std::cell::Cell;
 use std::ffi::{CString, OsStr, c_char, c_int, c_long, c_void};
 use std::os::fd::AsRawFd;
 use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
 use std::{io, mem, ptr};
 
 use rustix::process::{Pid, WaitOptions};
@@ -38,6 +39,14 @@ impl Step {
 
     pub fn tolerating(self, tolerated: &'static [c_int]) -> Self {
         Self { tolerated, ..self }
+    }
+
+    /// What we cannot reach, the tests cannot reach either, so the step is then left out.
+    pub fn where_reachable(self, path: &Path) -> io::Result<Self> {
+        let (path, inner) = (c_string(path)?, self.call);
+        let call =
+            move || if call!(SYS_faccessat, libc::AT_FDCWD, path.as_ptr(), libc::F_OK) < 0 { 0 } else { inner() };
+        Ok(Self { call: Box::new(call), ..self })
     }
 }
 

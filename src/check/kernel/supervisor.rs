@@ -4,6 +4,7 @@
 
 use std::ffi::{OsStr, c_int, c_long};
 use std::fs::{self, File};
+use std::net::IpAddr;
 use std::os::fd::{AsRawFd, FromRawFd, OwnedFd};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{FileExt, MetadataExt, OpenOptionsExt};
@@ -26,8 +27,17 @@ const SOCKET_KIND: c_int = 0xf;
 
 pub fn rules() -> Vec<Rule> {
     use libc::*;
-    let mut asked =
-        vec![SYS_socket, SYS_socketpair, SYS_fchmod, SYS_fchmodat, FCHMODAT2, SYS_fchown, SYS_fchownat, SYS_utimensat];
+    let mut asked = vec![
+        SYS_socket,
+        SYS_socketpair,
+        SYS_connect,
+        SYS_fchmod,
+        SYS_fchmodat,
+        FCHMODAT2,
+        SYS_fchown,
+        SYS_fchownat,
+        SYS_utimensat,
+    ];
     // A ring would make calls that no filter sees.
     let mut absent = vec![SYS_io_uring_setup, SYS_keyctl, SYS_add_key, SYS_request_key, FILE_SETATTR];
     #[cfg(target_arch = "x86_64")]
@@ -112,6 +122,11 @@ impl Supervisor {
             // One end of a pair for datagrams can still send to any other socket.
             libc::SYS_socketpair if b as c_int & SOCKET_KIND == libc::SOCK_DGRAM => return self.unix_socket(),
             libc::SYS_socketpair => return Ok(Answer::Proceed),
+            // Only so that it fails at once and says why. The socket's device is what confines it.
+            libc::SYS_connect if !self.view.has_network && caller.names_other_host(b) => {
+                return Err(io::Error::from_raw_os_error(libc::ENETUNREACH));
+            }
+            libc::SYS_connect => return Ok(Answer::Proceed),
             libc::SYS_fchmod => (caller.open(a, 0, 0)?, Change::Mode(b)),
             libc::SYS_fchmodat => (caller.open(a, b, 0)?, Change::Mode(c)),
             FCHMODAT2 => (caller.open(a, b, d)?, Change::Mode(c)),
@@ -199,6 +214,19 @@ impl Caller {
         };
         let following = if is_named && flags as c_int & AT_SYMLINK_NOFOLLOW != 0 { libc::O_NOFOLLOW } else { 0 };
         File::options().read(true).custom_flags(libc::O_PATH | following).open(whole)
+    }
+
+    /// `address` points at a `sockaddr`.
+    fn names_other_host(&self, address: u64) -> bool {
+        let mut bytes = [0; 24];
+        File::open(self.0.join("mem")).and_then(|memory| memory.read_at(&mut bytes, address)).ok();
+        let [low, high, _, _, a, b, c, d, long @ ..] = bytes;
+        let host = match c_int::from(u16::from_ne_bytes([low, high])) {
+            libc::AF_INET => IpAddr::from([a, b, c, d]),
+            libc::AF_INET6 => IpAddr::from(long).to_canonical(),
+            _ => return false,
+        };
+        !host.is_loopback() && !host.is_unspecified()
     }
 
     fn times(&self, address: u64) -> io::Result<Option<Times>> {

@@ -17,6 +17,18 @@ fn assert_passes(tester: &Tester, script: &str) {
 }
 
 #[test]
+fn namespaces_work_wherever_util_linux_can_make_them() {
+    let made = std::process::Command::new("unshare").args(["-Urpfn", "--mount-proc", "true"]).output();
+    let tester = Tester::with_any_of(&[kernel::Means::Namespaces], Limits::default(), &Confinement::default());
+    if made.is_ok_and(|made| made.status.success()) {
+        assert_passes(
+            &tester.unwrap(),
+            "import os, pty\nassert os.getpid() < 99\npty.openpty()\nopen('/tmp/own', 'x')",
+        );
+    }
+}
+
+#[test]
 fn a_file_that_tests_may_read_keeps_its_bytes_mode_and_times() {
     let outside = Folder::with(&[("file", "kept")]);
     let path = outside.path("file");
