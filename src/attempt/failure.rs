@@ -36,15 +36,17 @@ static VOLATILE: LazyLock<Regex> = LazyLock::new(|| {
     pattern(r" at 0x[0-9a-f]+| \(\d+(?:\.\d+)? ?m?s\)$| \(\d+\)( panicked)|(?:/[\w.-]+)*/calibrev-\w{6}/")
 });
 
-/// Fails if the tests' first failure is of our own making. A candidate could pass only by dropping what they need.
+/// What the tests' first failure comes of, if it is of our own making.
+pub fn obstacle(checked: &Checked) -> Option<&Obstacle> {
+    let output = console::strip_ansi_codes(&checked.output);
+    let account = account(&output.lines().collect::<Vec<_>>());
+    let is_told = |words: &str| account.iter().take(LINES_OF_A_CAUSE).any(|line| line.contains(words));
+    checked.obstacles.iter().find(|obstacle| obstacle.is_certain && is_told(&obstacle.words))
+}
+
+/// Fails on such an obstacle. A candidate could pass only by dropping what the tests need.
 pub fn require_fair(original: &Checked) -> Result<()> {
-    let output = console::strip_ansi_codes(&original.output);
-    let lines: Vec<&str> = output.lines().collect();
-    let account: Vec<&str> = account(&lines).into_iter().take(LINES_OF_A_CAUSE).collect();
-    let is_cause =
-        |obstacle: &&Obstacle| obstacle.is_certain && account.iter().any(|line| line.contains(&obstacle.words));
-    let Some(cause) = original.obstacles.iter().find(is_cause) else { return Ok(()) };
-    Err(Error::Check(format!("{}\n{}", cause.advice, summary(original))))
+    obstacle(original).map_or(Ok(()), |cause| Err(Error::Check(format!("{}\n{}", cause.advice, summary(original)))))
 }
 
 /// For each way in which a run may have failed by our doing, what would help.

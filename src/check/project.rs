@@ -2,12 +2,12 @@
 
 use std::collections::BTreeMap;
 use std::env;
-use std::path::{Component, Path, PathBuf};
+use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
 use regex::{Captures, Regex};
 
-use super::confine::{Obstacle, View, named_paths, says_missing};
+use super::confine::View;
 use super::copy::Mirror;
 use super::coverage::{Coverage, Tracer};
 use super::plugin::Plugin;
@@ -16,10 +16,6 @@ use super::tester::{Job, Tester};
 use super::verdict::{Checked, Edit, Evasion, Verdict};
 use crate::error::{Error, Result};
 use crate::source::Language;
-
-/// Each costs a look at the disk.
-const MOST_COMPLAINTS: usize = 200;
-const NO_REPOSITORY: &str = "not a git repository";
 
 pub struct Project {
     pub tester: Tester,
@@ -123,12 +119,7 @@ impl Project {
         Plugin::load(plugins, &mut job);
         let mut checked = self.tester.run(&job)?;
         if !checked.passed() {
-            let hidden = format!("{}/", self.mirror.original.display());
-            for obstacle in checked.obstacles.iter_mut().filter(|obstacle| obstacle.advice.starts_with(&hidden)) {
-                obstacle.advice =
-                    format!("tests run in a copy, and cannot reach {hidden} itself; have them use relative paths");
-            }
-            checked.obstacles.splice(..0, self.lacks(&checked.output));
+            self.mirror.explain(&checked.output, &folder, &mut checked.obstacles);
         }
         checked.output = checked.output.replace(&format!("{}/", self.mirror.copy.display()), "");
         Ok(checked)
@@ -163,48 +154,6 @@ impl Project {
         let above_package = outermost.and_then(|package| Some(self.mirror.copy.join(package).parent()?.to_owned()));
         let roots = source_folder.map(|src| self.mirror.copy.join(src)).into_iter().chain(above_package);
         roots.filter(|_| self.file.extension().is_some_and(|own| own == "py")).collect()
-    }
-
-    /// What a failing run missed in the copy, and would have found in the original's place.
-    fn lacks(&self, output: &str) -> Option<Obstacle> {
-        let Mirror { original, copy, .. } = &self.mirror;
-        let obstacle = |words: &str, advice| Obstacle { words: words.into(), advice, is_certain: true };
-        let repository = original.ancestors().skip(1).find(|above| above.join(".git").exists());
-        if let Some(root) = repository.filter(|_| output.contains(NO_REPOSITORY)) {
-            let advice = format!(
-                "tests run in a copy that lacks the .git above it; --project {} copies that too",
-                root.display()
-            );
-            return Some(obstacle(NO_REPOSITORY, advice));
-        }
-        let lines: Vec<&str> = output.lines().collect();
-        let complaints = lines.iter().enumerate().filter_map(|(index, line)| Some((index, says_missing(line)?)));
-        complaints.take(MOST_COMPLAINTS).find_map(|(index, words)| {
-            // Cargo names the file a few lines above the cause.
-            let named = lines[index.saturating_sub(4)..=index]
-                .iter()
-                .rev()
-                .map(|line| named_paths(line))
-                .find(|all| !all.is_empty())?;
-            let sought = copy.join(&self.working_folder).join(named[0]);
-            let (depth, within) = copy
-                .ancestors()
-                .take(3)
-                .enumerate()
-                .find_map(|(depth, above)| Some((depth, sought.strip_prefix(above).ok()?)))?;
-            let meant =
-                original.ancestors().nth(depth)?.join(within).canonicalize().ok().filter(|_| !sought.exists())?;
-            let leaves = depth > 0 || within.components().any(|part| part == Component::ParentDir);
-            let advice = match meant.starts_with(original) {
-                false if leaves => "it lies outside the project; name a folder that holds both with --project",
-                // The tests may have removed it themselves.
-                true if !self.mirror.has(&meant) => {
-                    "caches and stale build products are left behind; have the command make it"
-                }
-                _ => return None,
-            };
-            Some(obstacle(words, format!("tests run in a copy that lacks {}: {advice}", meant.display())))
-        })
     }
 
     /// `text`, with each absolute path into the project leading into the copy.

@@ -54,15 +54,18 @@ impl<'a> Checks<'a> {
     }
 
     /// Whether a run failed for want of something that the case itself needs, rather than the revision alone.
-    fn is_unfair(&mut self, checked: &Checked, entry: &Entry) -> Result<bool> {
-        if failure::require_fair(checked).is_ok() {
+    fn is_unfair(&mut self, checked: &Checked, entry: &Entry, options: &RunOptions) -> Result<bool> {
+        if failure::obstacle(checked).is_none() {
             return Ok(false);
         }
         match self {
             // The command would fail so on every case.
-            Self::Command(command) => failure::require_fair(&command.test_original()?).map(|()| false),
+            Self::Command(command) => match failure::obstacle(&command.test_original()?) {
+                Some(obstacle) => Err(Error::Check(told(&obstacle.advice, options))),
+                None => Ok(false),
+            },
             Self::Tests(suite) => {
-                Ok(failure::require_fair(&suite.test(entry.case.reference().unwrap_or(&entry.case.code))?).is_err())
+                Ok(failure::obstacle(&suite.test(entry.case.reference().unwrap_or(&entry.case.code))?).is_some())
             }
         }
     }
@@ -86,13 +89,11 @@ pub fn label(
         let mut labels = by_reference.unwrap_or_default();
         if let Some(checks) = &mut checks {
             let checked = checks.test(revision)?;
-            let is_unfair = checks.is_unfair(&checked, entry)?;
+            let is_unfair = checks.is_unfair(&checked, entry, options)?;
             let outcome = if is_unfair { "its tests give no label" } else { "a revision failed" };
-            // The advice names paths from the tests' output, which may be the code's own text.
-            let advice = failure::advice(&checked)
-                .into_iter()
-                .map(|advice| if options.no_text { flags_in(&advice) } else { advice });
-            warnings.extend(advice.map(|advice| format!("{id}: {outcome}; {advice}")));
+            warnings.extend(
+                failure::advice(&checked).iter().map(|advice| format!("{id}: {outcome}; {}", told(advice, options))),
+            );
             labels.checks_passed = (!is_unfair).then(|| checked.passed());
             trace.check = Some(checked.verdict.to_string());
             trace.check_output =
@@ -112,7 +113,11 @@ pub fn label(
     Ok(crate::revise::distinct(warnings.iter()))
 }
 
-fn flags_in(advice: &str) -> String {
+/// Advice names paths from the tests' output, which may be the code's own text.
+fn told(advice: &str, options: &RunOptions) -> String {
+    if !options.no_text {
+        return advice.into();
+    }
     let flags: Vec<&str> = advice.split(' ').filter(|word| word.starts_with("--allow-")).collect();
     format!("tests are confined, and {} may help", flags.join(" or "))
 }

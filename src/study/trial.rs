@@ -60,8 +60,8 @@ impl<'a> Trial<'a> {
             let stage = if trial.is_correct(&code)? { Stage::NotBroken } else { Stage::NoVisibleFailure };
             return Ok((stage, vec![Ok(Vec::new()); arms.len()]));
         };
-        if failure::require_fair(&checked).is_err() {
-            return Err(Error::Input(failure::advice(&checked).join("; ")));
+        if let Some(obstacle) = failure::obstacle(&checked) {
+            return Err(Error::Input(obstacle.advice.clone()));
         }
         let failure = failure::summary(&checked);
         let coverage = trial.visible.as_ref().map(Suite::trace).transpose()?.unwrap_or_default();

@@ -41,6 +41,43 @@ pub struct Obstacle {
     pub advice: String,
     /// False where the run might have complained so anywhere.
     pub is_certain: bool,
+    /// The file that it did not get to see, if that is the cause.
+    pub hidden: Option<PathBuf>,
+}
+
+impl Obstacle {
+    pub fn certain(words: &str, advice: String) -> Self {
+        Self { words: words.into(), advice, is_certain: true, hidden: None }
+    }
+
+    fn possible(words: &str, advice: String) -> Self {
+        Self { is_certain: false, ..Self::certain(words, advice) }
+    }
+}
+
+/// A line that says that a file is missing, or was refused.
+pub struct Complaint<'a> {
+    pub words: &'a str,
+    pub is_refusal: bool,
+    /// What it may be about, the likeliest first.
+    pub paths: Vec<&'a str>,
+}
+
+pub fn complaints(output: &str) -> Vec<Complaint<'_>> {
+    let lines: Vec<&str> = output.lines().collect();
+    let complaint = |index: usize| {
+        let line = lines[index];
+        let refusal = REFUSED.find(line);
+        let words = refusal.or_else(|| MISSING.find(line))?.as_str();
+        let mut context =
+            lines[index.saturating_sub(LINES_OF_CONTEXT)..=index].iter().rev().map(|line| named_paths(line));
+        Some(Complaint {
+            words,
+            is_refusal: refusal.is_some(),
+            paths: context.find(|paths| !paths.is_empty()).unwrap_or_default(),
+        })
+    };
+    (0..lines.len()).filter_map(complaint).take(MOST_COMPLAINTS).collect()
 }
 
 pub struct Surroundings<'a> {
@@ -60,54 +97,44 @@ impl Surroundings<'_> {
         let mut found: Vec<Obstacle> = names.map(withheld).collect();
         if let Some(view) = self.view {
             found.extend(network(output).filter(|_| !view.has_network));
-            let lines: Vec<&str> = output.lines().collect();
-            let complaints =
-                (0..lines.len()).filter(|&index| REFUSED.is_match(lines[index]) || MISSING.is_match(lines[index]));
-            let context = |index: usize| &lines[index.saturating_sub(LINES_OF_CONTEXT)..=index];
-            found.extend(complaints.take(MOST_COMPLAINTS).filter_map(|index| self.file(view, context(index))));
+            found.extend(complaints(output).iter().filter_map(|complaint| self.file(view, complaint)));
         }
         found
     }
 
-    /// The last of `lines` is a complaint.
-    fn file(&self, view: &View, lines: &[&str]) -> Option<Obstacle> {
-        let complaint = lines.last()?;
-        let refusal = REFUSED.find(complaint);
-        let words = refusal.or(MISSING.find(complaint))?.as_str();
-        let obstacle = |advice, is_certain| Obstacle { words: words.into(), advice, is_certain };
-        let named = lines.iter().rev().map(|line| named_paths(line)).find(|paths| !paths.is_empty());
-        let judged = named.iter().flatten().find_map(|path| {
+    fn file(&self, view: &View, &Complaint { words, is_refusal, ref paths }: &Complaint) -> Option<Obstacle> {
+        let writing = |folder: &Path| {
+            format!(
+                "tests may write only to their copy and a temporary folder; --allow-write {} adds one",
+                folder.display()
+            )
+        };
+        let judged = paths.iter().find_map(|path| {
             let whole = self.folder.join(path);
             let (real, exists) = nearest_real(&whole)?;
             let folder = if real.is_dir() { &real } else { real.parent()? };
             let may = |right| rustix::fs::access(&real, right).is_ok();
-            let (shown, folder) = (real.display(), folder.display());
-            let write = format!("tests may write only to their copy and a temporary folder; --allow-write {folder} lets them write there");
-            match view.access(&real) {
-                access if access.conceals() && exists && may(rustix::fs::Access::READ_OK) => {
-                    let flags = format!("--allow-read {shown} shows it, and --allow-write {folder} lets them change it");
-                    Some(obstacle(format!("{shown} is hidden from tests; {flags}"), true))
-                }
-                Access::Write | Access::Memory => None,
-                _ if !may(rustix::fs::Access::WRITE_OK) => None,
-                _ if refusal.is_some() => Some(obstacle(write, true)),
-                access if access.conceals() && whole.parent().is_some_and(Path::exists) => Some(obstacle(write, false)),
-                _ => None,
+            let access = view.access(&real);
+            if access.conceals() && exists && may(rustix::fs::Access::READ_OK) {
+                let (file, folder) = (real.display(), folder.display());
+                let advice = format!("{file} is hidden from tests; --allow-read {file} shows it, and --allow-write {folder} lets them change it");
+                Some(Obstacle { hidden: Some(real), ..Obstacle::certain(words, advice) })
+            } else if matches!(access, Access::Write | Access::Memory) || !may(rustix::fs::Access::WRITE_OK) {
+                None
+            } else if is_refusal {
+                Some(Obstacle::certain(words, writing(folder)))
+            } else {
+                let misses_folder = access.conceals() && whole.parent().is_some_and(Path::exists);
+                misses_folder.then(|| Obstacle::possible(words, writing(folder)))
             }
         });
         let is_read_only = words.to_lowercase().starts_with("read-only") || words == "EROFS";
-        let general = "tests may write only to their copy and a temporary folder; --allow-write DIR adds another";
-        judged.or(is_read_only.then(|| obstacle(general.into(), false)))
+        judged.or_else(|| is_read_only.then(|| Obstacle::possible(words, writing("DIR".as_ref()))))
     }
 }
 
-/// The words by which `line` says that a file is missing.
-pub fn says_missing(line: &str) -> Option<&str> {
-    MISSING.find(line).map(|words| words.as_str())
-}
-
 /// The last first. A line may start with the program that printed it.
-pub fn named_paths(line: &str) -> Vec<&str> {
+fn named_paths(line: &str) -> Vec<&str> {
     let mut paths: Vec<_> = PATH.captures_iter(line).filter_map(|found| found.get(1).or(found.get(2))).collect();
     paths.drain(..usize::from(paths.len() > 1 && paths[0].start() == 0));
     paths.iter().rev().map(|path| path.as_str()).collect()
@@ -120,15 +147,12 @@ fn nearest_real(path: &Path) -> Option<(PathBuf, bool)> {
 
 fn withheld(name: &str) -> Obstacle {
     let advice = format!("{name} looks like a credential, and is withheld from tests; --allow-env {name} passes it on");
-    Obstacle { words: name.into(), advice, is_certain: false }
+    Obstacle::possible(name, advice)
 }
 
 fn network(output: &str) -> Option<Obstacle> {
-    let certain = OFFLINE.find(output);
-    Some(Obstacle {
-        words: certain.or(UNANSWERED.find(output))?.as_str().into(),
-        advice: "tests reach only the servers that they start themselves; --allow-network lets them reach others"
-            .into(),
-        is_certain: certain.is_some(),
-    })
+    let advice =
+        || "tests reach only the servers that they start themselves; --allow-network lets them reach others".into();
+    let certain = OFFLINE.find(output).map(|words| Obstacle::certain(words.as_str(), advice()));
+    certain.or_else(|| Some(Obstacle::possible(UNANSWERED.find(output)?.as_str(), advice())))
 }

@@ -12,7 +12,7 @@ use std::path::{Path, PathBuf};
 use std::{env, fs, io};
 
 pub use credentials::holds_credential;
-pub use denials::{Obstacle, Surroundings, named_paths, says_missing};
+pub use denials::{Obstacle, Surroundings, complaints};
 pub use toolchains::show_installation;
 pub use view::{Access, View};
 

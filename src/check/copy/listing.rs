@@ -170,7 +170,14 @@ fn is_built(file: &Path, metadata: &Metadata) -> bool {
 }
 
 fn is_cache(folder: &Path) -> bool {
-    is_cargo_target(folder) || CACHES.iter().any(|name| folder.ends_with(name))
+    is_cargo_output(folder) || CACHES.iter().any(|name| folder.ends_with(name))
+}
+
+/// A profile such as `target/debug`, or another folder that cargo fills.
+pub fn is_cargo_output(folder: &Path) -> bool {
+    let is_named = ["doc", "package", "tmp"].iter().any(|name| folder.ends_with(name));
+    [".cargo-lock", ".fingerprint"].iter().any(|mark| folder.join(mark).exists())
+        || (is_named && folder.parent().is_some_and(is_cargo_target))
 }
 
 pub fn is_cargo_target(folder: &Path) -> bool {

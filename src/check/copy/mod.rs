@@ -1,5 +1,6 @@
 //! A scratch copy of a project, which is put back to the original's state before each use.
 
+mod gaps;
 mod git;
 mod listing;
 
@@ -13,7 +14,7 @@ use super::confine::{self, Access, View};
 use super::scratch::{make_private, remove, setup_error};
 use super::tester::Tester;
 use crate::error::Result;
-use listing::{Entry, Listing};
+use listing::{Entry, Listing, is_cargo_output, is_cargo_target};
 
 /// The third of January 1980, since a zip file can hold nothing older than that year.
 const LONG_AGO: Duration = Duration::from_secs(315_705_600);
@@ -75,11 +76,6 @@ impl Mirror {
         }
     }
 
-    /// For a real path within the original.
-    pub fn has(&self, path: &Path) -> bool {
-        self.is_linked(path) || path.strip_prefix(&self.original).is_ok_and(|within| self.entries.contains_key(within))
-    }
-
     fn is_linked(&self, path: &Path) -> bool {
         self.linked.iter().any(|linked| path.starts_with(linked))
     }
@@ -93,7 +89,7 @@ impl Mirror {
                 Some(Entry::Folder) if metadata.is_dir() => self.prune(&path)?,
                 Some(Entry::File { source, is_built }) if is_intact(source, *is_built, &metadata) => {}
                 // Cargo knows what its output was built from, and a cold build for each candidate would take minutes.
-                None if metadata.is_dir() && listing::is_cargo_target(&whole) => {}
+                None if metadata.is_dir() && (is_cargo_target(&whole) || is_cargo_output(&whole)) => {}
                 _ => remove(&whole)?,
             }
         }

@@ -111,6 +111,9 @@ fn cargo_builds_with_a_crate_from_the_registry() {
     let manifest = "[package]\nname = \"m\"\nversion = \"0.1.0\"\nedition = \"2021\"\n[dependencies]\nitoa = \"1\"\n";
     let code = "#[test]\nfn t() { assert_eq!(itoa::Buffer::new().format(1), \"1\"); }\n";
     let folder = Folder::with(&[("src/lib.rs", code), ("Cargo.toml", manifest)]);
+    // The user's own build is neither used nor copied.
+    fs::create_dir_all(folder.path("target/debug/.fingerprint")).unwrap();
+    fs::write(folder.path("target/.rustc_info.json"), "{}").unwrap();
     for tester in testers(&Confinement::default()) {
         let project = folder.project(tester, "src/lib.rs", "cargo test --lib");
         let first = project.test(code).unwrap();

@@ -54,7 +54,8 @@ fn git_works_in_the_copy_of_a_repository_a_worktree_and_a_submodule() {
 
 #[test]
 fn fixtures_reach_the_copy_whatever_their_names() {
-    let fixtures = ["m.obj", "m.class", "other.o", "cache/CACHEDIR.TAG", "cache/data", "m.o", "__pycache__/other.pyc"];
+    let fixtures =
+        ["m.obj", "m.class", "other.o", "target/CACHEDIR.TAG", "target/data", "m.o", "__pycache__/other.pyc"];
     let folder = Folder::with(&[&[("m.c", "old")], &fixtures.map(|name| (name, "data"))[..]].concat());
     folder.shell("git init -q; git add -f m.o __pycache__; echo '*' > .gitignore");
     folder.assert_repairable("", "m.c", &format!("cat {} && grep new m.c", fixtures.join(" ")), "new");
