@@ -69,13 +69,12 @@ pub fn complaints(output: &str) -> Vec<Complaint<'_>> {
         let line = lines[index];
         let refusal = REFUSED.find(line);
         let words = refusal.or_else(|| MISSING.find(line))?.as_str();
-        let mut context =
-            lines[index.saturating_sub(LINES_OF_CONTEXT)..=index].iter().rev().map(|line| named_paths(line));
-        Some(Complaint {
-            words,
-            is_refusal: refusal.is_some(),
-            paths: context.find(|paths| !paths.is_empty()).unwrap_or_default(),
-        })
+        let above = if line.contains("(os error ") { LINES_OF_CONTEXT } else { 0 };
+        let mut context = lines[index.saturating_sub(above)..=index].iter().rev().map(|line| named_paths(line));
+        let mut paths = context.find(|paths| !paths.is_empty()).unwrap_or_default();
+        // A quoted message is no path.
+        paths.retain(|path| !path.contains(words) && (path.contains('/') || !path.contains(' ')));
+        Some(Complaint { words, is_refusal: refusal.is_some(), paths })
     };
     (0..lines.len()).filter_map(complaint).take(MOST_COMPLAINTS).collect()
 }

@@ -107,6 +107,14 @@ fn another_programs_socket_and_variables_are_out_of_reach() {
 }
 
 #[test]
+fn a_programs_own_refusal_is_not_blamed_on_the_confinement() {
+    let tester = Tester::within(Limits::default());
+    for script in ["raise PermissionError('Permission denied')", "exec('raise OSError(13, \"Permission denied\")')"] {
+        assert_eq!(run(&tester, script).obstacles, []);
+    }
+}
+
+#[test]
 fn cargo_builds_with_a_crate_from_the_registry() {
     let manifest = "[package]\nname = \"m\"\nversion = \"0.1.0\"\nedition = \"2021\"\n[dependencies]\nitoa = \"1\"\n";
     let code = "#[test]\nfn t() { assert_eq!(itoa::Buffer::new().format(1), \"1\"); }\n";
