@@ -1,20 +1,13 @@
 //! `run`.
 
 use anyhow::{Context, Result};
-use calibrev::{Cutoffs, FitOptions, RunOptions, RunProgress, Traces};
+use calibrev::{Cutoffs, FitOptions, RunProgress, Traces};
 
 use crate::arguments::RunArguments;
 use crate::{Goal, calibration, output};
 
 pub fn run(arguments: RunArguments, json: bool) -> Result<Goal> {
-    let mut options = RunOptions::default();
-    options.shard = arguments.shard.unwrap_or_default();
-    options.check = arguments.check;
-    options.no_text = arguments.no_text;
-    options.candidates = arguments.candidates;
-    options.parallel = arguments.parallel;
-    arguments.limits.apply(&mut options.limits);
-
+    let options = arguments.options();
     let mut reviser = arguments.model.reviser(Cutoffs::default())?;
     let bar = output::progress_bar();
     let progress = reviser.run(&arguments.cases, &arguments.output, &options, |progress| {
