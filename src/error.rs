@@ -1,4 +1,6 @@
 //! Everything that can go wrong, each with its cause in the message.
+//!
+//! A message's first line is our own. Whatever may quote users' code, such as a server's answer, follows on later lines.
 
 use std::path::{Path, PathBuf};
 
@@ -85,6 +87,19 @@ impl Error {
         matches!(self, Self::Unavailable { .. } | Self::Temporary(_))
     }
 
+    /// Without anything that it quotes.
+    pub(crate) fn without_text(mut self) -> Self {
+        if let Self::Input(reason)
+        | Self::Check(reason)
+        | Self::Temporary(reason)
+        | Self::Upstream { reason, .. }
+        | Self::Unavailable { reason, .. } = &mut self
+        {
+            *reason = own_words(reason);
+        }
+        self
+    }
+
     /// Any other fault would hit a job's later cases too, and stops it.
     pub(crate) fn concerns_one_case(&self) -> bool {
         matches!(self, Self::Input(_) | Self::TooLong { .. } | Self::EmptyReply)
@@ -97,4 +112,9 @@ impl Error {
     pub(crate) fn row(path: &Path, line: usize, reason: impl ToString) -> Self {
         Self::Row { path: path.into(), line, reason: reason.to_string() }
     }
+}
+
+/// A message without anything that it quotes.
+pub(crate) fn own_words(message: &str) -> String {
+    message.lines().next().unwrap_or_default().trim_end_matches(':').into()
 }

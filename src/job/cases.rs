@@ -66,6 +66,7 @@ pub fn read(paths: &[impl AsRef<Path>], shard: Shard) -> Result<Vec<Entry>> {
         if text.trim().is_empty() {
             return Err(Error::file(path, "it holds no cases"));
         }
+        files::require_few_rows(path, entries.len() + files::numbered_lines(&text).count())?;
         for (ordinal, (line, text)) in (1..).zip(files::numbered_lines(&text)) {
             if !text.starts_with('{') {
                 return Err(Error::row(path, line, "cases are JSON Lines: one object on each line"));

@@ -36,7 +36,7 @@ pub struct RunOptions {
     pub limits: Limits,
     /// What the tests or the check may see and change.
     pub confinement: Confinement,
-    /// Leave the revision and its diff out of the traces.
+    /// Keep code out of the traces, the warnings and the errors.
     pub no_text: bool,
     /// How many cases the model works on at once; by default one. It changes speed and memory, and no row.
     pub parallel: Option<usize>,
@@ -74,6 +74,17 @@ impl Reviser {
     /// `observe` is called at the start and after each case.
     pub fn run(
         &mut self,
+        cases: &[impl AsRef<Path>],
+        output: impl AsRef<Path>,
+        options: &RunOptions,
+        observe: impl FnMut(&RunProgress),
+    ) -> Result<RunProgress> {
+        self.run_job(cases, output, options, observe)
+            .map_err(|error| if options.no_text { error.without_text() } else { error })
+    }
+
+    fn run_job(
+        &self,
         cases: &[impl AsRef<Path>],
         output: impl AsRef<Path>,
         options: &RunOptions,

@@ -13,7 +13,7 @@ use crate::attempt::search::{Budget, Loop, Tested};
 use crate::check::Verdict;
 use crate::decode::{Baton, Interrupt, Usage, relay};
 use crate::error::Result;
-use crate::revise::{Breadth, Candidate, Case, Generator, Replies, Reviser, Search, Subject};
+use crate::revise::{Breadth, Candidate, Case, Generator, Replies, Reviser, Revision, Search, Subject};
 
 const TOLD_CLAIMS: usize = 3;
 /// A function up to this long is shown whole for each of its places, so that they share the prompt's cache.
@@ -90,7 +90,9 @@ impl Verifier<'_> {
             let status = self.judge(&revision.text)?;
             patch.attempts += 1;
             if status > patch.status {
-                (patch.status, patch.revision) = (status, Some(revision.clone()));
+                let objection = revision.objection.clone().filter(|_| status != PatchStatus::Confirmed);
+                patch.status = status;
+                patch.revision = Some(Revision { objection, ..revision.clone() });
                 warnings = own.iter().cloned().chain(evasion::doubt(&self.case.code, &revision.text)).collect();
             }
             Ok(Tested { passed: status == PatchStatus::Confirmed, time: Duration::ZERO })

@@ -21,7 +21,7 @@ use crate::check::{Checked, Confinement, Limits, Project, Tester, Verdict};
 use crate::decode::{Interrupt, Usage};
 use crate::error::{Error, Result};
 use crate::localize;
-use crate::revise::{self, Candidate, Case, Replies, Reviser, Subject, Worth};
+use crate::revise::{self, Candidate, Case, Replies, Reviser, Revision, Subject, Worth};
 use crate::source::LineSpan;
 use spectrum::Spans;
 use strategy::Aim;
@@ -189,7 +189,9 @@ impl Repair {
                 let changed = changed_lines(&case.code, &revision.text).into_iter();
                 self.untested_lines = unexecuted.map(|lines| changed.filter(|line| lines.contains(line)).collect());
             }
-            (self.status, self.fix, self.warnings) = (RepairStatus::Fixed, Some(revision), warnings);
+            self.status = RepairStatus::Fixed;
+            self.fix = Some(Revision { objection: None, ..revision });
+            self.warnings = warnings;
         } else if self.attempts.iter().any(|attempt| attempt.result == PASSED_ONCE) {
             self.status = RepairStatus::Flaky;
         } else {

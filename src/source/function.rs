@@ -46,9 +46,12 @@ impl Function {
                 listed(&all.iter().collect::<Vec<_>>())
             ))),
             [first, ..] if found.iter().all(|other| other.name == first.name) => {
-                Err(Error::Input(format!("`{name}` could be {}; use --lines", listed(&found))))
+                Err(Error::Input(format!("`{name}` could be any of these; use --lines:\n{}", listed(&found))))
             }
-            _ => Err(Error::Input(format!("`{name}` could be {}; qualify it, or use --lines", listed(&found)))),
+            _ => Err(Error::Input(format!(
+                "`{name}` could be any of these; qualify it, or use --lines:\n{}",
+                listed(&found)
+            ))),
         }
     }
 

@@ -145,7 +145,7 @@ fn functions_are_found_by_name_in_every_language() {
     let find = |name| {
         Function::find(&Language::named("python"), "class A:\n  def f(s): pass\nclass B:\n  def f(s): pass\n", name)
     };
-    crate::testing::assert_refused(find("f"), "could be `A.f` (2:2), `B.f` (4:4)");
+    crate::testing::assert_refused(find("f"), "`A.f` (2:2), `B.f` (4:4)");
     crate::testing::assert_refused(find("g"), "no function `g`");
 }
 

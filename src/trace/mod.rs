@@ -205,7 +205,10 @@ impl Trace {
 
     /// Drops every field that can hold users' code.
     pub fn strip_text(&mut self) {
-        (self.text, self.diff, self.check_output) = (None, None, None);
+        self.text = None;
+        self.diff = None;
+        self.check_output = None;
+        self.error = self.error.as_deref().map(crate::error::own_words);
     }
 
     pub fn status(&self) -> Status {

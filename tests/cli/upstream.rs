@@ -222,3 +222,19 @@ fn a_prompt_that_the_server_cut_is_refused() {
         assert_eq!(workspace.expect(status, "revise a.py").stderr.contains("longer context"), status == 2);
     }
 }
+
+#[test]
+fn without_text_no_error_quotes_the_code() {
+    for (status, exit) in [(400, 1), (404, 2), (500, 3)] {
+        let workspace =
+            workspace(&StandIn::start(vec![(status, json!({ "error": { "message": "bad: private_rule" } }))]));
+        workspace.write("cases.jsonl", r#"{"code": "private_rule = 1"}"#);
+        assert!(workspace.expect(exit, "run cases.jsonl -o with.jsonl").stderr.contains("private_rule"));
+        let printed = workspace.expect(exit, "run cases.jsonl -o without.jsonl --no-text --json");
+        let everything = printed.stdout + &printed.stderr + &workspace.read("without.jsonl");
+        assert!(
+            everything.contains(&format!("answered {status}")) && !everything.contains("private_rule"),
+            "{everything}"
+        );
+    }
+}
