@@ -70,7 +70,6 @@ impl From<Error> for Failure {
             Error::Interrupted => (StatusCode::GATEWAY_TIMEOUT, "timeout"),
             Error::Upstream { .. } | Error::Unavailable { .. } => (StatusCode::BAD_GATEWAY, "upstream_error"),
             Error::Temporary(_) => (StatusCode::SERVICE_UNAVAILABLE, "unavailable"),
-            Error::Temporary(_) => (StatusCode::SERVICE_UNAVAILABLE, "temporary_failure"),
             Error::File { .. } | Error::Engine(_) => {
                 tracing::error!(%error, "internal error");
                 (StatusCode::INTERNAL_SERVER_ERROR, "internal_error")
