@@ -5,10 +5,10 @@ use std::time::Instant;
 
 use rayon::prelude::*;
 
-use crate::decode::{Engine, Forward, Observation, Pass, Passed, Summary};
-use crate::error::{Error, Result};
-use crate::model::Kernel;
-use crate::revise::{Generator, Options, Reviser};
+use crate::engine::decode::{Engine, Forward, Observation, Pass, Passed, Summary};
+use crate::engine::model::Kernel;
+use crate::search::{Generator, Options, Reviser};
+use crate::support::error::{Error, Result};
 
 /// Seconds, and the rows that passes carried.
 #[derive(Default, Clone, Copy)]

@@ -16,52 +16,20 @@
 
 #![warn(missing_docs)]
 
-// Each module uses only those above it.
-mod error;
+// Each wing uses only those above it.
+mod support;
 
-mod files;
+mod calibration;
 
-mod hash;
+mod engine;
 
-mod journal;
+mod edit;
 
-mod report;
+mod verify;
 
-mod trace;
+mod search;
 
-mod source;
-
-mod reply;
-
-mod response;
-
-mod score;
-
-mod decode;
-
-mod model;
-
-mod calibrate;
-
-mod import;
-
-mod upstream;
-
-mod check;
-
-mod revise;
-
-mod complete;
-
-mod attempt;
-
-mod job;
-
-mod localize;
-
-mod repair;
-
-mod study;
+mod tasks;
 
 mod server;
 
@@ -71,25 +39,25 @@ pub mod instruments;
 #[cfg(test)]
 mod testing;
 
-pub use calibrate::{
+pub use calibration::score::{Score, Scores};
+pub use calibration::trace::{Branch, Label, Status, Traces};
+pub use calibration::{
     Acceptance, Backoff, Bin, Calibrator, CalibratorUsed, Certificate, Comparison, Confidence, Cutoffs, Decision,
     Evaluation, FitOptions, Judgement, Method, Slice,
 };
-pub use check::{Confinement, Limits};
-pub use decode::Usage;
-pub use error::Error;
-pub use import::{ImportOptions, Imported};
-pub use job::{RunOptions, RunProgress, Shard};
-pub use localize::{
+pub use edit::source::LineSpan;
+pub use engine::decode::Usage;
+pub use engine::model::Device;
+pub use engine::upstream::Upstream;
+pub use search::{Case, Options, Outcome, Reviser, Revision, Token};
+pub use server::{Server, ServerOptions};
+pub use support::error::Error;
+pub use tasks::import::{ImportOptions, Imported};
+pub use tasks::localize::{
     ConstraintReport, ConstraintStatus, Constraints, Localization, LocalizeOptions, Localizer, Patch, PatchStatus,
     Ranking, Suspect, Violation,
 };
-pub use model::Device;
-pub use repair::{Attempt, Repair, RepairOptions, RepairStatus, Strategy};
-pub use revise::{Case, Options, Outcome, Reviser, Revision, Token};
-pub use score::{Score, Scores};
-pub use server::{Server, ServerOptions};
-pub use source::LineSpan;
-pub use study::{Split, Study, StudyOptions, StudyProgress};
-pub use trace::{Branch, Label, Status, Traces};
-pub use upstream::Upstream;
+pub use tasks::repair::{Attempt, Repair, RepairOptions, RepairStatus, Strategy};
+pub use tasks::run::{RunOptions, RunProgress, Shard};
+pub use tasks::study::{Split, Study, StudyOptions, StudyProgress};
+pub use verify::{Confinement, Limits};

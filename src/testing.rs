@@ -4,10 +4,10 @@ use std::path::{Path, PathBuf};
 
 use proptest::test_runner::{Config, RngSeed};
 
-use crate::decode::scripted::Scripted;
-use crate::decode::{Engine, Forward};
-use crate::model::Model;
-use crate::revise::{Generator, Options, Reviser};
+use crate::engine::decode::scripted::Scripted;
+use crate::engine::decode::{Engine, Forward};
+use crate::engine::model::Model;
+use crate::search::{Generator, Options, Reviser};
 
 pub fn fixture(name: &str) -> PathBuf {
     // Cargo runs tests in the package's root. A relative path lets the binary run on another machine too.

@@ -14,7 +14,8 @@ use tokio_stream::StreamExt;
 use super::App;
 use super::connections::Peer;
 use super::failure::Failure;
-use crate::{files, trace};
+use crate::calibration::trace;
+use crate::support::files;
 
 const READ_TIMEOUT: Duration = Duration::from_secs(30);
 /// The bodies that are not parsed yet may take as many bytes as this many of the largest.

@@ -12,8 +12,8 @@ use super::body::Upload;
 use super::failure::Failure;
 use super::shelf::Slot;
 use super::{App, feedback, work};
-use crate::calibrate::Judgement;
-use crate::trace::{self, Label, Trace};
+use crate::calibration::Judgement;
+use crate::calibration::trace::{self, Label, Trace};
 
 /// A trace as `run` writes it, or a row of your own with `logprobs` or a `score`.
 #[derive(Deserialize, ToSchema)]

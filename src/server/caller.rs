@@ -13,7 +13,7 @@ use tokio_stream::StreamExt;
 use tokio_stream::wrappers::UnboundedReceiverStream;
 
 use super::failure::Failure;
-use crate::decode::Interrupt;
+use crate::engine::decode::Interrupt;
 
 enum Update {
     Event(Event),

@@ -6,7 +6,7 @@ use axum::response::{IntoResponse, Response};
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use crate::error::Error;
+use crate::support::error::Error;
 
 #[derive(Debug, Clone, Serialize, ToSchema)]
 pub struct Failure {

@@ -12,9 +12,9 @@ use super::body::{Body, Upload};
 use super::failure::Failure;
 use super::shelf::InService;
 use super::{App, work};
-use crate::calibrate::Confidence;
-use crate::trace::Trace;
-use crate::trace::store::{Feedback, Forecast};
+use crate::calibration::Confidence;
+use crate::calibration::trace::Trace;
+use crate::calibration::trace::store::{Feedback, Forecast};
 
 const FIELDS: &[&str] = &["trace_id", "id", "correct", "checks_passed", "exact_match", "edit_progress"];
 

@@ -18,8 +18,8 @@ use tracing::{Instrument, Span};
 
 use super::failure::{Code, Failure};
 use super::{App, work};
-use crate::calibrate::Drift;
-use crate::decode::{Engine, Load, Usage};
+use crate::calibration::Drift;
+use crate::engine::decode::{Engine, Load, Usage};
 
 /// The live figures are over this many of each calibrator's latest labelled revisions.
 const WINDOW: usize = 1000;

@@ -27,11 +27,11 @@ use std::time::Duration;
 use axum::http::StatusCode;
 use tokio::sync::Semaphore;
 
-use crate::decode::{Budget, Engine};
-use crate::error::{Error, Result};
-use crate::model::Headroom;
-use crate::revise::{Generator, Reviser};
-use crate::trace::store::Store;
+use crate::calibration::trace::store::Store;
+use crate::engine::decode::{Budget, Engine};
+use crate::engine::model::Headroom;
+use crate::search::{Generator, Reviser};
+use crate::support::error::{Error, Result};
 use failure::Failure;
 use metrics::Metrics;
 use queue::Queue;

@@ -11,11 +11,11 @@ use super::body::{Body, Upload};
 use super::caller::{Caller, SentEvent, event};
 use super::failure::Failure;
 use super::{App, feedback, work};
-use crate::calibrate::Calibrator;
-use crate::decode::Usage;
-use crate::hash;
-use crate::revise::{Candidate, Case, Context, Generator, Outcome};
-use crate::score::Score;
+use crate::calibration::Calibrator;
+use crate::calibration::score::Score;
+use crate::engine::decode::Usage;
+use crate::search::{Candidate, Case, Context, Generator, Outcome};
+use crate::support::hash;
 
 const CASE_FIELDS: &[&str] = &[
     "code",

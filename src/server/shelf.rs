@@ -7,9 +7,9 @@ use std::sync::{Arc, Mutex};
 use std::time::SystemTime;
 use std::{fs, iter};
 
-use crate::calibrate::Calibrator;
-use crate::error::{Error, Result};
-use crate::trace::Trace;
+use crate::calibration::Calibrator;
+use crate::calibration::trace::Trace;
+use crate::support::error::{Error, Result};
 
 /// Changes whenever a file is rewritten or replaced.
 type Stamp = (SystemTime, u64, u64);

@@ -9,8 +9,8 @@ use reqwest::blocking::{Client, Response};
 use serde_json::{Value, json};
 
 use super::*;
-use crate::decode::scripted::Scripted;
-use crate::decode::{Forward, Observation, Pass, Passed, Summary};
+use crate::engine::decode::scripted::Scripted;
+use crate::engine::decode::{Forward, Observation, Pass, Passed, Summary};
 use crate::testing::{reviser_with, script};
 
 const FIXED: &str = "n = 2\n";
@@ -203,8 +203,12 @@ fn a_trace_without_scores_is_kept_out_of_the_store() {
     let (server, _) = start(&[], ServerOptions { store: Some(folder.path().join("store.db")), ..Default::default() });
     for (logprobs, is_kept) in [(None, false), (Some(vec![]), false), (Some(vec![-1.0]), true)] {
         let mut warnings = Vec::new();
-        let id =
-            feedback::keep(&server.app, &crate::trace::Trace { logprobs, ..Default::default() }, None, &mut warnings);
+        let id = feedback::keep(
+            &server.app,
+            &crate::calibration::trace::Trace { logprobs, ..Default::default() },
+            None,
+            &mut warnings,
+        );
         assert_eq!([id.is_some(), warnings.is_empty()], [is_kept; 2]);
     }
 }

@@ -13,8 +13,8 @@ use super::body::{Body, Upload};
 use super::caller::{self, Caller};
 use super::failure::Failure;
 use super::queue::permit;
-use crate::decode::{Interrupt, Usage};
-use crate::error::Error;
+use crate::engine::decode::{Interrupt, Usage};
+use crate::support::error::Error;
 
 /// How long a job has to notice its interrupt, before it is given up.
 const GRACE: Duration = Duration::from_secs(1);

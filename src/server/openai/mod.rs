@@ -18,9 +18,9 @@ use super::body::Upload;
 use super::caller::{Caller, SentEvent, event};
 use super::failure::Failure;
 use super::{App, work};
-use crate::complete::{Completer, Token};
-use crate::decode::Usage;
-use crate::revise::{self, Generator};
+use crate::engine::decode::Usage;
+use crate::search::{self, Generator};
+use crate::tasks::complete::{Completer, Token};
 use request::{ChatRequest, CompletionRequest, Order};
 use response::{Answer, Choice, Counts};
 
@@ -43,7 +43,7 @@ pub async fn completions(State(app): State<Arc<App>>, upload: Upload) -> Result<
 fn answer(app: &App, caller: &Caller, order: Order) -> Result<Usage, Failure> {
     let order = &order;
     let Generator::Local(local) = &app.reviser.generator else {
-        return Err(revise::needs_local_engine("this route").into());
+        return Err(search::needs_local_engine("this route").into());
     };
     let completer = Completer::new(&local.model, &order.request)?;
     let engine = local.engine(&app.reviser.options)?;

@@ -7,10 +7,10 @@ use serde::de::IgnoredAny;
 use serde_json::{Value, json};
 use utoipa::ToSchema;
 
-use crate::complete::{Prompt, Request};
-use crate::decode::Sampling;
+use crate::engine::decode::Sampling;
 use crate::server::body::Body;
 use crate::server::failure::Failure;
+use crate::tasks::complete::{Prompt, Request};
 
 /// For one prompt.
 const MOST_CHOICES: usize = 16;

@@ -8,9 +8,9 @@ use serde_json::{Map, Value};
 use utoipa::ToSchema;
 
 use super::request::Order;
-use crate::complete::{Completion, Token};
-use crate::decode::Usage;
-use crate::score::Scores;
+use crate::calibration::score::Scores;
+use crate::engine::decode::Usage;
+use crate::tasks::complete::{Completion, Token};
 
 #[derive(Clone, Serialize, ToSchema)]
 pub struct Answer {

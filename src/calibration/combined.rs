@@ -1,0 +1,82 @@
+//! One logistic regression over every feature that the rows have.
+
+use ndarray::Array2;
+use serde::{Deserialize, Serialize};
+
+use super::features::Feature;
+use super::sample::{self, Evidence, FOLDS, Sample};
+use super::{logistic, selection};
+
+/// Tried by cross-validation, strongest first: the scores are nearly collinear, and rows are often few.
+const PENALTIES: [f64; 3] = [100.0, 10.0, 1.0];
+/// In standard deviations. One wild feature must not carry a confidence to 0 or 1.
+const FURTHEST: f64 = 5.0;
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+struct Term {
+    feature: Feature,
+    center: f64,
+    scale: f64,
+    weight: f64,
+}
+
+impl Term {
+    fn input(&self, evidence: &Evidence) -> Option<f64> {
+        Some(((self.feature.of(evidence)? - self.center) / self.scale).clamp(-FURTHEST, FURTHEST))
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Combined {
+    terms: Vec<Term>,
+    intercept: f64,
+    penalty: f64,
+}
+
+impl Combined {
+    pub fn fit(samples: &[&Sample]) -> Result<Self, String> {
+        let folds = sample::deal(samples, FOLDS);
+        let error_with = |penalty: f64| {
+            let confidences = sample::out_of_fold(samples, &folds, |training| {
+                let (fitted, rate) = (Self::fit_with(training, penalty).ok(), sample::smoothed_rate(training));
+                move |sample: &Sample| {
+                    fitted.as_ref().and_then(|fitted| fitted.probability(&sample.evidence)).unwrap_or(rate)
+                }
+            });
+            (selection::brier(samples, &confidences), penalty)
+        };
+        let best = PENALTIES.map(error_with).into_iter().min_by(|a, b| a.0.total_cmp(&b.0));
+        Self::fit_with(samples, best.map_or(1.0, |(_, penalty)| penalty))
+    }
+
+    /// `None` if the row lacks a feature.
+    pub fn probability(&self, evidence: &Evidence) -> Option<f64> {
+        let terms = self.terms.iter().map(|term| Some(term.weight * term.input(evidence)?));
+        Some(logistic::sigmoid(terms.sum::<Option<f64>>()? + self.intercept))
+    }
+
+    pub fn features(&self) -> Vec<String> {
+        self.terms.iter().map(|term| crate::calibration::trace::stored_name(term.feature)).collect()
+    }
+
+    pub fn is_sound(&self) -> bool {
+        !self.terms.is_empty() && self.terms.iter().all(|term| term.scale > 0.0)
+    }
+
+    fn fit_with(samples: &[&Sample], penalty: f64) -> Result<Self, String> {
+        let term = |feature: Feature| {
+            let values: Vec<f64> = samples.iter().map(|sample| feature.of(&sample.evidence)).collect::<Option<_>>()?;
+            let (center, scale) = logistic::standardisation(&values, samples);
+            values.iter().any(|&value| value != values[0]).then_some(Term { feature, center, scale, weight: 0.0 })
+        };
+        let mut terms: Vec<Term> = Feature::all().filter_map(term).collect();
+        if terms.is_empty() {
+            return Err("no feature differs between the rows".into());
+        }
+        let input = |(row, column): (usize, usize)| terms[column].input(&samples[row].evidence).unwrap_or(f64::NAN);
+        let inputs = Array2::from_shape_fn((samples.len(), terms.len()), input);
+        let (weights, intercept) = logistic::fit(inputs, samples, penalty)?;
+        terms.iter_mut().zip(weights).for_each(|(term, weight)| term.weight = weight);
+        Ok(Self { terms, intercept, penalty })
+    }
+}

@@ -1,0 +1,142 @@
+//! What a combined calibrator reads from a row. Their names are stored in its file.
+
+use std::collections::HashSet;
+
+use serde::{Deserialize, Serialize};
+
+use super::sample::Evidence;
+use crate::calibration::score::Score;
+use crate::calibration::trace::Request;
+
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Feature {
+    /// Of the calibrated score, where that is a probability. It spreads out the crowded ends.
+    LogOdds,
+    /// The least and the mean probability of the tokens that differ from the input.
+    EditMin,
+    EditMean,
+    /// The whole reply's negative log-probability, and that of the tokens that it only copies.
+    LogSurprise,
+    LogCopySurprise,
+    /// The probability, summed over the reply, of tokens other than the chosen one and its rival. Guessing spreads it widely.
+    LogSpread,
+    LogEditSize,
+    LogRemoved,
+    /// The reply's length over the input's, and how far that is from 1 either way.
+    LogGrowth,
+    LogResize,
+    /// Of the words that the edit brings in or takes out, the share that the instruction names.
+    AddsNamedWords,
+    RemovesNamedWords,
+    LogLength,
+    LogRank,
+    IsBranch,
+    /// How far a branch's forced tokens fell short; 0 for a greedy answer.
+    BranchMargin,
+    /// Replies before this one that were no candidates.
+    LogWasted,
+    HasInstruction,
+    /// The program is known to fail a test.
+    HasFailure,
+    IsSpan,
+    BreaksSyntax,
+    #[serde(untagged)]
+    Score(Score),
+}
+
+const OF_EVERY_TOKEN: [Feature; 5] =
+    [Feature::EditMin, Feature::EditMean, Feature::LogSurprise, Feature::LogCopySurprise, Feature::LogSpread];
+
+impl Feature {
+    pub fn all() -> impl Iterator<Item = Self> {
+        let others = [
+            Self::LogOdds,
+            Self::EditMin,
+            Self::EditMean,
+            Self::LogSurprise,
+            Self::LogCopySurprise,
+            Self::LogSpread,
+            Self::LogEditSize,
+            Self::LogRemoved,
+            Self::LogGrowth,
+            Self::LogResize,
+            Self::AddsNamedWords,
+            Self::RemovesNamedWords,
+            Self::LogLength,
+            Self::LogRank,
+            Self::IsBranch,
+            Self::BranchMargin,
+            Self::LogWasted,
+            Self::HasInstruction,
+            Self::HasFailure,
+            Self::IsSpan,
+            Self::BreaksSyntax,
+        ];
+        Score::ALL.into_iter().map(Self::Score).chain(others)
+    }
+
+    /// `None` if the row lacks it.
+    pub fn of(self, evidence: &Evidence) -> Option<f64> {
+        let Some(index) = OF_EVERY_TOKEN.iter().position(|&feature| feature == self) else {
+            return self.compute(evidence);
+        };
+        // All of those need them, and rows with only a score should not pay for the memory.
+        evidence.trace.logprobs.as_ref()?;
+        evidence.token_features.get_or_init(|| OF_EVERY_TOKEN.map(|feature| feature.compute(evidence)).into())[index]
+    }
+
+    fn compute(self, evidence: &Evidence) -> Option<f64> {
+        let Evidence { trace, scores, score, .. } = evidence;
+        let edited = || {
+            let (edit, logprobs) = trace.edit.as_ref().zip(trace.logprobs.as_ref())?;
+            let probabilities: Vec<f64> =
+                edit.tokens.iter().filter_map(|&index| Some(logprobs.get(index)?.exp())).collect();
+            // An edit that only cuts the end off has no token of its own.
+            Some(if probabilities.is_empty() { vec![logprobs.last()?.exp()] } else { probabilities })
+        };
+        let log_surprise = |left_out: &[usize]| {
+            let left_out: HashSet<&usize> = left_out.iter().collect();
+            let kept = trace.logprobs.as_ref()?.iter().enumerate().filter(|(index, _)| !left_out.contains(index));
+            Some((-kept.map(|(_, logprob)| logprob).sum::<f64>()).clamp(1e-3, 1e9).ln())
+        };
+        let (edit, share) = (trace.edit.as_ref(), |part: usize, whole: usize| part as f64 / whole.max(1) as f64);
+        match self {
+            Self::LogSurprise => log_surprise(&[]),
+            Self::LogCopySurprise => log_surprise(&edit?.tokens),
+            Self::LogSpread => {
+                let pairs = trace.logprobs.as_ref()?.iter().zip(trace.rival_logprobs.as_ref()?);
+                let rest = pairs.map(|(own, &rival)| (1.0 - own.exp() - f64::from(rival).exp()).max(0.0));
+                Some((rest.sum::<f64>() + 1e-3).ln())
+            }
+            Self::LogGrowth => {
+                Some((trace.logprobs.as_ref()?.len() as f64).ln_1p() - (edit?.input_tokens as f64).ln_1p())
+            }
+            Self::LogResize => Self::LogGrowth.of(evidence).map(f64::abs),
+            Self::LogWasted => {
+                let earlier = trace.branch.map_or(0, |branch| branch.attempt);
+                Some((earlier.saturating_sub(trace.rank?.saturating_sub(1)) as f64).ln_1p())
+            }
+            Self::LogRemoved => Some((edit?.removed_tokens as f64).ln_1p()),
+            Self::AddsNamedWords => edit?.words.map(|words| share(words.added_named, words.added)),
+            Self::RemovesNamedWords => edit?.words.map(|words| share(words.removed_named, words.removed)),
+            Self::Score(name) => scores.get(name),
+            Self::LogOdds => (0.0..=1.0).contains(score).then(|| ((score + 1e-9) / (1.0 - score + 1e-9)).ln()),
+            Self::EditMin => edited().map(|probabilities| probabilities.into_iter().fold(1.0, f64::min)),
+            Self::EditMean => {
+                edited().map(|probabilities| probabilities.iter().sum::<f64>() / probabilities.len() as f64)
+            }
+            Self::LogEditSize => {
+                trace.edit.as_ref().map(|edit| (edit.added_tokens as f64 + edit.removed_tokens as f64).ln_1p())
+            }
+            Self::LogLength => trace.logprobs.as_ref().map(|logprobs| (logprobs.len() as f64).ln()),
+            Self::LogRank => trace.rank.map(|rank| (rank as f64).ln_1p()),
+            Self::IsBranch => Some(trace.branch.is_some().into()),
+            Self::BranchMargin => Some(trace.branch.map_or(0.0, |branch| branch.margin.into())),
+            Self::HasInstruction => Some((trace.request != Some(Request::NoInstruction)).into()),
+            Self::HasFailure => Some(matches!(trace.request, Some(Request::Failure | Request::FailureInLines)).into()),
+            Self::IsSpan => Some(matches!(trace.request, Some(Request::Lines | Request::FailureInLines)).into()),
+            Self::BreaksSyntax => Some(trace.edit.as_ref().is_some_and(|edit| edit.breaks_syntax()).into()),
+        }
+    }
+}

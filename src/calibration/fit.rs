@@ -1,0 +1,278 @@
+//! From labelled rows to a calibrator that knows its own out-of-fold figures.
+
+use std::collections::BTreeSet;
+use std::sync::Mutex;
+
+use super::calibrator::{FORMAT, Stored};
+use super::certificate::{self, Certificate, Split};
+use super::embeddings::Space;
+use super::local::{self, Backoff};
+use super::method::{Fitted, Forecast, Method, Plan, Route, probabilities};
+use super::platt::{Curve, Recipe};
+use super::sample::{self, FOLDS, Sample, Samples};
+use super::scope::{Experience, Scope};
+use super::{Calibrator, Evaluation, selection};
+use crate::calibration::score::Score;
+use crate::calibration::trace::{Label, Trace, Traces};
+use crate::support::error::{Error, Result};
+
+/// Below this, even a perfect calibrator shows an ECE near 0.1.
+const FEW_ROWS: usize = 100;
+/// Confidences this close together are one constant, for any practical purpose.
+const FLAT: f64 = 0.01;
+
+/// What to fit. Start from `FitOptions::default()`.
+#[derive(Debug, Clone, Default)]
+#[non_exhaustive]
+pub struct FitOptions {
+    /// By default, cross-validation chooses.
+    pub method: Method,
+    /// By default `min`, or the rows' own `score` where they have one.
+    pub score: Option<Score>,
+    /// By default the first that the rows have of `correct`, `checks_passed` and `exact_match`, or the commonest in a store.
+    pub label: Option<Label>,
+    /// Follow the paper: no standardising, and no shrinking of clusters' curves. `Auto` then means `Global`.
+    pub paper: bool,
+    /// What a local calibrator gives a row outside its clusters.
+    pub backoff: Backoff,
+    /// Certify an accept threshold for this precision, on half of the groups.
+    pub precision: Option<f64>,
+    /// By default made of the model, the task and the label.
+    pub name: Option<String>,
+    /// Never download the sentence embedder, in the fit or in the calibrator that it returns; use the cache alone.
+    pub offline: bool,
+}
+
+impl FitOptions {
+    pub(super) fn score_for(&self, traces: &Traces) -> Score {
+        self.score.unwrap_or(if any(traces, |trace| trace.score.is_some()) { Score::Given } else { Score::Min })
+    }
+
+    pub(super) fn label_for(&self, traces: &Traces) -> Label {
+        let mut usual = [Label::Correct, Label::ChecksPassed, Label::ExactMatch].into_iter();
+        // In a store, a few stray rows must not displace the label that most have.
+        let in_store = |label: &Label| {
+            traces.rows.iter().filter(|row| row.may_lack_label && row.trace.label(*label).is_some()).count()
+        };
+        let commonest = [Label::EditProgress].into_iter().chain(usual.clone().rev()).max_by_key(in_store);
+        let first = usual.find(|&label| any(traces, |trace| trace.label(label).is_some()));
+        let label = self.label.or(commonest.filter(|label| in_store(label) > 0)).or(first);
+        label.unwrap_or(if any(traces, |trace| trace.job.is_some()) { Label::ChecksPassed } else { Label::Correct })
+    }
+
+    pub(super) fn recipe(&self) -> Recipe {
+        if self.paper { Recipe::Paper } else { Recipe::Standardised }
+    }
+
+    /// Readies the samples for a local fit.
+    pub(super) fn local_plan(&self, set: &mut Samples) -> Result<Plan> {
+        let samples = set.all();
+        if let Some(stray) =
+            samples.iter().find(|sample| self.backoff == Backoff::Raw && !(0.0..=1.0).contains(&sample.evidence.score))
+        {
+            return Err(stray.row.error(format!(
+                "the score {} is no probability, so it cannot serve as the backoff",
+                stray.evidence.score
+            )));
+        }
+        let space = Space::shared_by(&samples)?;
+        if samples.len() >= local::FEWEST_ROWS {
+            set.embed(space, self.offline)?;
+        }
+        Ok(Plan::Local(space, self.backoff))
+    }
+
+    /// The methods to try, simplest first, and why `Auto` leaves one out.
+    fn plans(&self, set: &mut Samples) -> Result<(Vec<Plan>, Option<String>)> {
+        if self.backoff == Backoff::Raw && ![Method::Local, Method::Auto].contains(&self.method) {
+            return Err(Error::Input(format!("only a local calibrator backs off, not a {} one", self.method)));
+        }
+        Ok(match self.method {
+            Method::Auto if self.paper => (vec![Plan::Global], None),
+            Method::Global => (vec![Plan::Global], None),
+            Method::Combined if self.paper => {
+                return Err(Error::Input("the paper has no combined method; drop --paper".into()));
+            }
+            Method::Combined => (vec![Plan::Combined], None),
+            Method::Local => (vec![self.local_plan(set)?], None),
+            Method::Auto if set.all().len() < local::FEWEST_ROWS => {
+                (vec![Plan::Global, Plan::Combined], Some(format!("two clusters need {} rows", local::FEWEST_ROWS)))
+            }
+            Method::Auto => match self.local_plan(set) {
+                Ok(local) => (vec![Plan::Global, Plan::Combined, local], None),
+                Err(Error::Row { reason, .. }) => (vec![Plan::Global, Plan::Combined], Some(reason)),
+                Err(error) => (vec![Plan::Global, Plan::Combined], Some(error.to_string())),
+            },
+        })
+    }
+}
+
+fn any(traces: &Traces, has: impl Fn(&Trace) -> bool) -> bool {
+    traces.rows.iter().any(|row| has(&row.trace))
+}
+
+impl Calibrator {
+    /// Fits on the changed revisions among `traces`. Rows with only `text` may need the sentence embedder, a download of 90 MB.
+    pub fn fit(traces: &Traces, options: &FitOptions) -> Result<Self> {
+        if let Some(precision) = options.precision.filter(|precision| !(0.0 < *precision && *precision < 1.0)) {
+            return Err(Error::Input(format!(
+                "a precision of {precision} cannot be certified; it must lie strictly between 0 and 1"
+            )));
+        }
+        let (score, label, recipe) = (options.score_for(traces), options.label_for(traces), options.recipe());
+        let mut set = Samples::collect(traces, score, label)?;
+        let valid_for = Scope::shared_by(&set.all())?;
+        if valid_for.task.is_none() && set.all().iter().any(|sample| sample.row.trace.task.is_some()) {
+            set.remarks
+                .insert("the rows differ in `task`, and are fitted together; --where task=NAME chooses one".into());
+        }
+        // Refused before any text is embedded.
+        Curve::fit(&set.all(), recipe).map_err(Error::Fit)?;
+        if options.precision.is_some() {
+            set.make_independent()?;
+        }
+        let (plans, untried) = options.plans(&mut set)?;
+        let all = set.all();
+
+        let (certified, certificate) =
+            options.precision.map(|precision| certify(&all, &plans, recipe, precision)).unzip();
+        let fit = match certified.flatten() {
+            Some(frozen) => frozen,
+            None => Fit::new(all.clone(), &plans, recipe).map_err(Error::Fit)?,
+        };
+        let untried = untried.map_or(String::new(), |reason| format!(" Local was not tried: {reason}."));
+        Ok(Self(Stored {
+            format: FORMAT,
+            name: options.name.clone().unwrap_or_else(|| default_name(&valid_for, label)),
+            valid_for,
+            label,
+            score,
+            choice: fit.choice.as_ref().map(|choice| format!("{choice}{untried}")),
+            certificate,
+            cross_validation: fit.figures(label, &set),
+            method: fit.fitted,
+            fitted_on: Experience::of(&all),
+            offline: options.offline,
+        }))
+    }
+}
+
+/// The certificate, and the fit that it vouches for. Without one there is nothing to keep frozen, and all rows can be fitted.
+pub(super) fn certify<'a>(
+    all: &[&'a Sample<'a>],
+    plans: &[Plan],
+    recipe: Recipe,
+    precision: f64,
+) -> (Option<Fit<'a>>, Certificate) {
+    let Split { training, reserved, drawn } = certificate::reserve(all);
+    let fit = Fit::new(training.clone(), plans, recipe).ok();
+    let judge = |sample: &&Sample| {
+        sample.observed(fit.as_ref().map_or(0.0, |fit| fit.fitted.predict(&sample.evidence).probability))
+    };
+    let [drawn, reserved] = [drawn, reserved].map(|samples| samples.iter().map(judge).collect::<Vec<_>>());
+    let expected = fit.as_ref().map_or(Vec::new(), |fit| probabilities(&fit.out_of_fold));
+    let certificate = Certificate::test(precision, &training, &expected, &drawn, &reserved);
+    (fit.filter(|_| certificate.threshold.is_some()), certificate)
+}
+
+pub(super) struct Fit<'a> {
+    samples: Vec<&'a Sample<'a>>,
+    pub fitted: Fitted,
+    /// Each made without the sample's group: the fit, its settings and the choice of method.
+    out_of_fold: Vec<Forecast>,
+    choice: Option<String>,
+    warnings: Vec<String>,
+}
+
+impl<'a> Fit<'a> {
+    fn new(samples: Vec<&'a Sample<'a>>, plans: &[Plan], recipe: Recipe) -> Result<Self, String> {
+        let folds = sample::deal(&samples, FOLDS);
+        let warnings = Mutex::new(BTreeSet::new());
+        let cross_validate = |plan: &Plan| {
+            sample::out_of_fold(&samples, &folds, |training| {
+                let (fitted, rate) = (plan.fit(training, recipe), sample::smoothed_rate(training));
+                if let Err(reason) = &fitted {
+                    let reason = if training.is_empty() { "all rows are in one group" } else { reason };
+                    warnings
+                        .lock()
+                        .expect("no holder panics")
+                        .insert(format!("a fold of the cross-validation backed off to its base rate: {reason}"));
+                }
+                move |sample: &Sample| {
+                    fitted
+                        .as_ref()
+                        .map_or(Forecast::new(rate, Route::Backoff), |fitted| fitted.predict(&sample.evidence))
+                }
+            })
+        };
+        let forecasts: Vec<Vec<Forecast>> = plans.iter().map(cross_validate).collect();
+        let warnings = warnings.into_inner().expect("no holder panics").into_iter().collect();
+
+        let confidences: Vec<Vec<f64>> = forecasts.iter().map(|forecasts| probabilities(forecasts)).collect();
+        let mut fitted = plans[selection::choose(&samples, &confidences)].fit(&samples, recipe)?;
+        // Clusters may win in some folds and not be found in the whole. What is left is the global fit.
+        let lost_clusters = plans.len() > 1 && fitted.local().is_some_and(|local| local.clusters().is_none());
+        if lost_clusters {
+            fitted = Plan::Global.fit(&samples, recipe)?;
+        }
+        let winners = selection::choose_out_of_fold(&samples, &folds, &confidences);
+        let scores = plans
+            .iter()
+            .zip(&confidences)
+            .map(|(plan, own)| format!("{} {:.4}", plan.method(), selection::brier(&samples, own)));
+        let reason = if lost_clusters {
+            "Local's clusters did not hold on all the rows"
+        } else {
+            "A more complex method must win by more than one standard error"
+        };
+        let choice = format!(
+            "Chose {}. Brier scores out of fold: {}. {reason}.",
+            fitted.method(),
+            scores.collect::<Vec<_>>().join(", ")
+        );
+        let out_of_fold = winners.into_iter().enumerate().map(|(index, winner)| forecasts[winner][index]).collect();
+        Ok(Self { fitted, samples, out_of_fold, choice: (plans.len() > 1).then_some(choice), warnings })
+    }
+
+    /// Judged on the middle nine tenths, since one wild score can flatten the curve for all other rows.
+    fn flatness(&self) -> Option<String> {
+        let mut rows: Vec<_> =
+            self.samples.iter().map(|sample| (self.fitted.predict(&sample.evidence).probability, sample)).collect();
+        rows.sort_by(|a, b| a.0.total_cmp(&b.0));
+        let (tail, (middle, typical)) = (rows.len() / 20, rows[rows.len() / 2]);
+        if rows[rows.len() - 1 - tail].0 - rows[tail].0 >= FLAT {
+            return None;
+        }
+        let distance = |sample: &Sample| (sample.evidence.score - typical.evidence.score).abs();
+        let wildest = self.samples.iter().max_by(|a, b| distance(a).total_cmp(&distance(b)))?;
+        let suspect = wildest.row.error(format!("{:?}", wildest.evidence.score));
+        Some(format!(
+            "the curve is flat: nearly every row gets about {middle:.2}. An outlier can cause this; the furthest score is in {suspect}"
+        ))
+    }
+
+    fn figures(&self, label: Label, set: &Samples) -> Evaluation {
+        let mut figures = Evaluation::new(label, &self.samples, &probabilities(&self.out_of_fold), None);
+        (figures.left_out, figures.warnings) = (set.left_out.clone(), self.warnings.clone());
+        figures.warnings.extend(set.remarks.iter().cloned());
+        if self.fitted.local().is_some_and(|local| local.clusters().is_none()) {
+            figures.warnings.push(self.fitted.describe());
+        }
+        if self.samples.len() < FEW_ROWS {
+            figures
+                .warnings
+                .push(format!("only {} rows were fitted, so the confidences are rough", self.samples.len()));
+        }
+        figures.warnings.extend(self.flatness());
+        if figures.skill.is_some_and(|skill| skill <= 0.0) {
+            figures.warnings.push("out of fold, this does no better than always giving the base rate".into());
+        }
+        figures
+    }
+}
+
+fn default_name(scope: &Scope, label: Label) -> String {
+    let model = scope.provenance.as_ref().and_then(|provenance| provenance.model.rsplit('/').next());
+    let parts = [model.unwrap_or("custom"), scope.task.as_deref().unwrap_or("rows"), &label.to_string()];
+    parts.join("-").to_lowercase()
+}

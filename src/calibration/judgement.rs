@@ -1,0 +1,129 @@
+//! What a calibrator says of one revision.
+
+use std::fmt;
+
+use serde::Serialize;
+use utoipa::ToSchema;
+
+use super::Certificate;
+use crate::calibration::score::Scores;
+use crate::calibration::trace::{self, Label, Trace};
+use crate::support::error::{Error, Result};
+
+/// The probability that a revision is correct. Only a calibrator makes one, so a raw score cannot pose as one.
+#[derive(Debug, Clone, Copy, PartialEq, PartialOrd, Serialize, ToSchema)]
+pub struct Confidence(pub(super) f64);
+
+impl Confidence {
+    /// From 0 to 1.
+    pub fn probability(self) -> f64 {
+        self.0
+    }
+}
+
+/// What to do with a revision, by the [`Cutoffs`].
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Decision {
+    /// The confidence reaches the certified threshold, or the cut-off for accepting.
+    Accept,
+    /// Neither of the others.
+    Review,
+    /// The confidence is under the cut-off for rejecting, or the revision is no real change.
+    Reject,
+}
+
+impl fmt::Display for Decision {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        formatter.pad(&trace::stored_name(self))
+    }
+}
+
+/// The confidences that part the three decisions.
+///
+/// By default, reject under 0.1, and accept from the calibrator's certified threshold or, where none was asked for, from 0.9.
+#[derive(Debug, Clone, Copy, Default, PartialEq)]
+pub struct Cutoffs {
+    reject_under: Option<f64>,
+    accept_from: Option<f64>,
+}
+
+impl Cutoffs {
+    /// `None` keeps a default.
+    pub fn new(reject_under: Option<f64>, accept_from: Option<f64>) -> Result<Self> {
+        let (low, high) = (reject_under.unwrap_or(0.0), accept_from.unwrap_or(1.0));
+        if 0.0 <= low && low <= high && high <= 1.0 {
+            return Ok(Self { reject_under, accept_from });
+        }
+        Err(Error::Input(format!("cannot reject under {low} and accept from {high}: they must rise within 0 to 1")))
+    }
+
+    pub(super) fn decide(self, Confidence(confidence): Confidence, certificate: Option<&Certificate>) -> Decision {
+        let by_calibrator = certificate.map_or(0.9, |certificate| certificate.threshold.unwrap_or(f64::INFINITY));
+        let accept_from = self.accept_from.unwrap_or(by_calibrator);
+        if confidence < self.reject_under.unwrap_or(accept_from.min(0.1)) {
+            Decision::Reject
+        } else if confidence >= accept_from {
+            Decision::Accept
+        } else {
+            Decision::Review
+        }
+    }
+
+    /// A guarantee holds for exactly the rows above its threshold, so a cut-off that alters that set voids it.
+    pub(super) fn are_certified_by(self, certificate: Option<&Certificate>) -> bool {
+        let threshold = certificate.and_then(|certificate| certificate.threshold);
+        self.accept_from.is_none() && threshold.is_some_and(|threshold| self.reject_under.unwrap_or(0.0) <= threshold)
+    }
+}
+
+/// Where a confidence came from.
+#[derive(Debug, Clone, PartialEq, Serialize, ToSchema)]
+#[non_exhaustive]
+pub struct CalibratorUsed {
+    /// The calibrator's own.
+    pub name: String,
+    /// What the confidence is the probability of.
+    pub label: Label,
+    /// `global`, `cluster N` or `backoff`.
+    pub route: String,
+    /// Whether `accept` comes with a guaranteed precision, rather than from a plain cut-off.
+    pub certified: bool,
+}
+
+/// One row, through a calibrator.
+#[derive(Debug, Clone, PartialEq, Serialize, ToSchema)]
+#[non_exhaustive]
+pub struct Judgement {
+    /// The row's own, or else its place in its file, from 1.
+    pub id: Option<String>,
+    /// Tells a case's candidates apart, where it has several.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub rank: Option<usize>,
+    /// Raw, and so no probabilities of being correct.
+    #[schema(value_type = std::collections::BTreeMap<String, f64>)]
+    pub scores: Scores,
+    /// `None` unless the revision's status is `changed` and it has scores: calibrators are fitted on no others.
+    pub confidence: Option<Confidence>,
+    /// `None` without a calibrator.
+    pub decision: Option<Decision>,
+    /// The one that judged the row, if any did.
+    pub calibrator: Option<CalibratorUsed>,
+    /// Why there is no confidence, or why it may be off.
+    pub warnings: Vec<String>,
+}
+
+impl Judgement {
+    pub(crate) fn uncalibrated(trace: &Trace) -> Self {
+        let (id, scores) = (trace.id.clone(), Scores::of(trace));
+        Self {
+            id,
+            rank: trace.candidates.and(trace.rank),
+            scores,
+            confidence: None,
+            decision: None,
+            calibrator: None,
+            warnings: Vec::new(),
+        }
+    }
+}

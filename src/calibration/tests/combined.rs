@@ -1,0 +1,98 @@
+use rand::{Rng, SeedableRng};
+use rand_chacha::ChaCha8Rng;
+
+use super::*;
+use crate::calibration::features::Feature;
+use crate::calibration::sample::Evidence;
+
+/// The weakest token is noise. What tells is the edit's own token, and whether the result parses.
+fn edits(seed: u64) -> Vec<Value> {
+    let mut random = ChaCha8Rng::seed_from_u64(seed);
+    let row = |_| {
+        let (weakest, edited, parses) =
+            (random.random_range(0.01..0.3_f64), random.random_range(0.3..1.0_f64), random.random_bool(0.8));
+        json!({
+            "logprobs": [weakest.ln(), edited.ln(), 0.0], "correct": parses && random.random_bool(edited * edited),
+            "edit": { "tokens": [1], "input_tokens": 3, "removed_tokens": 1, "added_tokens": 1, "parses": parses, "input_parses": true },
+        })
+    };
+    (0..400).map(row).collect()
+}
+
+#[test]
+fn auto_combines_features_where_one_score_is_blind() {
+    let (training, test) = (rows(edits(1)), rows(edits(2)));
+    let calibrator = Calibrator::fit(&training, &FitOptions::default()).unwrap();
+    let choice = calibrator.choice().unwrap();
+    assert!(choice.starts_with("Chose combined.") && choice.contains("Local was not tried"), "{choice}");
+    let skill = |calibrator: &Calibrator| calibrator.evaluate(&test).unwrap().skill.unwrap();
+    assert!(skill(&calibrator) > 0.25 && skill(&fit(&training, false).unwrap()) < 0.02);
+
+    let bare = calibrator.apply(&rows([json!({ "logprobs": [-2] })]), Cutoffs::default()).unwrap().remove(0);
+    assert!(bare.calibrator.unwrap().route == "backoff" && bare.warnings[0].contains("lacks a feature"));
+}
+
+#[test]
+fn an_edit_of_what_the_instruction_names_can_be_told_from_another() {
+    for named in ["added_named", "removed_named"] {
+        let row = |(index, mut row): (usize, Value)| {
+            row["edit"]["words"] = json!({ "added": 2, "added_named": 0, "removed": 2, "removed_named": 0 });
+            (row["edit"]["words"][named], row["correct"]) = (json!(index % 2), json!(index % 2 == 1));
+            row
+        };
+        let calibrator = Calibrator::fit(&rows(edits(1).into_iter().enumerate().map(row)), &FitOptions::default());
+        assert!(calibrator.unwrap().cross_validation().skill > Some(0.9), "{named}");
+    }
+}
+
+#[test]
+fn spread_growth_and_waste_are_as_worked_out_by_hand() {
+    let traces = rows([json!({
+        "logprobs": [0.5_f64.ln(), 0.6_f64.ln()], "rival_logprobs": [0.2_f64.ln(), 0.3_f64.ln()],
+        "edit": { "tokens": [], "input_tokens": 5, "removed_tokens": 3, "added_tokens": 0 },
+        "rank": 2, "branch": { "token": 0, "margin": 1, "attempt": 4 },
+    })]);
+    let evidence = Evidence::new(&traces.rows[0].trace, Score::Min).unwrap();
+    let features = [Feature::LogSpread, Feature::LogGrowth, Feature::LogResize, Feature::LogWasted];
+    // The greedy reply and three branches came first, and one of those four was a candidate.
+    let expected = [0.401, 3.0 / 6.0, 6.0 / 3.0, 1.0 + 3.0];
+    assert_close(features.map(|feature| feature.of(&evidence).unwrap().exp()), &expected, 1e-6, "features");
+}
+
+#[test]
+fn a_combined_fit_agrees_with_scikit_learn() {
+    for expected in oracle() {
+        let traces = scored(&expected.scores, &expected.labels);
+        let calibrator =
+            Calibrator::fit(&traces, &FitOptions { method: Method::Combined, ..FitOptions::default() }).unwrap();
+        let penalty = json!(calibrator.0.method)["combined"]["regression"]["penalty"].to_string();
+        assert_close(confidences(&calibrator, &traces), &expected.combined[&penalty], 1e-3, &expected.name);
+    }
+}
+
+proptest! {
+    #![proptest_config(seeded(150))]
+
+    /// Few rows, few groups, ties and absurd magnitudes.
+    #[test]
+    fn degenerate_rows_give_a_sound_fit_or_a_refusal(
+        values in prop::collection::vec((prop::sample::select(&[0.0, 1.0, 0.5, 1e-300, -1e300, 1.7e308, 5e-324, 1.0 + f64::EPSILON]), any::<bool>(), 0..3), 1..12),
+        method in prop::sample::select(&[Method::Auto, Method::Global, Method::Combined, Method::Local]),
+        precision in prop::option::of(Just(0.8)),
+    ) {
+        let traces = rows(values.iter().map(|(score, correct, group)| json!({ "score": score, "correct": correct, "group": group, "embedding": [group] })));
+        match Calibrator::fit(&traces, &FitOptions { method, precision, ..FitOptions::default() }) {
+            Err(error) => prop_assert!(["same label", "same score", "rescale"].iter().any(|cause| error.to_string().contains(cause)), "{error}"),
+            Ok(calibrator) => {
+                let folder = tempfile::tempdir().unwrap();
+                calibrator.save(folder.path().join("saved")).unwrap();
+                let loaded = Calibrator::load(folder.path().join("saved")).unwrap();
+                loaded.evaluate_with_report(&traces, folder.path().join("page")).unwrap();
+                let confidences = confidences(&loaded, &traces);
+                prop_assert!(confidences.iter().all(|confidence| (0.0..=1.0).contains(confidence)));
+                let is_flat = confidences.iter().all(|confidence| (confidence - confidences[0]).abs() < 1e-6);
+                prop_assert!(!is_flat || loaded.cross_validation().warnings.iter().any(|warning| warning.contains("flat")));
+            }
+        }
+    }
+}

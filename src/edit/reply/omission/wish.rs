@@ -1,0 +1,148 @@
+//! What an instruction asks to have deleted. Structure shows that code is gone; only this can excuse it.
+
+use std::collections::HashSet;
+use std::sync::LazyLock;
+
+use regex::Regex;
+
+use crate::edit::source::words;
+
+/// What follows one of these is to go.
+const VERBS: &str = "remove removing delete deleting drop dropping strip eliminate erase rid prune discard omit \
+                     inline merge combine deduplicate dedupe replace move kill";
+/// After "is" or its kin, one of these says that what stands before is to go. Before a noun, that the noun is.
+const STATES: &str = "removed deleted dropped inlined unused dead obsolete redundant unnecessary unneeded useless \
+                      duplicate duplicated deprecated leftover";
+/// These say the same once they are denied, or put in a question.
+const NEEDS: &str = "need needed used necessary required useful";
+const DENIALS: &str = "not no never without t dont nothing";
+const COPULAS: &str = "is are be was were s seems looks isn aren";
+/// These name where a thing is, or start another request.
+const BREAKS: &str = "from in inside within of to into with by at after before so but then because since which that \
+                      fix keep make add change update use leave except";
+const FILLERS: &str =
+    "the a an all any and or this these that it its please we you can should be is are also line lines code";
+const DEFINITIONS: &str = "function functions method methods class classes helper helpers definition definitions \
+                           test tests code duplicate duplicates this these it";
+
+static CLAUSE_END: LazyLock<Regex> = LazyLock::new(|| pattern(r"[;\n?!]|[.:](\s|$)"));
+static WORD: LazyLock<Regex> = LazyLock::new(|| pattern(r"(\.?)(\w+)(\(?)"));
+static ALL_OTHERS: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(
+        r"(?i)\b(keep only|only keep|(remove|delete|drop) (the other|all other|(all|every\w*)( \w+){0,2} (except|but|other than)))",
+    )
+});
+
+fn pattern(text: &str) -> Regex {
+    Regex::new(text).expect("the pattern is valid")
+}
+
+fn is_among(word: &str, list: &str) -> bool {
+    list.split_whitespace().any(|own| own.eq_ignore_ascii_case(word))
+}
+
+pub struct Wish<'a> {
+    instruction: &'a str,
+    words: HashSet<&'a str>,
+    /// The words for what is to go.
+    objects: HashSet<&'a str>,
+    /// Anything at all is to go.
+    pub deletes: bool,
+}
+
+impl<'a> Wish<'a> {
+    pub fn read(instruction: &'a str) -> Self {
+        let mut wish =
+            Self { instruction, words: words(instruction).collect(), objects: HashSet::new(), deletes: false };
+        let mut start = 0;
+        for end in CLAUSE_END.find_iter(instruction).map(|end| end.end()).chain([instruction.len()]) {
+            wish.read_clause(&instruction[start..end]);
+            start = end;
+        }
+        wish
+    }
+
+    fn read_clause(&mut self, clause: &'a str) {
+        let mut earlier: Vec<&str> = Vec::new();
+        let mut subject: Vec<&str> = Vec::new();
+        let mut is_object = false;
+        let mut is_place = false;
+        for found in WORD.captures_iter(clause) {
+            let word = found.get(2).map_or("", |word| word.as_str());
+            // `items.remove(x)` asks for nothing.
+            let is_english = found[1].is_empty() && found[3].is_empty();
+            let follows = |list: &str| earlier.iter().rev().take(3).any(|word| is_among(word, list));
+            let is_verb = is_english && is_among(word, VERBS) && !follows(DENIALS);
+            let is_doubted = (follows(DENIALS) || clause.ends_with('?')) && is_among(word, NEEDS);
+            let is_state = is_english && (is_doubted || (is_among(word, STATES) && !follows(DENIALS)));
+            if is_state && follows(COPULAS) {
+                self.objects.extend(subject.drain(..));
+            }
+            if is_verb || is_state {
+                self.deletes = true;
+                is_object = true;
+            } else if is_english && is_among(word, BREAKS) {
+                is_object &= earlier.last().is_some_and(|last| last.eq_ignore_ascii_case("rid"));
+                is_place = true;
+            } else if is_object {
+                self.objects.insert(word);
+            } else if !is_place {
+                subject.push(word);
+            }
+            earlier.push(word);
+        }
+    }
+
+    pub fn deletes_name(&self, name: &str) -> bool {
+        words(name).last().is_some_and(|word| self.objects.contains(word))
+    }
+
+    pub fn mentions(&self, name: &str) -> bool {
+        // A function may be called `a` or `fix`, and the instruction may merely be English.
+        let is_plain_word = |word: &str| is_among(word, FILLERS) || is_among(word, BREAKS);
+        words(name).last().is_some_and(|word| self.words.contains(word) && !is_plain_word(word))
+    }
+
+    /// As in "remove the unused helpers".
+    pub fn deletes_some_definitions(&self) -> bool {
+        self.objects.iter().any(|word| is_among(word, DEFINITIONS))
+    }
+
+    /// As in "keep only `parse`".
+    pub fn deletes_all_others(&self) -> bool {
+        ALL_OTHERS.is_match(self.instruction)
+    }
+
+    /// Whether `code` has a word for what is to go, as `print(x)` has for "remove the prints".
+    pub fn deletes_code(&self, code: &str) -> bool {
+        let code = code.to_lowercase();
+        self.objects.iter().filter(|word| !is_among(word, FILLERS)).any(|word| {
+            let word = word.to_lowercase();
+            let stem = word.trim_end_matches("ging").trim_end_matches("ing").trim_end_matches('s');
+            if stem.len() < 3 { words(&code).any(|own| own == word) } else { code.contains(stem) }
+        })
+    }
+
+    pub fn adds(&self) -> bool {
+        self.has_any("add create write implement introduce new")
+    }
+
+    pub fn renames(&self) -> bool {
+        self.has_any("rename renamed name names naming named call called typo spelling camelcase snake_case")
+    }
+
+    /// A shorter text is what these ask for.
+    pub fn condenses(&self) -> bool {
+        self.has_any(
+            "simplify simpler simplified rewrite refactor shorten shorter condense summarize summarise concise",
+        )
+    }
+
+    pub fn concerns_comments(&self) -> bool {
+        self.has_any("comment comments docstring doc docs documentation header license licence copyright shebang")
+    }
+
+    fn has_any(&self, list: &str) -> bool {
+        self.words.iter().any(|word| is_among(word, list))
+    }
+}

@@ -1,0 +1,92 @@
+//! Finding a function by its name.
+
+use std::ops::Range;
+
+use tree_sitter::Node;
+
+use super::nodes::{body_of, decorated_lines, is_anonymous, is_docstring, lines_of, name_of};
+use super::{Language, LineSpan, Source};
+use crate::support::error::{Error, Result};
+
+/// Lines are counted from 0.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Function {
+    /// With the names of what encloses it, joined by dots.
+    pub name: String,
+    /// With its decorators and attributes.
+    pub lines: Range<usize>,
+    /// Its statements, after any docstring. `None` unless they have lines to themselves.
+    pub body: Option<Range<usize>>,
+    /// It has its name only from a key or an assignment.
+    is_anonymous: bool,
+}
+
+impl Function {
+    /// `name` may be qualified, as in `Stack.pop` or `Stack::pop`.
+    pub fn find(language: &Language, code: &str, name: &str) -> Result<Self> {
+        let (all, name) = (Self::all(language, code)?, name.trim().replace("::", "."));
+        let suffix = format!(".{name}");
+        let distance = |one: &Self| {
+            (one.name == name || one.name.ends_with(&suffix)).then_some((one.is_anonymous, one.name != name))
+        };
+        let nearest = all.iter().filter_map(distance).min();
+        let found: Vec<&Self> = all.iter().filter(|one| nearest.is_some() && distance(one) == nearest).collect();
+        let listed = |functions: &[&Self]| {
+            let named =
+                functions.iter().take(12).map(|one| format!("`{}` ({})", one.name, LineSpan::of(one.lines.clone())));
+            named.collect::<Vec<_>>().join(", ")
+        };
+        match found[..] {
+            [only] => Ok(only.clone()),
+            [] if all.is_empty() => Err(Error::Input(format!(
+                "there is no function `{name}`, nor any other; if a macro hides it, use --lines"
+            ))),
+            [] => Err(Error::Input(format!(
+                "there is no function `{name}`; some that exist:\n{}",
+                listed(&all.iter().collect::<Vec<_>>())
+            ))),
+            [first, ..] if found.iter().all(|other| other.name == first.name) => {
+                Err(Error::Input(format!("`{name}` could be any of these; use --lines:\n{}", listed(&found))))
+            }
+            _ => Err(Error::Input(format!(
+                "`{name}` could be any of these; qualify it, or use --lines:\n{}",
+                listed(&found)
+            ))),
+        }
+    }
+
+    /// In the order of their first lines.
+    pub fn all(language: &Language, code: &str) -> Result<Vec<Self>> {
+        let text = Source::new(code).clean_whole();
+        let tree = language.parse(&text, &|| false).ok_or_else(|| {
+            Error::Input(match language.name() {
+                "" => "the language is not known, so functions cannot be found; use --language or --lines".into(),
+                name => format!("functions cannot be found in the language `{name}`; use --lines"),
+            })
+        })?;
+        let (mut functions, mut pending) = (Vec::new(), vec![(tree.root_node(), String::new())]);
+        while let Some((node, mut scope)) = pending.pop() {
+            if let Some(own) = name_of(node) {
+                let own = text[own.byte_range()].split('<').next().unwrap_or_default().replace("::", ".");
+                let name = format!("{scope}{own}");
+                scope = format!("{name}.");
+                if let Some(body) = body_of(node) {
+                    let body = statement_lines(body, &text);
+                    functions.push(Self { name, lines: decorated_lines(node), body, is_anonymous: is_anonymous(node) });
+                }
+            }
+            let children: Vec<_> = node.named_children(&mut node.walk()).collect();
+            pending.extend(children.into_iter().rev().map(|child| (child, scope.clone())));
+        }
+        Ok(functions)
+    }
+}
+
+fn statement_lines(body: Node, text: &str) -> Option<Range<usize>> {
+    let children: Vec<Node> = body.named_children(&mut body.walk()).collect();
+    let statements = &children[usize::from(is_docstring(*children.first()?))..];
+    let (first, last) = (statements.first()?, statements.last()?);
+    let before = &text[first.start_byte() - first.start_position().column..first.start_byte()];
+    let closes_on_last_line = text[body.byte_range()].starts_with('{') && lines_of(*last).end == lines_of(body).end;
+    (before.trim().is_empty() && !closes_on_last_line).then(|| lines_of(*first).start..lines_of(*last).end)
+}

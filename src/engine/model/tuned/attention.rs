@@ -1,0 +1,173 @@
+//! Causal attention, on the same tile kernel as the weights.
+//!
+//! A *line* is one query head of one row. Those that share a key-value head go through the kernel together.
+
+use std::ops::Range;
+
+use super::cache::{Cache, PAGE_POSITIONS};
+use super::kernel::{Kernel, Prefetch, Rows};
+use super::rowwise;
+use super::threads::{self, Output};
+use super::vector::{LANES, Lanes};
+use super::weights::Floats;
+use crate::engine::model::backend::Window;
+use crate::engine::model::rotary::Rotary;
+
+/// A block of lines reuses each panel while it is in the first-level cache. More would push their scores out of the second.
+const MOST_BLOCK_LINES: usize = 24;
+/// Blocks are smaller where each thread would otherwise get fewer than this.
+const BLOCKS_PER_THREAD: usize = 4;
+
+/// See [`crate::engine::model::backend::Backend::attend`].
+pub fn attend(
+    kernel: Kernel,
+    cache: &mut Cache,
+    qkv: &[f32],
+    window: &Window,
+    rotary: &Rotary,
+) -> (Vec<f32>, Vec<Vec<f32>>) {
+    let (heads, rows) = (window.heads, qkv.len() / window.heads.qkv_width());
+    let queries = store(cache, qkv, window, rotary);
+    let reply = (window.position + rows).saturating_sub(window.reply_start);
+    let (mixed, on_reply) = (Output::new(queries.len()), Output::new(window.observed * heads.query * reply));
+    let layer = Layer { kernel, cache, window, rows, reply, queries, mixed, on_reply };
+
+    let (lines, tile) = (rows * layer.group(), kernel.tile_rows());
+    let fair = lines.div_ceil(tile) * heads.key_value / (BLOCKS_PER_THREAD * rayon::current_num_threads());
+    let size = fair.clamp(1, MOST_BLOCK_LINES / tile) * tile;
+    let blocks = lines.div_ceil(size);
+    threads::each(heads.key_value * blocks, Scratch::default, |scratch, index| {
+        let first = index % blocks * size;
+        layer.attend(scratch, index / blocks, first..lines.min(first + size));
+    });
+
+    // SAFETY: the blocks cover every line.
+    let (mixed, on_reply) = unsafe { (layer.mixed.finish(), layer.on_reply.finish()) };
+    let mean = |row: usize| {
+        let mut mean = vec![0.0; (reply + row + 1).saturating_sub(window.observed)];
+        for head in 0..heads.query {
+            mean.iter_mut().zip(&on_reply[(row * heads.query + head) * reply..]).for_each(|(sum, own)| *sum += own);
+        }
+        mean.iter_mut().for_each(|sum| *sum /= heads.query as f32);
+        mean
+    };
+    (mixed, (0..window.observed).map(mean).collect())
+}
+
+/// Caches the keys and values, and returns the queries as `[kv heads, lines, head size]`.
+fn store(cache: &mut Cache, qkv: &[f32], window: &Window, rotary: &Rotary) -> Vec<f32> {
+    let (heads, rows) = (window.heads, qkv.chunks(window.heads.qkv_width()).enumerate());
+    let (width, mut keys) = (heads.query_width() / heads.key_value, Vec::new());
+    cache.roll_back(window.position);
+    for (row, own) in rows.clone() {
+        let (unrotated, values) = own[heads.query_width()..].split_at(heads.key_value * heads.size);
+        unrotated.clone_into(&mut keys);
+        keys.chunks_mut(heads.size).for_each(|head| rotary.rotate(row, head));
+        cache.store(heads, window.position + row, &keys, values);
+    }
+    let (mut queries, scale) = (Vec::with_capacity(rows.len() * heads.query_width()), 1.0 / (heads.size as f32).sqrt());
+    for head in 0..heads.key_value {
+        for (row, own) in rows.clone() {
+            let start = queries.len();
+            queries.extend_from_slice(&own[head * width..][..width]);
+            queries[start..].chunks_mut(heads.size).for_each(|head| rotary.rotate(row, head));
+            queries[start..].iter_mut().for_each(|value| *value *= scale);
+        }
+    }
+    queries
+}
+
+struct Layer<'a> {
+    kernel: Kernel,
+    cache: &'a Cache,
+    window: &'a Window,
+    rows: usize,
+    /// The positions of the reply that the last row sees.
+    reply: usize,
+    queries: Vec<f32>,
+    /// `[rows, query heads, head size]`
+    mixed: Output,
+    /// `[observed rows, query heads, reply]`
+    on_reply: Output,
+}
+
+#[derive(Default)]
+struct Scratch {
+    weights: Vec<Lanes>,
+    sums: Vec<Lanes>,
+}
+
+impl Layer<'_> {
+    fn group(&self) -> usize {
+        self.window.heads.query / self.window.heads.key_value
+    }
+
+    fn attend(&self, Scratch { weights, sums }: &mut Scratch, kv_head: usize, lines: Range<usize>) {
+        let (Self { kernel, cache, window, .. }, heads, group) = (self, self.window.heads, self.group());
+        let visible = window.position + lines.end.div_ceil(group);
+        // An odd number of cache lines keeps a tile's rows apart in the cache.
+        let (stride, count) = ((window.position + self.rows).div_ceil(LANES) | 1, lines.len());
+        let fetch = |panel: &[Floats]| Prefetch::ahead(panel, 0);
+        let keys = |first: usize| cache.key_panel(heads, kv_head, first);
+        let values = |first: usize, dimension| {
+            cache.value_panel(heads, kv_head, dimension, first..visible.min(first + PAGE_POSITIONS))
+        };
+
+        weights.resize(count * stride, [0.0; LANES]);
+        sums.resize(count * heads.size / LANES, [0.0; LANES]);
+        let queries = &self.queries[(kv_head * self.rows * group + lines.start) * heads.size..];
+        for first in (0..visible).step_by(LANES) {
+            let next = if first + LANES < visible { keys(first + LANES) } else { values(0, 0) };
+            sums[..count].fill([0.0; LANES]);
+            kernel.accumulate(
+                &mut sums[..count],
+                Rows { values: queries, stride: heads.size },
+                keys(first),
+                fetch(next),
+            );
+            (0..count).for_each(|line| weights[line * stride + first / LANES] = sums[line]);
+        }
+
+        let (weights, stride) = (weights.as_flattened_mut(), stride * LANES);
+        for (line, weights) in lines.clone().zip(weights.chunks_mut(stride)) {
+            let (row, head) = (line / group, kv_head * group + line % group);
+            let (past, future) = weights.split_at_mut(window.position + row + 1);
+            kernel.vectorised(
+                #[inline(always)]
+                || rowwise::softmax(past),
+            );
+            // Adding zeros changes no bit, so the block's later positions do not disturb this line.
+            future.fill(0.0);
+            if let Some(observed) = (row + window.observed).checked_sub(self.rows).filter(|_| self.reply > 0) {
+                let on_reply = &weights[window.reply_start..][..self.reply];
+                // SAFETY: the line is this block's alone.
+                unsafe { self.on_reply.write((observed * heads.query + head) * self.reply, on_reply) };
+            }
+        }
+
+        sums.fill([0.0; LANES]);
+        for first in (0..visible).step_by(PAGE_POSITIONS) {
+            let following = Some(first + PAGE_POSITIONS).filter(|&next| next < visible).unwrap_or(first);
+            for (dimension, sums) in (0..).step_by(LANES).zip(sums.chunks_mut(count)) {
+                let next = if dimension + LANES < heads.size {
+                    values(first, dimension + LANES)
+                } else {
+                    values(following, 0)
+                };
+                kernel.accumulate(
+                    sums,
+                    Rows { values: &weights[first..], stride },
+                    values(first, dimension),
+                    fetch(next),
+                );
+            }
+        }
+        for (index, line) in lines.enumerate() {
+            let offset = (line / group * heads.query + kv_head * group + line % group) * heads.size;
+            for panel in 0..heads.size / LANES {
+                // SAFETY: the line is this block's alone.
+                unsafe { self.mixed.write(offset + panel * LANES, &sums[panel * count + index]) };
+            }
+        }
+    }
+}

@@ -1,0 +1,152 @@
+//! The CPU backend: packed weights and our own kernels, on one thread pool.
+//!
+//! No operation lets a row's result depend on the other rows or on the number of threads. That is
+//! what makes drafting and caching identical to plain decoding, bit for bit.
+
+pub mod allocator;
+mod attention;
+mod cache;
+mod kernel;
+mod matrix;
+mod panel;
+mod rowwise;
+#[cfg(test)]
+mod tests;
+mod threads;
+mod vector;
+mod weights;
+
+use std::sync::Arc;
+
+use candle_core::{Device, Storage, Tensor};
+use rayon::prelude::*;
+
+pub use kernel::Kernel;
+pub use panel::Layout;
+
+use super::backend::{Backend, Window};
+use super::checkpoint::StoredMatrix;
+use super::rotary::Rotary;
+use crate::engine::decode::{Distribution, Observation, Seen, Summary};
+use crate::support::error::{Error, Result};
+use matrix::Finish;
+
+/// Below this many values, handing rows to another thread costs more than it saves.
+const MIN_TASK_VALUES: usize = 32 * 1024;
+
+pub struct Tuned(pub Kernel);
+
+impl Tuned {
+    fn multiply(&self, input: &Tensor, matrix: &matrix::Packed, finish: Finish) -> Result<Tensor> {
+        tensor(with_values(input, |input| matrix::multiply(self.0, input, matrix, finish))?, matrix.outputs())
+    }
+}
+
+impl Backend for Tuned {
+    type Matrix = matrix::Packed;
+    type Cache = cache::Cache;
+    /// For each row, up to itself.
+    type OnReply = Vec<Vec<f32>>;
+    type Tables = Rotary;
+
+    fn device(&self) -> &Device {
+        &Device::Cpu
+    }
+
+    fn load(&self, stored: &[StoredMatrix]) -> Result<Self::Matrix> {
+        matrix::Packed::load(stored)
+    }
+
+    fn embed(&self, table: &Self::Matrix, tokens: &[u32]) -> Result<Tensor> {
+        let rows: Vec<_> = tokens.par_iter().map(|&id| table.row(self.0, id as usize)).collect();
+        tensor(rows.concat(), rows[0].len())
+    }
+
+    fn project(&self, input: &Tensor, matrix: &Self::Matrix) -> Result<Tensor> {
+        self.multiply(input, matrix, Finish::Nothing)
+    }
+
+    fn project_onto(&self, residual: &Tensor, input: &Tensor, matrix: &Self::Matrix) -> Result<Tensor> {
+        with_values(residual, |residual| self.multiply(input, matrix, Finish::Add(residual)))?
+    }
+
+    fn project_gated(&self, input: &Tensor, gate: &Self::Matrix, up: &Self::Matrix) -> Result<Tensor> {
+        self.multiply(input, gate, Finish::Gate(up))
+    }
+
+    fn rms_norm(&self, input: &Tensor, gain: &Tensor, epsilon: f32) -> Result<Tensor> {
+        let (gain, mut output) = (values(gain)?, values(input)?);
+        output.par_chunks_mut(gain.len()).with_min_len(MIN_TASK_VALUES.div_ceil(gain.len())).for_each(|row| {
+            self.0.vectorised(
+                #[inline(always)]
+                || rowwise::rms_norm(row, &gain, epsilon),
+            )
+        });
+        tensor(output, gain.len())
+    }
+
+    fn tables(&self, _: &Window, rotary: Rotary) -> Result<Rotary> {
+        Ok(rotary)
+    }
+
+    fn attend(
+        &self,
+        qkv: &Tensor,
+        cache: &mut Self::Cache,
+        window: &Window,
+        rotary: &Rotary,
+    ) -> Result<(Tensor, Self::OnReply)> {
+        let (mixed, on_reply) = with_values(qkv, |qkv| attention::attend(self.0, cache, qkv, window, rotary))?;
+        Ok((tensor(mixed, window.heads.query_width())?, on_reply))
+    }
+
+    fn shorten(&self, cache: &mut Self::Cache, length: usize) {
+        cache.roll_back(length);
+    }
+
+    fn release_memory(&self) {
+        allocator::release_memory();
+    }
+
+    fn distributions(&self, logits: &Tensor) -> Result<Vec<Distribution>> {
+        let distribution = |logits: &[f32]| {
+            let log_total = self.0.vectorised(
+                #[inline(always)]
+                || rowwise::log_sum_exp(logits),
+            );
+            Distribution::whole(logits.into(), log_total)
+        };
+        let width = logits.dim(1)?;
+        with_values(logits, |logits| logits.par_chunks(width).map(distribution).collect())
+    }
+
+    fn observe(&self, layers: Vec<Self::OnReply>, states: &Tensor) -> Result<Vec<Observation>> {
+        let observe = |(row, state)| -> Observation {
+            let own: Vec<&[f32]> = layers.iter().map(|rows| Vec::as_slice(&rows[row])).collect();
+            Arc::new(Seen { attention: own.concat(), state })
+        };
+        Ok(states.to_vec2()?.into_iter().enumerate().map(observe).collect())
+    }
+
+    fn summarise(&self, observations: &[Observation]) -> Result<Summary> {
+        Ok(Summary::of_seen(observations))
+    }
+}
+
+/// Lends a tensor's numbers without copying them. This backend makes only contiguous CPU tensors.
+fn with_values<R>(tensor: &Tensor, work: impl FnOnce(&[f32]) -> R) -> Result<R> {
+    let (storage, layout) = tensor.storage_and_layout();
+    let (Storage::Cpu(storage), Some((start, end))) = (&*storage, layout.contiguous_offsets()) else {
+        return Err(Error::Engine("the CPU backend was given a foreign tensor".into()));
+    };
+    Ok(work(&storage.as_slice()?[start..end]))
+}
+
+fn values(tensor: &Tensor) -> Result<Vec<f32>> {
+    with_values(tensor, <[f32]>::to_vec)
+}
+
+fn tensor(values: Vec<f32>, width: usize) -> Result<Tensor> {
+    let rows = values.len() / width;
+    Ok(Tensor::from_vec(values, (rows, width), &Device::Cpu)?)
+}

@@ -1,0 +1,111 @@
+//! How the weights of sixteen outputs lie in memory. Every layout holds its format's weights exactly.
+
+use std::array::from_fn;
+
+use bytemuck::{cast_slice, cast_slice_mut};
+use half::f16;
+use half::slice::HalfFloatSliceExt;
+
+use super::kernel::Kernel;
+use super::vector::{Bf16Lanes, LANES};
+use super::weights::{Bytes, Floats, HALF_GROUP, Nibbles};
+use crate::engine::model::format::Format;
+
+// SAFETY: these are plain numbers without padding.
+unsafe impl bytemuck::Zeroable for Floats {}
+unsafe impl bytemuck::Pod for Floats {}
+unsafe impl bytemuck::Zeroable for Bytes {}
+unsafe impl bytemuck::Pod for Bytes {}
+unsafe impl bytemuck::Zeroable for Nibbles {}
+unsafe impl bytemuck::Pod for Nibbles {}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Layout {
+    Bf16,
+    F32,
+    F16,
+    Bytes,
+    Nibbles,
+}
+
+impl Layout {
+    pub fn of(format: Format) -> Self {
+        match format {
+            Format::Bf16 => Self::Bf16,
+            Format::F32 => Self::F32,
+            Format::F16 => Self::F16,
+            Format::Q5_0 | Format::Q6K | Format::Q8_0 => Self::Bytes,
+            Format::Q4_0 | Format::Q4K => Self::Nibbles,
+        }
+    }
+
+    /// For each weight, with its share of the scales.
+    #[inline(always)]
+    pub const fn bits(self) -> usize {
+        match self {
+            Self::F32 => 32,
+            Self::Bf16 | Self::F16 => 16,
+            Self::Bytes => 10,
+            Self::Nibbles => 6,
+        }
+    }
+
+    #[inline(always)]
+    pub const fn bytes(self, depth: usize) -> usize {
+        depth * LANES * self.bits() / 8
+    }
+
+    /// Fills `output` from as many depths at the start of `panel`.
+    pub fn widen(self, kernel: Kernel, panel: &[u8], output: &mut [Floats]) {
+        let panel = &panel[..self.bytes(output.len())];
+        match self {
+            Self::F32 => kernel.widen::<Floats>(cast_slice(panel), output),
+            Self::Bf16 => kernel.widen::<Bf16Lanes>(cast_slice(panel), output),
+            Self::F16 => cast_slice::<_, f16>(panel).convert_to_f32_slice(cast_slice_mut(output)),
+            Self::Bytes => kernel.widen::<Bytes>(cast_slice(panel), output),
+            Self::Nibbles => kernel.widen::<Nibbles>(cast_slice(panel), output),
+        }
+    }
+}
+
+/// `rows` are sixteen rows as the checkpoint stores them.
+pub fn pack(format: Format, rows: &[u8], panel: &mut [u8]) {
+    match Layout::of(format) {
+        Layout::Bf16 => transpose(rows.as_chunks().0, cast_slice_mut(panel), |column| -> Bf16Lanes {
+            let bits = |lane: usize| u32::from(u16::from_le_bytes(column[lane]));
+            from_fn(|lane| bits(lane) | bits(lane + LANES / 2) << 16)
+        }),
+        Layout::F16 => transpose(rows.as_chunks().0, cast_slice_mut(panel), |column| column.map(u16::from_le_bytes)),
+        Layout::F32 => transpose(rows.as_chunks().0, cast_slice_mut(panel), |column| column.map(f32::from_le_bytes)),
+        Layout::Bytes => {
+            for (lane, row) in rows.chunks(rows.len() / LANES).enumerate() {
+                for (group, halves) in format.groups(row).zip(cast_slice_mut::<_, [Bytes; 2]>(panel)) {
+                    for ((half, scale), values) in
+                        halves.iter_mut().zip(group.scales).zip(group.values.chunks(HALF_GROUP))
+                    {
+                        half.scale[lane] = scale;
+                        half.values.iter_mut().zip(values).for_each(|(lanes, &value)| lanes[lane] = value);
+                    }
+                }
+            }
+        }
+        Layout::Nibbles => {
+            for (lane, row) in rows.chunks(rows.len() / LANES).enumerate() {
+                for (group, packed) in format.groups(row).zip(cast_slice_mut::<_, Nibbles>(panel)) {
+                    (packed.scale[lane], packed.offset[lane]) = (group.scales[0], group.offset);
+                    for (depth, lanes) in packed.pairs.iter_mut().enumerate() {
+                        lanes[lane] = (group.values[depth] | group.values[depth + HALF_GROUP] << 4) as u8;
+                    }
+                }
+            }
+        }
+    }
+}
+
+fn transpose<T: Copy, W>(rows: &[T], panel: &mut [W], join: impl Fn([T; LANES]) -> W) {
+    let depth = panel.len();
+    let rows: [&[T]; LANES] = from_fn(|row| &rows[row * depth..][..depth]);
+    for (k, weights) in panel.iter_mut().enumerate() {
+        *weights = join(from_fn(|lane| rows[lane][k]));
+    }
+}

@@ -1,0 +1,57 @@
+//! A reviser's settings.
+
+use crate::calibration::{Calibrator, Cutoffs};
+use crate::engine::model::{Device, Manifest};
+use crate::engine::upstream::Upstream;
+
+/// How a [`Reviser`](super::Reviser) runs. Start from `Options::default()`.
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct Options {
+    /// A name on the Hugging Face hub, or a folder.
+    pub model: String,
+    /// Generate on this server, and load no model.
+    pub upstream: Option<Upstream>,
+    /// By default a GPU, if the build and the machine have one.
+    pub device: Device,
+    /// 0 means one for each core.
+    pub threads: usize,
+    /// The most memory for the whole process, or on a GPU for the model, where the system's limits allow more.
+    pub max_memory_bytes: Option<u64>,
+    /// Verify many guessed tokens in each pass. On a CPU this changes nothing but the time.
+    pub draft: bool,
+    /// Return the plain greedy answer, even where it changes nothing.
+    pub allow_unchanged: bool,
+    /// The longest reply. By default, twice the code's tokens and 128 more.
+    pub max_tokens: Option<usize>,
+    /// How much of the file around [`Case::lines`](super::Case::lines) the model sees.
+    pub context_tokens: usize,
+    /// Used instead of the shipped calibrators. A request that it does not fit is an error.
+    pub calibrator: Option<Calibrator>,
+    /// Where a confidence becomes a decision.
+    pub cutoffs: Cutoffs,
+    /// Use only files that are already in the cache.
+    pub offline: bool,
+    /// Draw a bar on stderr during downloads.
+    pub show_progress: bool,
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        Self {
+            model: Manifest::default_model().name.clone(),
+            upstream: None,
+            device: Device::Auto,
+            threads: 0,
+            max_memory_bytes: None,
+            draft: true,
+            allow_unchanged: false,
+            max_tokens: None,
+            context_tokens: 512,
+            calibrator: None,
+            cutoffs: Cutoffs::default(),
+            offline: false,
+            show_progress: false,
+        }
+    }
+}

@@ -1,0 +1,7 @@
+//! What any program needs: errors, files, digests, resumable output and HTML pages.
+
+pub mod error;
+pub mod files;
+pub mod hash;
+pub mod html;
+pub mod journal;

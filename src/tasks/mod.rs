@@ -1,0 +1,8 @@
+//! One module for each thing that a user asks for. None knows how it is called.
+
+pub mod complete;
+pub mod import;
+pub mod localize;
+pub mod repair;
+pub mod run;
+pub mod study;

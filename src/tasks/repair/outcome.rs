@@ -1,0 +1,70 @@
+//! What a repair returns.
+
+use serde::Serialize;
+use serde_json::Value;
+
+use crate::calibration::Confidence;
+use crate::engine::decode::Usage;
+use crate::search::Revision;
+
+/// How a repair ended.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum RepairStatus {
+    /// A candidate passed the tests twice in a row.
+    Fixed,
+    /// The tests pass as the code stands, so the model was not asked.
+    AlreadyPassing,
+    /// A candidate passed once and then failed, and none did better; or the original failed once and then passed.
+    Flaky,
+    /// No candidate passed.
+    NotFixed,
+}
+
+/// How a repair went.
+#[derive(Debug, Clone, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct Repair {
+    /// How it ended.
+    pub status: RepairStatus,
+    /// The name of the one that wrote the candidates.
+    pub model: String,
+    /// With those of its settings that are not the default.
+    pub strategy: String,
+    /// What the model was told of the tests' failure.
+    pub failure: Option<String>,
+    /// Set only with [`RepairStatus::Fixed`].
+    pub fix: Option<Revision>,
+    /// The lines of the fixed file that changed and that no test executes. Known for Python only.
+    pub untested_lines: Option<Vec<usize>>,
+    /// In the order tested.
+    pub attempts: Vec<Attempt>,
+    /// Replies that were not worth a test: unchanged, repeated or cut off, or unparsable with no attempt left for them.
+    pub discarded: usize,
+    /// For all replies, the discarded included.
+    pub usage: Usage,
+    /// Doubts about the fix or the tests.
+    pub warnings: Vec<String>,
+}
+
+/// A candidate that was tested.
+#[derive(Debug, Clone, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct Attempt {
+    /// A unified diff against the original.
+    pub diff: String,
+    /// As it stood before the test. `None` without a calibrator.
+    pub confidence: Option<Confidence>,
+    /// `passed`, `passed only once`, `removes tests`, `exits early`, `skips tests`, or how else the tests ended.
+    pub result: String,
+}
+
+impl Repair {
+    /// As the command line gives it: without the fix's tokens.
+    pub fn to_json(&self) -> Value {
+        let mut value = serde_json::json!(self);
+        value["fix"] = self.fix.as_ref().map(|fix| fix.to_json(false)).into();
+        value
+    }
+}

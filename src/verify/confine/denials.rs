@@ -1,0 +1,157 @@
+//! Finds in a failing run's output what its confinement denied it, and the flag that would help.
+
+use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
+
+use regex::Regex;
+
+use super::{Access, Variables, View};
+use crate::verify::pattern;
+
+/// Each costs a look at the disk, and a run may print millions.
+const MOST_COMPLAINTS: usize = 200;
+/// Cargo names the file this far above the cause.
+const LINES_OF_CONTEXT: usize = 4;
+
+static REFUSED: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r"(?i-u)read-only file system|permission denied|\bEROFS\b|\bEACCES\b|AccessDenied"));
+static MISSING: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(r"(?i-u)no such file|\bENOENT\b|not found|cannot find|can't cd|does not exist|directory nonexistent")
+});
+static OFFLINE: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(concat!(
+        r"(?i-u)network is unreachable|\bENETUNREACH\b|failure in name resolution|\bEAI_AGAIN\b|could not resolve host",
+        r"|UnknownHostException|address family not supported|\bEAFNOSUPPORT\b|--offline was specified|offline mode",
+    ))
+});
+/// These have other causes too.
+static UNANSWERED: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(
+        r"(?i-u)connection refused|\bECONNREFUSED\b|\bENOTFOUND\b|name or service not known|(failed to|couldn't) connect",
+    )
+});
+static PATH: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r#"(?:^|[\s(=\[])(?:['"`‘]([^'"`’]+)['"`’]|([^\s:'"`‘(]*/[^\s:'",)]+))"#));
+
+/// Something of our doing that a failing run complained of.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Obstacle {
+    /// The words of the complaint.
+    pub words: String,
+    pub advice: String,
+    /// False where the run might have complained so anywhere.
+    pub is_certain: bool,
+    /// The file that it did not get to see, if that is the cause.
+    pub hidden: Option<PathBuf>,
+}
+
+impl Obstacle {
+    pub fn certain(words: &str, advice: String) -> Self {
+        Self { words: words.into(), advice, is_certain: true, hidden: None }
+    }
+
+    fn possible(words: &str, advice: String) -> Self {
+        Self { is_certain: false, ..Self::certain(words, advice) }
+    }
+}
+
+/// A line that says that a file is missing, or was refused.
+pub struct Complaint<'a> {
+    pub words: &'a str,
+    pub is_refusal: bool,
+    /// What it may be about, the likeliest first.
+    pub paths: Vec<&'a str>,
+}
+
+pub fn complaints(output: &str) -> Vec<Complaint<'_>> {
+    let lines: Vec<&str> = output.lines().collect();
+    let complaint = |index: usize| {
+        let line = lines[index];
+        let refusal = REFUSED.find(line);
+        let words = refusal.or_else(|| MISSING.find(line))?.as_str();
+        let above = if line.contains("(os error ") { LINES_OF_CONTEXT } else { 0 };
+        let mut context = lines[index.saturating_sub(above)..=index].iter().rev().map(|line| named_paths(line));
+        let mut paths = context.find(|paths| !paths.is_empty()).unwrap_or_default();
+        // A quoted message is no path.
+        paths.retain(|path| !path.contains(words) && (path.contains('/') || !path.contains(' ')));
+        Some(Complaint { words, is_refusal: refusal.is_some(), paths })
+    };
+    (0..lines.len()).filter_map(complaint).take(MOST_COMPLAINTS).collect()
+}
+
+pub struct Surroundings<'a> {
+    /// `None` without a sandbox.
+    pub view: Option<&'a View>,
+    pub withheld: &'a Variables,
+    pub folder: &'a Path,
+}
+
+impl Surroundings<'_> {
+    pub fn obstacles(&self, output: &str) -> Vec<Obstacle> {
+        let is_named = |name: &&str| {
+            let is_part = |letter: char| letter.is_alphanumeric() || letter == '_';
+            output.contains(name) && output.split(|letter| !is_part(letter)).any(|word| word == *name)
+        };
+        let names = self.withheld.keys().filter_map(|name| name.to_str()).filter(is_named);
+        let mut found: Vec<Obstacle> = names.map(withheld).collect();
+        if let Some(view) = self.view {
+            found.extend(network(output).filter(|_| !view.has_network));
+            found.extend(complaints(output).iter().filter_map(|complaint| self.file(view, complaint)));
+        }
+        found
+    }
+
+    fn file(&self, view: &View, &Complaint { words, is_refusal, ref paths }: &Complaint) -> Option<Obstacle> {
+        let writing = |folder: &Path| {
+            format!(
+                "tests may write only to their copy and a temporary folder; --allow-write {} adds one",
+                folder.display()
+            )
+        };
+        let judged = paths.iter().find_map(|path| {
+            let whole = self.folder.join(path);
+            let (real, exists) = nearest_real(&whole)?;
+            let folder = if real.is_dir() { &real } else { real.parent()? };
+            let may = |right| rustix::fs::access(&real, right).is_ok();
+            let access = view.access(&real);
+            if access.conceals() && exists && may(rustix::fs::Access::READ_OK) {
+                let (file, folder) = (real.display(), folder.display());
+                let advice = format!("{file} is hidden from tests; --allow-read {file} shows it, and --allow-write {folder} lets them change it");
+                Some(Obstacle { hidden: Some(real), ..Obstacle::certain(words, advice) })
+            } else if matches!(access, Access::Write | Access::Memory) || !may(rustix::fs::Access::WRITE_OK) {
+                None
+            } else if is_refusal {
+                Some(Obstacle::certain(words, writing(folder)))
+            } else {
+                let misses_folder = access.conceals() && whole.parent().is_some_and(Path::exists);
+                misses_folder.then(|| Obstacle::possible(words, writing(folder)))
+            }
+        });
+        let is_read_only = words.to_lowercase().starts_with("read-only") || words == "EROFS";
+        judged.or_else(|| is_read_only.then(|| Obstacle::possible(words, writing("DIR".as_ref()))))
+    }
+}
+
+/// The last first. A line may start with the program that printed it.
+fn named_paths(line: &str) -> Vec<&str> {
+    let mut paths: Vec<_> = PATH.captures_iter(line).filter_map(|found| found.get(1).or(found.get(2))).collect();
+    paths.drain(..usize::from(paths.len() > 1 && paths[0].start() == 0));
+    paths.iter().rev().map(|path| path.as_str()).collect()
+}
+
+/// The real path of `path`, or else of the nearest folder above it that exists.
+fn nearest_real(path: &Path) -> Option<(PathBuf, bool)> {
+    path.ancestors().find_map(|above| Some((above.canonicalize().ok()?, above == path)))
+}
+
+fn withheld(name: &str) -> Obstacle {
+    let advice = format!("{name} looks like a credential, and is withheld from tests; --allow-env {name} passes it on");
+    Obstacle::possible(name, advice)
+}
+
+fn network(output: &str) -> Option<Obstacle> {
+    let advice =
+        || "tests reach only the servers that they start themselves; --allow-network lets them reach others".into();
+    let certain = OFFLINE.find(output).map(|words| Obstacle::certain(words.as_str(), advice()));
+    certain.or_else(|| Some(Obstacle::possible(UNANSWERED.find(output)?.as_str(), advice())))
+}
