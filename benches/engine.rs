@@ -26,12 +26,15 @@ struct Run {
 }
 
 fn run<'a>(model: &str, cases: impl IntoIterator<Item = &'a Case>, runs_twins: bool) -> Result<Run> {
-    let (mut options, start) = (Options::default(), Instant::now());
-    (options.model, options.allow_unchanged) = (model.into(), true);
+    let mut options = Options::default();
+    let start = Instant::now();
+    options.model = model.into();
+    options.allow_unchanged = true;
     let (mut reviser, tally) = instruments::timed_reviser(options, runs_twins)?;
     let mut run = Run { loading: start.elapsed().as_secs_f64(), ..Run::default() };
     for case in cases {
-        let (start, usage) = (Instant::now(), reviser.revise(case)?.usage);
+        let start = Instant::now();
+        let usage = reviser.revise(case)?.usage;
         run.seconds.push(start.elapsed().as_secs_f64());
         run.rows = [run.rows[0] + usage.prompt_tokens - usage.cached_tokens, run.rows[1] + usage.output_tokens];
     }
@@ -41,7 +44,8 @@ fn run<'a>(model: &str, cases: impl IntoIterator<Item = &'a Case>, runs_twins: b
 
 /// The case's code as the chosen lines of a file, with `lines` others around them.
 fn within_file(case: &Case, lines: usize) -> Result<Case> {
-    let (mut longer, around) = (case.clone(), common::python_file(lines / 2));
+    let mut longer = case.clone();
+    let around = common::python_file(lines / 2);
     let first = around.lines().count() + 1;
     longer.lines = Some(format!("{first}:{}", first + case.code.lines().count() - 1).parse()?);
     longer.code = format!("{around}{}\n\n{around}", case.code);
@@ -50,7 +54,8 @@ fn within_file(case: &Case, lines: usize) -> Result<Case> {
 
 fn main() -> Result<()> {
     let workload = common::Workload::parse();
-    let (model, cases) = (&workload.model, workload.read()?);
+    let model = &workload.model;
+    let cases = workload.read()?;
     let Run { mut seconds, rows: [read, written], tally, .. } = run(model, &cases, false)?;
     let total: f64 = seconds.iter().sum();
     println!(
@@ -62,7 +67,8 @@ fn main() -> Result<()> {
     // Two operations for each weight, which takes two bytes. A prompt's rows can skip the head, and attention is not counted.
     let whole = std::fs::metadata(common::model_file(model, "model.safetensors")?)?.len() as f64;
     let config: LlamaConfig = serde_json::from_slice(&std::fs::read(common::model_file(model, "config.json")?)?)?;
-    let (head, rate) = (2.0 * (config.vocab_size * config.hidden_size) as f64, instruments::kernel_rate());
+    let head = 2.0 * (config.vocab_size * config.hidden_size) as f64;
+    let rate = instruments::kernel_rate();
     println!("The kernel's best rate is {:.0} GFLOP/s", rate / 1e9);
     for (what, skipped) in [("through every weight", 0.0), ("with no head for the prompts", head)] {
         let floor = (read as f64 * (whole - skipped) + written as f64 * whole) / rate;
@@ -80,7 +86,8 @@ fn main() -> Result<()> {
 
     // The first load has warmed the disk cache.
     seconds.sort_by(f64::total_cmp);
-    let (loading, median) = (twinned.loading, seconds[seconds.len() / 2]);
+    let loading = twinned.loading;
+    let median = seconds[seconds.len() / 2];
     println!(
         "Loading takes {loading:.2} s, {:.0}% of a one-shot revision of the median case",
         100.0 * loading / (loading + median)

@@ -23,11 +23,13 @@ const DIMENSIONS: usize = 384;
 /// Kinds of row that lie apart, each with its own curve. Four rows make a group.
 fn write_rows(count: usize) -> Result<PathBuf> {
     let path = Path::new(env!("CARGO_TARGET_TMPDIR")).join(format!("rows-{count}.jsonl"));
-    let (mut file, mut random) = (BufWriter::new(File::create(&path)?), ChaCha8Rng::seed_from_u64(1));
+    let mut file = BufWriter::new(File::create(&path)?);
+    let mut random = ChaCha8Rng::seed_from_u64(1);
     let centers: Vec<Vec<f32>> =
         (0..KINDS).map(|_| (0..DIMENSIONS).map(|_| random.random_range(-0.5..0.5)).collect()).collect();
     for index in 0..count {
-        let (kind, score) = (index / 4 % KINDS, random.random::<f64>());
+        let kind = index / 4 % KINDS;
+        let score = random.random::<f64>();
         let embedding: Vec<f64> = centers[kind]
             .iter()
             .map(|value| (1e4 * f64::from(value + random.random_range(-1.0..1.0))).round() / 1e4)
@@ -52,7 +54,8 @@ fn main() -> Result<()> {
         let start = Instant::now();
         let traces = Traces::read([&path])?;
         let calibrator = Calibrator::fit(&traces, &options)?;
-        let (seconds, megabytes) = (start.elapsed().as_secs_f64(), common::peak_bytes()? / 1_000_000);
+        let seconds = start.elapsed().as_secs_f64();
+        let megabytes = common::peak_bytes()? / 1_000_000;
         calibrator.save(path.with_extension("calibrator.json"))?;
 
         // `apply` takes rows one at a time, on one thread.

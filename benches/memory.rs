@@ -26,13 +26,15 @@ struct Arguments {
 fn main() -> Result<()> {
     let model = Arguments::parse().model;
     let mut options = Options::default();
-    (options.model, options.device) = (model.clone(), calibrev::Device::Cpu);
+    options.model = model.clone();
+    options.device = calibrev::Device::Cpu;
     let mut case = Case::new(common::python_file(LINES));
     case.language = Some("python".into());
     // Supplied, so that the reply is sure to be as long as the file. Generating fills the same structures.
     let start = Instant::now();
     let usage = Reviser::new(options)?.score(&case, case.code.replace("factor = 30", "factor = 31"))?.usage;
-    let (peak, seconds) = (common::peak_bytes()?, start.elapsed().as_secs_f64());
+    let peak = common::peak_bytes()?;
+    let seconds = start.elapsed().as_secs_f64();
 
     let config: LlamaConfig = serde_json::from_slice(&fs::read(common::model_file(&model, "config.json")?)?)?;
     let weights = fs::metadata(common::model_file(&model, "model.safetensors")?)?.len() as usize;

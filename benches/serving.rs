@@ -44,7 +44,8 @@ struct Sidecar {
 impl Sidecar {
     /// With a store, as a server that takes feedback has.
     fn start(model: &str, flags: &[&str]) -> Result<Self> {
-        let (folder, mut command) = (tempfile::tempdir()?, Command::new(env!("CARGO_BIN_EXE_calibrev")));
+        let folder = tempfile::tempdir()?;
+        let mut command = Command::new(env!("CARGO_BIN_EXE_calibrev"));
         command
             .args(["serve", "--port", "0", "--model", model, "--store"])
             .arg(folder.path().join("store"))
@@ -95,9 +96,13 @@ fn chat(topic: &str, max_tokens: usize) -> Value {
 fn race(model: &str, cases: &[Case], max_tokens: Option<usize>) -> Result<([f64; 2], u64)> {
     let limit = max_tokens.map(|most| format!("--max-tokens={most}"));
     let flags: Vec<&str> = ["--cache-tokens=0"].into_iter().chain(limit.as_deref()).collect();
-    let (sidecar, mut options) = (Sidecar::start(model, &flags)?, Options::default());
-    (options.model, options.max_tokens) = (model.into(), max_tokens);
-    let (mut reviser, mut best, mut passes) = (Reviser::new(options)?, vec![[f64::MAX; 2]; cases.len()], 0);
+    let sidecar = Sidecar::start(model, &flags)?;
+    let mut options = Options::default();
+    options.model = model.into();
+    options.max_tokens = max_tokens;
+    let mut reviser = Reviser::new(options)?;
+    let mut best = vec![[f64::MAX; 2]; cases.len()];
+    let mut passes = 0;
     for round in 0..ROUNDS {
         for (index, case) in cases.iter().enumerate() {
             let mut answers = [Value::Null, Value::Null];
@@ -105,7 +110,8 @@ fn race(model: &str, cases: &[Case], max_tokens: Option<usize>) -> Result<([f64;
                 let direct = || Ok(reviser.revise(case)?.to_json(false));
                 let (answer, time) =
                     if side == 0 { timed(direct)? } else { timed(|| sidecar.answer("/v1/revise", &json!(case)))? };
-                (answers[side], best[index][side]) = (answer, time.min(best[index][side]));
+                answers[side] = answer;
+                best[index][side] = time.min(best[index][side]);
             }
             ensure!(
                 answers[0]["revisions"][0]["scores"] == answers[1]["revisions"][0]["scores"],
@@ -130,7 +136,8 @@ fn overhead(workload: &Workload) -> Result<()> {
     // Each byte is a token to it, and its context is short.
     cases.retain(|case| case.code.len() + case.instruction.as_ref().map_or(0, String::len) < 500);
     let ([bare, served], passes) = race("tests/fixtures/tiny", &cases, Some(16))?;
-    let (milliseconds, share) = (1000.0 * (served - bare), 100.0 * (served - bare) / library);
+    let milliseconds = 1000.0 * (served - bare);
+    let share = 100.0 * (served - bare) / library;
     println!(
         "with the tiny checkpoint, {passes} passes each: HTTP adds {milliseconds:.1} ms, {share:.2}% of the above"
     );
@@ -150,7 +157,8 @@ fn throughput(workload: &Workload) -> Result<()> {
             };
             timed(|| on_threads(clients, ask)).map(|(tokens, seconds)| tokens.iter().sum::<f64>() / seconds)
         };
-        let (one, eight) = (rate(1)?, rate(8)?);
+        let one = rate(1)?;
+        let eight = rate(8)?;
         println!("tokens a second: {one:.1} for one, {eight:.1} for eight, {:.2} times", eight / one);
     }
     Ok(())

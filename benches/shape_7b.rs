@@ -38,8 +38,10 @@ fn write(file: &mut File) -> Result<()> {
 
     let both =
         |rows, columns| anyhow::Ok([matrix(rows, columns, GgmlDType::Q4K)?, matrix(rows, columns, GgmlDType::Q6K)?]);
-    let (square, up, down, head) =
-        (both(HIDDEN, HIDDEN)?, both(INNER, HIDDEN)?, both(HIDDEN, INNER)?, both(VOCABULARY, HIDDEN)?);
+    let square = both(HIDDEN, HIDDEN)?;
+    let up = both(INNER, HIDDEN)?;
+    let down = both(HIDDEN, INNER)?;
+    let head = both(VOCABULARY, HIDDEN)?;
     let gain = QTensor::quantize(&Tensor::ones(HIDDEN, DType::F32, &Device::Cpu)?, GgmlDType::F32)?;
     let outer = [("token_embd", &head[0]), ("output", &head[1]), ("output_norm", &gain)];
     let mut tensors: Vec<_> = outer.map(|(name, tensor)| (format!("{name}.weight"), tensor)).into();
@@ -67,7 +69,8 @@ fn main() -> Result<()> {
     let mut file = tempfile::NamedTempFile::new_in(env!("CARGO_TARGET_TMPDIR"))?;
     write(file.as_file_mut())?;
     let mut options = Options::default();
-    (options.model, options.device) = (file.path().display().to_string(), calibrev::Device::Cpu);
+    options.model = file.path().display().to_string();
+    options.device = calibrev::Device::Cpu;
     let case = Case::new(common::python_file(10));
     let usage = Reviser::new(options)?.score(&case, case.code.replace("= 1", "= 2"))?.usage;
     let [on_disk, peak] =

@@ -29,7 +29,9 @@ impl Stock {
 
     /// `length` greedy tokens with their log-probabilities. It computes no attention mass.
     fn generate(&self, prompt: &[u32], length: usize) -> Result<Vec<(u32, f32)>> {
-        let (mut cache, mut input, mut position) = (self.empty_cache.clone(), prompt.to_vec(), 0);
+        let mut cache = self.empty_cache.clone();
+        let mut input = prompt.to_vec();
+        let mut position = 0;
         let mut tokens = Vec::new();
         while tokens.len() < length {
             let logits =
@@ -67,8 +69,10 @@ impl Tally {
 
 fn warm_reviser(model: &str, draft: bool) -> Result<Reviser> {
     let mut options = Options::default();
-    (options.model, options.device) = (model.into(), calibrev::Device::Cpu);
-    (options.draft, options.allow_unchanged) = (draft, true);
+    options.model = model.into();
+    options.device = calibrev::Device::Cpu;
+    options.draft = draft;
+    options.allow_unchanged = true;
     let mut reviser = Reviser::new(options)?;
     reviser.score(&Case::new("a"), "b")?;
     Ok(reviser)
@@ -77,11 +81,14 @@ fn warm_reviser(model: &str, draft: bool) -> Result<Reviser> {
 fn main() -> Result<()> {
     let arguments = common::Workload::parse();
     let cases = arguments.read()?;
-    let (mut drafting, mut plain) = (warm_reviser(&arguments.model, true)?, warm_reviser(&arguments.model, false)?);
+    let mut drafting = warm_reviser(&arguments.model, true)?;
+    let mut plain = warm_reviser(&arguments.model, false)?;
     let stock = Stock::load(&arguments.model)?;
 
     let [mut by_drafting, mut by_plain, mut by_stock] = <[Tally; 3]>::default();
-    let (mut prompt_tokens, mut output_tokens, mut same_as_stock) = (0, 0, 0);
+    let mut prompt_tokens = 0;
+    let mut output_tokens = 0;
+    let mut same_as_stock = 0;
     for case in &cases {
         let outcome = by_drafting.revise(&mut drafting, case)?;
         ensure!(by_plain.revise(&mut plain, case)?.revisions == outcome.revisions, "drafting changed an answer");

@@ -29,19 +29,22 @@ struct Timed {
 
 impl Forward for Timed {
     fn forward(&self, passes: Vec<Pass>) -> Result<Vec<Passed>> {
-        let (mut tally, start) = (self.tally.lock().expect("no holder panics"), Instant::now());
+        let mut tally = self.tally.lock().expect("no holder panics");
+        let start = Instant::now();
         if self.runs_twins && passes[0].observed > 0 {
             // Whichever runs second finds warmer caches, so they take turns.
             for is_blind in [passes[0].position % 2, 1 - passes[0].position % 2] {
                 let reply_start = [passes[0].reply_start, usize::MAX][is_blind];
-                let (twin, start) = (Pass { reply_start, ..passes[0].clone() }, Instant::now());
+                let twin = Pass { reply_start, ..passes[0].clone() };
+                let start = Instant::now();
                 self.model.forward(vec![twin])?;
                 tally.twins[is_blind] += start.elapsed().as_secs_f64();
             }
         }
         tally.twinning += start.elapsed().as_secs_f64();
         tally.rows += passes[0].tokens.len();
-        let (start, passed) = (Instant::now(), self.model.forward(passes));
+        let start = Instant::now();
+        let passed = self.model.forward(passes);
         tally.passes += start.elapsed().as_secs_f64();
         passed
     }
@@ -57,7 +60,8 @@ impl Forward for Timed {
 
 /// A reviser with its weights loaded, and the times of its passes.
 pub fn timed_reviser(options: Options, runs_twins: bool) -> Result<(Reviser, Arc<Mutex<Tally>>)> {
-    let (mut reviser, tally) = (Reviser::new(options)?, Arc::<Mutex<Tally>>::default());
+    let mut reviser = Reviser::new(options)?;
+    let tally = Arc::<Mutex<Tally>>::default();
     let Generator::Local(local) = &mut reviser.generator else {
         return Err(Error::Input("it needs a local model".into()));
     };
@@ -69,7 +73,8 @@ pub fn timed_reviser(options: Options, runs_twins: bool) -> Result<(Reviser, Arc
 /// Operations a second on all cores, at the best of ten tries.
 pub fn kernel_rate() -> f64 {
     let rate = |_| {
-        let (kernel, start) = (Kernel::available()[0], Instant::now());
+        let kernel = Kernel::available()[0];
+        let start = Instant::now();
         let operations: usize =
             (0..rayon::current_num_threads()).into_par_iter().map(|_| kernel.exercise(50_000)).sum();
         operations as f64 / start.elapsed().as_secs_f64()

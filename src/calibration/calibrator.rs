@@ -165,7 +165,8 @@ impl Calibrator {
                 ));
             }
         }
-        (figures.left_out, figures.warnings) = (set.left_out.clone(), warnings.into_iter().collect());
+        figures.left_out = set.left_out.clone();
+        figures.warnings = warnings.into_iter().collect();
         Ok(Measured { set, forecasts, figures })
     }
 
@@ -243,8 +244,9 @@ impl Calibrator {
         };
         // A guarantee does not cover a row that lacks an input, or is unlike those it was tested on.
         let is_in_scope = judgement.warnings.is_empty();
-        let (name, label, certified) =
-            (self.0.name.clone(), self.0.label, cutoffs.are_certified_by(self.certificate()) && is_in_scope);
+        let name = self.0.name.clone();
+        let label = self.0.label;
+        let certified = cutoffs.are_certified_by(self.certificate()) && is_in_scope;
         if let (Some(Confidence(probability)), Some(Decision::Accept), false) =
             (judgement.confidence, judgement.decision, certified)
         {

@@ -55,7 +55,8 @@ pub struct Split<'a> {
 }
 
 pub fn reserve<'a>(samples: &[&'a Sample<'a>]) -> Split<'a> {
-    let (mut training, mut reserved) = (Vec::new(), BTreeMap::<Group, Vec<_>>::new());
+    let mut training = Vec::new();
+    let mut reserved = BTreeMap::<Group, Vec<_>>::new();
     for (&sample, part) in samples.iter().zip(sample::deal(samples, PARTS)) {
         if part == 0 { training.push(sample) } else { reserved.entry(sample.group).or_default().push(sample) }
     }
@@ -185,10 +186,13 @@ fn weigh_by_group(samples: &[&Sample], confidences: &[f64]) -> Vec<Observation> 
 fn outlooks(mut rows: Vec<Observation>) -> Vec<Outlook> {
     rows.sort_by(|a, b| b.value.total_cmp(&a.value));
     let all_groups = metrics::total_weight(&rows);
-    let (mut groups, mut right, mut outlooks) = (0.0, 0.0, Vec::new());
+    let mut groups = 0.0;
+    let mut right = 0.0;
+    let mut outlooks = Vec::new();
     for tie in rows.chunk_by(|a, b| a.value == b.value) {
         for &Observation { correct, weight, .. } in tie {
-            (groups, right) = (groups + weight, right + weight * f64::from(correct));
+            groups += weight;
+            right += weight * f64::from(correct);
         }
         let threshold = tie[0].value;
         let share = groups / all_groups;
@@ -213,7 +217,8 @@ fn passes(accepted: u64, correct: u64, precision: f64) -> bool {
 }
 
 fn chance_to_pass(rows: u64, true_precision: f64, precision: f64) -> f64 {
-    let (mut failing, mut passing) = (0, rows + 1);
+    let mut failing = 0;
+    let mut passing = rows + 1;
     while passing - failing > 1 {
         let middle = failing.midpoint(passing);
         if passes(rows, middle, precision) { passing = middle } else { failing = middle }

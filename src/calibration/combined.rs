@@ -38,7 +38,8 @@ impl Combined {
         let folds = sample::deal(samples, FOLDS);
         let error_with = |penalty: f64| {
             let confidences = sample::out_of_fold(samples, &folds, |training| {
-                let (fitted, rate) = (Self::fit_with(training, penalty).ok(), sample::smoothed_rate(training));
+                let fitted = Self::fit_with(training, penalty).ok();
+                let rate = sample::smoothed_rate(training);
                 move |sample: &Sample| {
                     fitted.as_ref().and_then(|fitted| fitted.probability(&sample.evidence)).unwrap_or(rate)
                 }

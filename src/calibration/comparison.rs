@@ -32,7 +32,8 @@ impl Calibrator {
     ///
     /// Of the options, `label`, `paper`, `backoff` and `offline` apply. The test rows decide no setting.
     pub fn compare(training: &Traces, test: &Traces, options: &FitOptions) -> Result<Vec<Comparison>> {
-        let (first_score, label) = (options.score_for(training), options.label_for(training));
+        let first_score = options.score_for(training);
+        let label = options.label_for(training);
         let mut training = Samples::collect(training, first_score, label)?;
         let mut test = Samples::collect(test, first_score, label)?;
         if test.all().is_empty() {
@@ -57,7 +58,8 @@ impl Calibrator {
             Err(error) => warnings.push(format!("local is left out: {error}")),
         }
 
-        let (mut rows, mut refusal) = (Vec::new(), None);
+        let mut rows = Vec::new();
+        let mut refusal = None;
         for score in Score::ALL {
             if !(training.switch_to(score) && test.switch_to(score)) {
                 if score == Score::Attention && first_score != Score::Given {

@@ -79,7 +79,8 @@ pub fn embed_texts(traces: &mut Traces, offline: bool) -> Result<()> {
     let texts: Vec<&str> = rows.iter().filter_map(|trace| trace.text.as_deref()).collect();
     let embeddings = TextEmbedder::shared(offline)?.embed(&texts)?;
     for (trace, embedding) in rows.into_iter().zip(embeddings) {
-        (trace.embedding, trace.embedder) = (Some(embedding), Some(TextEmbedder::NAME.into()));
+        trace.embedding = Some(embedding);
+        trace.embedder = Some(TextEmbedder::NAME.into());
     }
     Ok(())
 }

@@ -100,7 +100,8 @@ impl Feature {
             let kept = trace.logprobs.as_ref()?.iter().enumerate().filter(|(index, _)| !left_out.contains(index));
             Some((-kept.map(|(_, logprob)| logprob).sum::<f64>()).clamp(1e-3, 1e9).ln())
         };
-        let (edit, share) = (trace.edit.as_ref(), |part: usize, whole: usize| part as f64 / whole.max(1) as f64);
+        let edit = trace.edit.as_ref();
+        let share = |part: usize, whole: usize| part as f64 / whole.max(1) as f64;
         match self {
             Self::LogSurprise => log_surprise(&[]),
             Self::LogCopySurprise => log_surprise(&edit?.tokens),

@@ -119,7 +119,9 @@ impl Calibrator {
                 "a precision of {precision} cannot be certified; it must lie strictly between 0 and 1"
             )));
         }
-        let (score, label, recipe) = (options.score_for(traces), options.label_for(traces), options.recipe());
+        let score = options.score_for(traces);
+        let label = options.label_for(traces);
+        let recipe = options.recipe();
         let mut set = Samples::collect(traces, score, label)?;
         let valid_for = Scope::shared_by(&set.all())?;
         if valid_for.task.is_none() && set.all().iter().any(|sample| sample.row.trace.task.is_some()) {
@@ -190,7 +192,8 @@ impl<'a> Fit<'a> {
         let warnings = Mutex::new(BTreeSet::new());
         let cross_validate = |plan: &Plan| {
             sample::out_of_fold(&samples, &folds, |training| {
-                let (fitted, rate) = (plan.fit(training, recipe), sample::smoothed_rate(training));
+                let fitted = plan.fit(training, recipe);
+                let rate = sample::smoothed_rate(training);
                 if let Err(reason) = &fitted {
                     let reason = if training.is_empty() { "all rows are in one group" } else { reason };
                     warnings
@@ -239,7 +242,8 @@ impl<'a> Fit<'a> {
         let mut rows: Vec<_> =
             self.samples.iter().map(|sample| (self.fitted.predict(&sample.evidence).probability, sample)).collect();
         rows.sort_by(|a, b| a.0.total_cmp(&b.0));
-        let (tail, (middle, typical)) = (rows.len() / 20, rows[rows.len() / 2]);
+        let tail = rows.len() / 20;
+        let (middle, typical) = rows[rows.len() / 2];
         if rows[rows.len() - 1 - tail].0 - rows[tail].0 >= FLAT {
             return None;
         }
@@ -253,7 +257,8 @@ impl<'a> Fit<'a> {
 
     fn figures(&self, label: Label, set: &Samples) -> Evaluation {
         let mut figures = Evaluation::new(label, &self.samples, &probabilities(&self.out_of_fold), None);
-        (figures.left_out, figures.warnings) = (set.left_out.clone(), self.warnings.clone());
+        figures.left_out = set.left_out.clone();
+        figures.warnings = self.warnings.clone();
         figures.warnings.extend(set.remarks.iter().cloned());
         if self.fitted.local().is_some_and(|local| local.clusters().is_none()) {
             figures.warnings.push(self.fitted.describe());

@@ -51,7 +51,8 @@ pub struct Cutoffs {
 impl Cutoffs {
     /// `None` keeps a default.
     pub fn new(reject_under: Option<f64>, accept_from: Option<f64>) -> Result<Self> {
-        let (low, high) = (reject_under.unwrap_or(0.0), accept_from.unwrap_or(1.0));
+        let low = reject_under.unwrap_or(0.0);
+        let high = accept_from.unwrap_or(1.0);
         if 0.0 <= low && low <= high && high <= 1.0 {
             return Ok(Self { reject_under, accept_from });
         }
@@ -115,7 +116,8 @@ pub struct Judgement {
 
 impl Judgement {
     pub(crate) fn uncalibrated(trace: &Trace) -> Self {
-        let (id, scores) = (trace.id.clone(), Scores::of(trace));
+        let id = trace.id.clone();
+        let scores = Scores::of(trace);
         Self {
             id,
             rank: trace.candidates.and(trace.rank),

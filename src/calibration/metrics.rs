@@ -146,17 +146,25 @@ pub fn separation(rows: &[Observation]) -> Option<Separation> {
     let count = |rows: &[Observation], label: bool| {
         rows.iter().map(|row| row.weight * f64::from(row.correct == label)).sum::<f64>()
     };
-    let (all_right, all_wrong) = (count(rows, true), count(rows, false));
+    let all_right = count(rows, true);
+    let all_wrong = count(rows, false);
     let mixed_pairs = Some(all_right * all_wrong).filter(|&product| product > 0.0)?;
 
-    let (mut right_below, mut wrong_below, mut previous) = (0.0, 0.0, sorted[0].value);
-    let (mut ordered_pairs, mut untied_pairs, mut wasserstein) = (0.0, 0.0, 0.0);
+    let mut right_below = 0.0;
+    let mut wrong_below = 0.0;
+    let mut previous = sorted[0].value;
+    let mut ordered_pairs = 0.0;
+    let mut untied_pairs = 0.0;
+    let mut wasserstein = 0.0;
     for tie in sorted.chunk_by(|a, b| a.value == b.value) {
-        let (right, wrong) = (count(tie, true), count(tie, false));
+        let right = count(tie, true);
+        let wrong = count(tie, false);
         wasserstein += (tie[0].value - previous) * f64::abs(right_below / all_right - wrong_below / all_wrong);
         ordered_pairs += right * (wrong_below + wrong / 2.0);
         untied_pairs += (right + wrong) * (right_below + wrong_below);
-        (right_below, wrong_below, previous) = (right_below + right, wrong_below + wrong, tie[0].value);
+        right_below += right;
+        wrong_below += wrong;
+        previous = tie[0].value;
     }
     let kendall_tau =
         (untied_pairs > 0.0).then(|| (2.0 * ordered_pairs - mixed_pairs) / f64::sqrt(untied_pairs * mixed_pairs));

@@ -82,7 +82,8 @@ pub struct Samples<'a> {
 
 impl<'a> Samples<'a> {
     pub fn collect(traces: &'a Traces, score: Score, label: Label) -> Result<Self> {
-        let (mut samples, mut left_out) = (Vec::new(), BTreeMap::new());
+        let mut samples = Vec::new();
+        let mut left_out = BTreeMap::new();
         for row in &traces.rows {
             let trace = &row.trace;
             if !trace.is_changed() {

@@ -14,9 +14,11 @@ pub fn clearly_beats(samples: &[&Sample], challenger: &[f64], holder: &[f64]) ->
     let mut groups = BTreeMap::<Group, (f64, f64)>::new();
     for (index, sample) in samples.iter().enumerate() {
         let (gain, rows) = groups.entry(sample.group).or_default();
-        (*gain, *rows) = (*gain + loss(sample, holder[index]) - loss(sample, challenger[index]), *rows + sample.weight);
+        *gain = *gain + loss(sample, holder[index]) - loss(sample, challenger[index]);
+        *rows += sample.weight;
     }
-    let (total, count) = (groups.values().map(|(gain, _)| gain).sum::<f64>(), groups.len() as f64);
+    let total = groups.values().map(|(gain, _)| gain).sum::<f64>();
+    let count = groups.len() as f64;
     let weight = total_weight(samples);
     let scatter: f64 = groups.values().map(|(gain, rows)| (gain - total * rows / weight).powi(2)).sum();
     groups.len() > 1 && total > (scatter * count / (count - 1.0)).sqrt()

@@ -53,7 +53,8 @@ impl Frontier {
         let text = model.vocabulary.join(parent.iter().copied());
         let mut end = 0;
         for (token, pick) in reply.picks.iter().enumerate() {
-            let (start, chosen) = (end, model.vocabulary.bytes(pick.token.id));
+            let start = end;
+            let chosen = model.vocabulary.bytes(pick.token.id);
             end += chosen.len();
             let is_real_choice = |rival: &Choice| {
                 let other = model.vocabulary.bytes(rival.id);

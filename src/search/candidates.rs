@@ -110,7 +110,8 @@ impl<'a, 'w> Replies<'a, 'w> {
     ) -> Result<()> {
         let (first, worth) = self.next()?.expect("there is always a first reply");
         let first = first.proposal.ok_or(Error::EmptyReply)?;
-        let (mut left, mut unparsable) = (count, Vec::new());
+        let mut left = count;
+        let mut unparsable = Vec::new();
         let mut next = Some((Some(first.clone()), if keep_first { Worth::Fresh } else { worth }));
         while let Some((proposal, worth)) = next {
             match proposal {

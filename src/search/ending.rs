@@ -106,7 +106,8 @@ impl Ending for ReplyEnd<'_> {
 
 /// The offsets of the fences that could close ours. One that names a language opens an inner block, which takes the next.
 fn closing_fences<'a>(text: &'a str, own_fence: &'a str) -> impl Iterator<Item = usize> + 'a {
-    let (mut offset, mut in_inner_block) = (0, false);
+    let mut offset = 0;
+    let mut in_inner_block = false;
     text.split_inclusive('\n').filter_map(move |line| {
         let start = offset;
         offset += line.len();

@@ -85,7 +85,8 @@ impl<'a> Plan<'a> {
     }
 
     fn token(&self, pick: &Pick, attention: f32) -> Token {
-        let (vocabulary, rival) = (&self.model.vocabulary, pick.rivals().next().unwrap_or(pick.token));
+        let vocabulary = &self.model.vocabulary;
+        let rival = pick.rivals().next().unwrap_or(pick.token);
         let bytes = vocabulary.bytes(pick.token.id);
         Token {
             id: pick.token.id,
@@ -171,7 +172,8 @@ impl<'a> LocalWriter<'a> {
 
 impl Writer for LocalWriter<'_> {
     fn first(&mut self) -> Result<Reply> {
-        (self.frontier, self.last_branch) = (None, None);
+        self.frontier = None;
+        self.last_branch = None;
         let trunk = self.trunk.take().map_or_else(|| self.grow_trunk(), Ok)?;
         Ok(self.trunk.insert(trunk).reply.clone())
     }
@@ -181,7 +183,8 @@ impl Writer for LocalWriter<'_> {
     }
 
     fn branch(&mut self, breadth: Breadth, follow: bool) -> Result<Option<Reply>> {
-        let (start, trunk) = (Instant::now(), self.trunk.as_ref().expect("the first reply comes first"));
+        let start = Instant::now();
+        let trunk = self.trunk.as_ref().expect("the first reply comes first");
         let frontier = self.frontier.get_or_insert_with(|| {
             let mut frontier = Frontier::default();
             self.plan.offer_forks(&mut frontier, (&trunk.decoded, None), breadth);

@@ -75,7 +75,8 @@ impl Reviser {
     /// Judges an edit that someone else wrote.
     pub fn score(&mut self, case: &Case, revision: impl Into<String>) -> Result<Outcome> {
         let mut case = case.clone();
-        (case.revision, case.candidates) = (Some(revision.into()), None);
+        case.revision = Some(revision.into());
+        case.candidates = None;
         self.revise(&case)
     }
 
@@ -86,7 +87,8 @@ impl Reviser {
         let reporter =
             Reporter { how_to_calibrate: context.how_to_calibrate, ..self.reporter(&subject, context.calibrator)? };
         let mut writer = self.generator.writer(&subject, &self.options, context.interrupt)?;
-        let (count, mut candidates) = (case.candidates.unwrap_or(1), Vec::new());
+        let count = case.candidates.unwrap_or(1);
+        let mut candidates = Vec::new();
         let keep_first = context.allow_unchanged.unwrap_or(self.options.allow_unchanged) || case.revision.is_some();
         let replies = Replies::new(&mut *writer, Search::Branch(Breadth::default()));
         let search = replies.select(count, keep_first, |proposal| {

@@ -66,7 +66,8 @@ impl Prompt {
         let reply = format!("{}{}\n{}{expected}", excerpt.fence(), subject.language.name(), excerpt.before);
         let mut ids = model.encode_chat(&messages, &reply)?;
         let visible = expected.trim_start().len();
-        let (mut cut, mut bytes) = (ids.len(), 0);
+        let mut cut = ids.len();
+        let mut bytes = 0;
         while bytes < visible && cut > 1 {
             cut -= 1;
             bytes += model.vocabulary.bytes(ids[cut]).len();
@@ -84,7 +85,8 @@ pub fn user_message(wording: &Wording, subject: &Subject, excerpt: &Excerpt) -> 
         Ask::Afresh => format!("{}\n{}", excerpt.before, excerpt.after),
         Ask::Revise | Ask::Repair => excerpt.whole(),
     };
-    let (fence, language) = (excerpt.fence(), subject.language.name());
+    let fence = excerpt.fence();
+    let language = subject.language.name();
     // Split first: a placeholder within the user's own text must stay text.
     let parts = wording.user.split("{code}").map(|part| part.replace("{instruction}", &subject.instruction));
     parts.collect::<Vec<_>>().join(&format!("{fence}{language}\n{shown}{fence}"))

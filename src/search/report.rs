@@ -144,7 +144,8 @@ mod tests {
 
     #[test]
     fn a_mistyped_task_is_shown_the_tasks_that_have_a_calibrator() {
-        let (options, mut case) = (Options::default(), Case::new("a"));
+        let options = Options::default();
+        let mut case = Case::new("a");
         case.task = Some("refinment".into());
         let provenance = Calibrator::shipped()[0].scope().provenance.clone();
         let heading = Trace { task: case.task.clone(), provenance, ..Trace::default() };

@@ -48,7 +48,8 @@ impl<'a> Alignment<'a> {
         let (within, beyond) = self.copies.split_at(self.copies.partition_point(|&(own, _)| own < self.seam));
         let start = within.last().map_or((0, 0), |&(own, line)| (own + 1, line + 1));
         let end = beyond.first().copied().unwrap_or((self.expected.len(), self.written.len()));
-        let (old, new) = (start.0..end.0, start.1..end.1);
+        let old = start.0..end.0;
+        let new = start.1..end.1;
         if old.end == self.seam {
             return new.end;
         }
@@ -91,7 +92,8 @@ fn copies(expected: &[&str], written: &[&str]) -> Vec<(usize, usize)> {
             best[own][line] = best_step(&best, own, line).0;
         }
     }
-    let (mut copies, mut place) = (Vec::new(), (0, 0));
+    let mut copies = Vec::new();
+    let mut place = (0, 0);
     while place.1 < written.len() {
         let (_, next, is_copy) = best_step(&best, place.0, place.1);
         copies.extend(is_copy.then_some(place));

@@ -142,7 +142,8 @@ impl<'a> Subject<'a> {
             let lines = revision.code_lines(None).map_err(empty)?;
             return Ok((revision.clean(lines.clone()), lines.start));
         };
-        let (above, below) = (&self.source.lines()[..self.lines.start], &self.source.lines()[self.lines.end..]);
+        let above = &self.source.lines()[..self.lines.start];
+        let below = &self.source.lines()[self.lines.end..];
         let middle = revision.lines().strip_prefix(above).and_then(|rest| rest.strip_suffix(below));
         let middle = middle.ok_or_else(|| Error::Input(format!("the revision also changes lines outside {span}")))?;
         let code = revision.clean(above.len()..above.len() + middle.len());

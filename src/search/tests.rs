@@ -90,8 +90,11 @@ fn elided_and_truncated_replies_say_so() {
 #[test]
 fn an_unchanged_answer_branches_at_the_closest_call_that_gives_a_real_change() {
     let variant = |old: &str, new: &str| CODE.replace(old, new);
-    let (comment, layout, broken) = (variant("add", "sum"), variant("a - 1", "a -\t1"), variant("(a):", "(a:"));
-    let (wanted, distant) = (variant("a - 1", "a + 1"), variant("return a", "return b"));
+    let comment = variant("add", "sum");
+    let layout = variant("a - 1", "a -\t1");
+    let broken = variant("(a):", "(a:");
+    let wanted = variant("a - 1", "a + 1");
+    let distant = variant("return a", "return b");
     let script = [(CODE, 0.0), (&distant, 2.0), (&comment, 0.1), (&layout, 0.2), (&broken, 0.3), (&wanted, 1.0)];
     let revision = reviser(&script).revise(&python(CODE)).unwrap().revisions.remove(0);
     assert_eq!((revision.text.as_str(), revision.status), (wanted.as_str(), Status::Changed));
@@ -135,7 +138,8 @@ fn only_the_span_is_rewritten_and_scored() {
 #[test]
 fn the_seam_is_found_when_the_model_also_alters_what_follows() {
     let code = "def f(n):\n    # TODO\n    pass\n\n\ndef main():\n    print(f(10))\n\n\nmain()\n";
-    let (grown, shrunk) = ("if n:\n        return 1\n    m = 2\n    return m\n", "return n\n");
+    let grown = "if n:\n        return 1\n    m = 2\n    return m\n";
+    let shrunk = "return n\n";
     for body in [grown, shrunk] {
         for rest in [
             "\ndef main():\n    print(f(10))\n\nmain()\n```".to_owned(),
@@ -273,10 +277,8 @@ fn a_candidate_that_does_not_parse_comes_last_and_says_so() {
 #[test]
 fn a_function_that_is_written_afresh_is_not_seen_and_ends_with_its_body() {
     let case = span("import os\n\ndef f(a):\n    return secret\n\ndef g():\n    return 2\n", "4:4");
-    let (reviser, subject) = (
-        reviser(&[("if a:\n        return 1\n\n    return a\n\nprint(f(1))\n", 0.0)]),
-        Subject::new(&case, Ask::Afresh).unwrap(),
-    );
+    let reviser = reviser(&[("if a:\n        return 1\n\n    return a\n\nprint(f(1))\n", 0.0)]);
+    let subject = Subject::new(&case, Ask::Afresh).unwrap();
     let mut writer = reviser.generator.writer(&subject, &reviser.options, Interrupt::default()).unwrap();
     let text = writer.first().unwrap().proposal.unwrap().text;
     assert_eq!(text, case.code.replace("return secret", "if a:\n        return 1\n\n    return a"));

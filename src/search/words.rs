@@ -18,7 +18,8 @@ pub fn compare(old: &str, new: &str, instruction: &str) -> Words {
         let changed = || growth.iter().filter(|(_, growth)| growth.signum() == sign).map(|(word, _)| word);
         (changed().count(), changed().filter(|word| named.contains(*word)).count())
     };
-    let ((added, added_named), (removed, removed_named)) = (count(1), count(-1));
+    let (added, added_named) = count(1);
+    let (removed, removed_named) = count(-1);
     Words { added, added_named, removed, removed_named }
 }
 

@@ -34,7 +34,8 @@ pub fn keep(
     told: Option<(&InService, Confidence)>,
     warnings: &mut Vec<String>,
 ) -> Option<String> {
-    let (store, mut trace) = (app.store.as_ref()?, trace.clone());
+    let store = app.store.as_ref()?;
+    let mut trace = trace.clone();
     // Nothing could be fitted on it, and it would make `fit` refuse the whole store.
     if trace.score.is_none() && trace.logprobs.as_ref().is_none_or(Vec::is_empty) {
         warnings.push("this revision has no scores, so it is not stored and takes no feedback".into());

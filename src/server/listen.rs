@@ -31,7 +31,8 @@ pub async fn serve(listener: std::net::TcpListener, app: Arc<App>) -> io::Result
     listener.set_nonblocking(true)?;
     let listener = TcpListener::from_std(listener)?;
     let router = routes::router(app.clone());
-    let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+    let mut terminate = signal(SignalKind::terminate())?;
+    let mut interrupt = signal(SignalKind::interrupt())?;
     let mut signalled = async || tokio::select! { _ = terminate.recv() => (), _ = interrupt.recv() => () };
     // Probes and feedback are still answered while the model finishes. A second signal ends that.
     let mut drained = pin!(async {

@@ -55,7 +55,8 @@ impl Metrics {
         {
             self.tokens.get_or_create(&vec![("kind", kind.into())]).inc_by(count as u64);
         }
-        let (waited_ms, ms) = (waited.as_millis() as u64, time.as_millis() as u64);
+        let waited_ms = waited.as_millis() as u64;
+        let ms = time.as_millis() as u64;
         tracing::info!(outcome, waited_ms, ms, prompt_tokens, cached_tokens, output_tokens, passes, "job");
     }
 }
@@ -72,7 +73,9 @@ struct Exchange<'a> {
 
 impl Drop for Exchange<'_> {
     fn drop(&mut self) {
-        let (Self { status, error, .. }, time, route) = (&*self, self.start.elapsed(), ("route", self.route.clone()));
+        let Self { status, error, .. } = &*self;
+        let time = self.start.elapsed();
+        let route = ("route", self.route.clone());
         self.metrics.requests.get_or_create(&vec![route.clone(), ("status", status.to_string())]).inc();
         self.metrics.seconds.get_or_create(&vec![route]).observe(time.as_secs_f64());
         if *status != 200 || !["/health", "/ready", "/metrics"].contains(&self.route.as_str()) {
@@ -106,7 +109,8 @@ pub async fn scrape(State(app): State<Arc<App>>) -> Result<Response, Failure> {
 }
 
 fn registry(app: &App) -> Result<Registry, Failure> {
-    let (mut registry, own) = (Registry::with_prefix("calibrev"), &app.metrics);
+    let mut registry = Registry::with_prefix("calibrev");
+    let own = &app.metrics;
     registry.register("requests", "Responses", own.requests.clone());
     registry.register("request_seconds", "Time to a response, or to a stream's first event", own.seconds.clone());
     registry.register("jobs", "Requests that reached the model, by how they ended", own.jobs.clone());
@@ -119,8 +123,8 @@ fn registry(app: &App) -> Result<Registry, Failure> {
         }
         registry.register(name, help, family);
     };
-    let (state, alone) =
-        (|name: &str, value| (vec![("state", name.to_owned())], value), |value| [(Labels::new(), value)]);
+    let state = |name: &str, value| (vec![("state", name.to_owned())], value);
+    let alone = |value| [(Labels::new(), value)];
 
     let [waiting, running] = app.queue.load().map(|count| count as f64);
     gauge("queue", "Jobs", &[state("waiting", waiting), state("running", running)]);

@@ -118,7 +118,8 @@ fn answer(app: &App, caller: &Caller, (request, mut warnings): Checked) -> Resul
         }
         None => {}
     }
-    let (streams, with_tokens) = (settings.stream == Some(true), settings.tokens == Some(true));
+    let streams = settings.stream == Some(true);
+    let with_tokens = settings.tokens == Some(true);
     let heading = app.reviser.trace_heading(&case);
     let fits = |one: &Calibrator| one.score() != Score::Given && one.check(&heading).is_ok();
     let chosen = app.shelf.choose(settings.calibrator.as_deref(), &heading, fits)?;

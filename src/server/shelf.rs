@@ -108,7 +108,8 @@ impl Shelf {
         match Calibrator::load(path).and_then(|calibrator| calibrator.prepare(self.offline).map(|()| calibrator)) {
             Ok(calibrator) => {
                 tracing::info!(file = slot.file, name = calibrator.name(), "calibrator loaded");
-                (slot.held, slot.fault) = (InService::new(calibrator), None);
+                slot.held = InService::new(calibrator);
+                slot.fault = None;
             }
             Err(error) => {
                 tracing::warn!(%error, keeps_the_old_one = slot.held.is_some(), "calibrator not loaded");

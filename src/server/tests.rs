@@ -41,7 +41,8 @@ struct Running {
 }
 
 fn start(replies: &[(&str, f32)], options: ServerOptions) -> (Running, mpsc::Sender<bool>) {
-    let ((arrived, arrivals), (gate, orders)) = (mpsc::channel(), mpsc::channel());
+    let (arrived, arrivals) = mpsc::channel();
+    let (gate, orders) = mpsc::channel();
     let reviser = reviser_with(Gated { model: script(replies), arrived, orders: orders.into() });
     let server = Server::bind(reviser, ServerOptions { port: 0, ..options }).unwrap();
     let running = Running { address: server.address(), app: server.app.clone(), arrivals: arrivals.into() };
@@ -240,8 +241,8 @@ fn an_echo_lists_the_token_that_ended_the_reply_and_streams_the_same() {
 fn candidates_are_streamed_as_they_are_found_and_then_the_same_result() {
     let (server, _) = start(&[(FIXED, 0.0), ("n = 3\n", 1.0)], ServerOptions::default());
     let request = json!({ "code": "n = 1\n", "candidates": 2 });
-    let (events, whole) =
-        (server.stream("/v1/revise", request.clone()), server.post("/v1/revise", request).json::<Value>().unwrap());
+    let events = server.stream("/v1/revise", request.clone());
+    let whole = server.post("/v1/revise", request).json::<Value>().unwrap();
     assert_eq!((json!(events[..2]), &events[2]["revisions"]), (whole["revisions"].clone(), &whole["revisions"]));
 }
 

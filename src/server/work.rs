@@ -57,7 +57,9 @@ pub async fn run<R: Send + 'static>(
     let waited = start.elapsed();
     let span = tracing::Span::current();
     let running = spawn_blocking({
-        let (app, caller, span) = (app.clone(), caller.clone(), span.clone());
+        let app = app.clone();
+        let caller = caller.clone();
+        let span = span.clone();
         move || {
             let _until_it_returns = thread;
             span.in_scope(|| job(&app, &caller, request))

@@ -39,11 +39,16 @@ impl Tracer {
 
     pub fn read(self) -> Result<Coverage> {
         let log = self.plugin.log()?;
-        let (mut coverage, mut executable, mut executed) = (Coverage::default(), BTreeSet::new(), BTreeSet::new());
-        let (mut running, mut skipped, mut displaced) = (HashMap::new(), BTreeSet::new(), false);
+        let mut coverage = Coverage::default();
+        let mut executable = BTreeSet::new();
+        let mut executed = BTreeSet::new();
+        let mut running = HashMap::new();
+        let mut skipped = BTreeSet::new();
+        let mut displaced = false;
         for entry in log.lines() {
             let mut words = entry.split_whitespace();
-            let (process, event) = (words.next(), words.next().unwrap_or_default());
+            let process = words.next();
+            let event = words.next().unwrap_or_default();
             let lines: Vec<usize> = words.filter_map(|word| word.parse().ok()).collect();
             let test = running.get(&process).copied();
             match (event, test) {

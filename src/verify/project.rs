@@ -35,7 +35,8 @@ impl Project {
     pub fn new(tester: Tester, file: &Path, original: &str, root: Option<&Path>, command: &str) -> Result<Self> {
         require_command(command)?;
         let canonical = |path: &Path| path.canonicalize().map_err(|error| Error::file(path, error));
-        let (whole, here) = (canonical(file)?, canonical(".".as_ref())?);
+        let whole = canonical(file)?;
+        let here = canonical(".".as_ref())?;
         let root = root.map_or_else(|| Ok(likely_root(&whole, &here).into()), canonical)?;
         let outside = || Error::file(file, format!("it is not within the project {}", root.display()));
         let within = whole.strip_prefix(&root).ok().filter(|_| root.is_dir()).ok_or_else(outside)?;
@@ -85,7 +86,8 @@ impl Project {
 
     /// Where they find another one.
     pub fn copied(&self, path: &Path) -> Result<PathBuf> {
-        let (whole, root) = (path.canonicalize().map_err(|error| Error::file(path, error))?, &self.mirror.original);
+        let whole = path.canonicalize().map_err(|error| Error::file(path, error))?;
+        let root = &self.mirror.original;
         let outside = |_| Error::file(path, format!("it is not within the project {}; see --project", root.display()));
         Ok(self.mirror.copy.join(whole.strip_prefix(root).map_err(outside)?))
     }

@@ -84,7 +84,8 @@ pub fn require_runner(tester: &Tester, language: &Language) -> Result<()> {
     }
     let Runner { language, needs, .. } = suite.runner;
     let advice: String = checked.obstacles.iter().take(1).map(|obstacle| format!("\n{}", obstacle.advice)).collect();
-    let (verdict, output) = (checked.verdict, checked.tail());
+    let verdict = checked.verdict;
+    let output = checked.tail();
     Err(Error::Check(format!("{language} tests need {needs}, and an empty one gave {verdict}:\n{output}{advice}")))
 }
 
@@ -123,7 +124,8 @@ impl<'a> Suite<'a> {
         if finds_none && (code == self.original || !DEFINES_TEST.is_match(self.tests)) {
             return Err(Error::Check("pytest found no tests; put the assertions in functions named `test_…`".into()));
         }
-        let (language, old) = (self.language.clone(), self.original.clone());
+        let language = self.language.clone();
+        let old = self.original.clone();
         // Appended tests are all or nothing, so the original's run would add nothing.
         let original = || self.is_python().then(|| self.test_original()).transpose();
         let checked = checked.judged(&Edit { language: &language, old: &old, new: code }, original)?;

@@ -123,7 +123,8 @@ fn a_spreadsheets_file_gives_the_same_calibrator_as_a_clean_one() {
 
 #[test]
 fn calibrators_of_format_1_open_whole_and_answer_as_they_did() {
-    let (workspace, formats) = (Workspace::new("./absent"), format!("{ROOT}/tests/fixtures/formats"));
+    let workspace = Workspace::new("./absent");
+    let formats = format!("{ROOT}/tests/fixtures/formats");
     for method in ["local", "combined"] {
         let stored = format!("{formats}/calibrator-1-{method}");
         let read = |ending: &str| std::fs::read_to_string(format!("{stored}{ending}")).unwrap();

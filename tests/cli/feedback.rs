@@ -105,9 +105,11 @@ fn a_calibrator_of_some_other_engines_rows_judges_our_revisions_only_by_name() {
 
 #[test]
 fn no_acknowledged_feedback_is_lost_across_twenty_kills() {
-    let (workspace, mut acknowledged) = (Workspace::new(TINY), BTreeSet::new());
+    let workspace = Workspace::new(TINY);
+    let mut acknowledged = BTreeSet::new();
     for round in 0..20 {
-        let (sidecar, (sender, ids)) = (Sidecar::start(&workspace, "--store store.db"), mpsc::channel());
+        let sidecar = Sidecar::start(&workspace, "--store store.db");
+        let (sender, ids) = mpsc::channel();
         let write = || {
             let post =
                 |route, body| sidecar.post(route, &body).send().ok()?.error_for_status().ok()?.json::<Value>().ok();

@@ -121,7 +121,8 @@ fn shards_add_up_to_the_whole_job_and_no_text_leaves_no_code() {
     for shard in ["1/2", "0/2"] {
         workspace.expect(0, &format!("run cases.jsonl -o parts.jsonl --no-text --shard {shard}"));
     }
-    let (whole, parts) = (workspace.rows("whole.jsonl"), workspace.rows("parts.jsonl"));
+    let whole = workspace.rows("whole.jsonl");
+    let parts = workspace.rows("parts.jsonl");
     assert_eq!(parts, [1, 3, 0, 2, 4].map(|index| whole[index].clone()));
     assert!(!workspace.read("whole.jsonl").contains("secret"));
     assert_eq!(whole[0]["embedding"].as_array().unwrap().len(), 128);

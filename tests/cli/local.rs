@@ -12,7 +12,8 @@ const MARKUP: &str = "</pre><script>alert(\"x\")</script>";
 fn two_kinds(rows: std::ops::Range<usize>) -> String {
     let mut random = ChaCha8Rng::seed_from_u64(rows.start as u64);
     let row = |index: usize| {
-        let (is_sql, weakest) = (index % 2 == 1, random.random_range(0.01..1.0_f64));
+        let is_sql = index % 2 == 1;
+        let weakest = random.random_range(0.01..1.0_f64);
         let text = if is_sql {
             format!("SELECT name FROM users WHERE id = {index}; -- {MARKUP}")
         } else {

@@ -120,7 +120,8 @@ fn code_with_a_fence_and_a_control_token_comes_back_whole() {
 #[test]
 fn with_lines_the_rest_of_a_long_file_keeps_its_bytes() {
     let filler = |name: &str| (0..1500).map(|index| format!("{name}_{index} = {index}\r\n")).collect::<String>();
-    let (above, below) = (filler("above"), filler("below"));
+    let above = filler("above");
+    let below = filler("below");
     let workspace = with_code(&format!("{above}{CODE}{below}"));
     workspace.refuses("revise a.py", "--lines");
     workspace.expect(0, "revise a.py --lines 1502:1505 --context-tokens 60 --write");

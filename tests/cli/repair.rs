@@ -54,8 +54,10 @@ fn a_fix_that_passed_is_not_called_rejected() {
 #[test]
 fn ctrl_c_or_a_kill_during_a_test_leaves_the_file_and_no_process_or_copy() {
     for signal in [Signal::INT, Signal::KILL] {
-        let (mut workspace, outside) = (project(&[FIXED]), tempfile::tempdir().unwrap());
-        let (lock, scratch) = (outside.path().join("lock"), outside.path().join("scratch"));
+        let mut workspace = project(&[FIXED]);
+        let outside = tempfile::tempdir().unwrap();
+        let lock = outside.path().join("lock");
+        let scratch = outside.path().join("scratch");
         fs::create_dir(&scratch).unwrap();
         fs::write(&lock, "").unwrap();
         workspace.set("TMPDIR", scratch.display());

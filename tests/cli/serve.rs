@@ -51,8 +51,8 @@ fn an_answer_is_the_same_alone_under_load_and_on_the_command_line() {
 fn temperature_and_a_prediction_change_no_probability_and_prefixes_stay_cached() {
     let sidecar = Sidecar::start(&Workspace::new(SMALL), "");
     let ask = |more| sidecar.answer("/v1/chat/completions", chat("Explain binary search.", more));
-    let (cold, warm) =
-        (ask(json!({ "temperature": 0, "top_logprobs": 5 })), ask(json!({ "temperature": 0.8, "top_logprobs": 5 })));
+    let cold = ask(json!({ "temperature": 0, "top_logprobs": 5 }));
+    let warm = ask(json!({ "temperature": 0.8, "top_logprobs": 5 }));
     let first = |answer: &Value| answer["choices"][0]["logprobs"]["content"][0]["top_logprobs"].clone();
     assert_eq!((first(&cold).as_array().unwrap().len(), first(&cold)), (5, first(&warm)));
 

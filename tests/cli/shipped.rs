@@ -23,8 +23,9 @@ fn each_file_is_compiled_in_and_can_be_asked_for_by_name() {
     let listed = column(&workspace.json("calibrators"), "name");
     assert_eq!(listed.as_array().unwrap().len(), files().len());
     for file in files() {
-        let (calibrator, name) = (Calibrator::load(&file).unwrap(), &read(&file)["name"]);
-        assert!(Calibrator::shipped().contains(&calibrator), "add {file:?} to src/calibrate/shipped.rs");
+        let calibrator = Calibrator::load(&file).unwrap();
+        let name = &read(&file)["name"];
+        assert!(Calibrator::shipped().contains(&calibrator), "add {file:?} to src/calibration/shipped.rs");
         assert_eq!(listed.as_array().unwrap().iter().filter(|own| *own == name).count(), 1);
         for asked in [name.as_str().unwrap(), file.file_stem().unwrap().to_str().unwrap()] {
             assert_eq!(workspace.json(&format!("apply {asked} row.jsonl"))[0]["calibrator"]["name"], *name);
@@ -44,7 +45,8 @@ fn they_fit_their_models_manifests_and_prompts() {
     };
     for file in files() {
         let provenance = &read(file)["valid_for"]["provenance"];
-        let (own, default) = (manifest(&provenance["model"]), manifest(&json!(calibrev::Options::default().model)));
+        let own = manifest(&provenance["model"]);
+        let default = manifest(&json!(calibrev::Options::default().model));
         assert_eq!((&provenance["model"], &provenance["revision"]), (&own["name"], &own["revision"]));
         assert_eq!(own["prompt"], default["prompt"]);
         assert_eq!(provenance["prompt"], workspace.rows("out.jsonl")[0]["provenance"]["prompt"]);

@@ -90,7 +90,8 @@ pub fn limited(limit: &str, command: &Command) -> Command {
 #[track_caller]
 pub fn expect(status: u16, request: RequestBuilder) -> Value {
     let response = request.send().unwrap();
-    let (actual, body) = (response.status(), response.text().unwrap());
+    let actual = response.status();
+    let body = response.text().unwrap();
     assert_eq!(actual, status, "{body}");
     serde_json::from_str(&body).unwrap()
 }

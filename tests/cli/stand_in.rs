@@ -19,7 +19,8 @@ pub struct StandIn {
 impl StandIn {
     /// The last answer is repeated.
     pub fn start(answers: Vec<(u16, Value)>) -> Self {
-        let (listener, (sender, requests)) = (TcpListener::bind("127.0.0.1:0").unwrap(), mpsc::channel());
+        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+        let (sender, requests) = mpsc::channel();
         let url = format!("http://{}", listener.local_addr().unwrap());
         thread::spawn(move || {
             let mut stalled = Vec::new();

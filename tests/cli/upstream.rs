@@ -24,7 +24,8 @@ fn only_the_code_is_scored_and_further_candidates_are_sampled() {
         workspace(&server).json("revise a.py --candidates 2 --tokens --upstream-key sesame")["revisions"].take();
     assert_eq!(column(&revisions, "text"), json!([CODE.replace('2', "5"), CODE.replace('1', "6")]));
     assert_eq!(column(&revisions[1]["tokens"], "text"), json!(["a ", "= ", "6\n"]));
-    let (token, scores) = (&revisions[0]["tokens"][5], &revisions[0]["scores"]);
+    let token = &revisions[0]["tokens"][5];
+    let scores = &revisions[0]["scores"];
     assert_eq!(
         json!([token["id"], token["attention"], token["line"], token["rival"]]),
         json!([null, null, 2, "rival"])
@@ -127,8 +128,8 @@ fn a_later_fault_keeps_the_candidates_found_except_in_a_job() {
 
 #[test]
 fn code_for_this_machine_passes_no_proxy_and_a_caller_who_leaves_frees_the_queue() {
-    let (server, proxy) =
-        (StandIn::start(vec![(STALL, json!(null)), reply("a = 6\n")]), StandIn::start(vec![(500, json!({}))]));
+    let server = StandIn::start(vec![(STALL, json!(null)), reply("a = 6\n")]);
+    let proxy = StandIn::start(vec![(500, json!({}))]);
     let mut workspace = workspace(&server);
     for (name, value) in [("HTTP_PROXY", &*proxy.url), ("http_proxy", &proxy.url), ("NO_PROXY", ""), ("no_proxy", "")] {
         workspace.set(name, value);

@@ -1,4 +1,4 @@
-"""Runs the plugin's parts in this process. `src/localize/tests.rs` runs it whole."""
+"""Runs the plugin's parts in this process. `src/tasks/localize/tests.rs` runs it whole."""
 
 import ast
 import builtins
@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 sys.dont_write_bytecode = True
-sys.path.insert(0, str(Path(__file__).parents[2] / "src/localize"))
+sys.path.insert(0, str(Path(__file__).parents[2] / "src/tasks/localize"))
 
 from probe.constraints import Constraint  # noqa: E402
 from probe.instrument import WATCH, Instrumenter  # noqa: E402

@@ -34,8 +34,10 @@ pub fn import(arguments: ImportArguments, offline: bool, json: bool) -> Result<G
 
 pub fn fit(arguments: FitArguments, json: bool) -> Result<Goal> {
     let mut options = arguments.recipe.options();
-    (options.method, options.score) = (arguments.method, arguments.score);
-    (options.precision, options.name) = (arguments.precision, arguments.name);
+    options.method = arguments.method;
+    options.score = arguments.score;
+    options.precision = arguments.precision;
+    options.name = arguments.name;
     let calibrator = fit_and_save(&arguments.traces.read()?, &options, &arguments.output, json)?;
     if json {
         output::print_json(&summary(&calibrator))?;
@@ -111,7 +113,8 @@ pub fn evaluate(arguments: EvaluateArguments, json: bool) -> Result<Goal> {
 }
 
 pub fn compare(arguments: CompareArguments, json: bool) -> Result<Goal> {
-    let (training, test) = (Traces::read([arguments.training])?, Traces::read([arguments.test])?);
+    let training = Traces::read([arguments.training])?;
+    let test = Traces::read([arguments.test])?;
     let rows = output::with_spinner(WORKING, || Calibrator::compare(&training, &test, &arguments.recipe.options()))?;
     if json {
         output::print_json(&rows)?;

@@ -17,7 +17,8 @@ pub fn localize(arguments: LocalizeArguments, json: bool) -> Result<Goal> {
     if arguments.code.is_stdin() {
         bail!("localize needs a file that the tests import, not stdin");
     }
-    let (case, options) = (arguments.code.case()?, arguments.options()?);
+    let case = arguments.code.case()?;
+    let options = arguments.options()?;
     let localizer =
         output::with_spinner("running the tests", || Localizer::new(&case, &arguments.code.file, &options))?;
     let mut reviser = options.needs_model().then(|| arguments.model.reviser(Cutoffs::default())).transpose()?;
@@ -30,7 +31,8 @@ pub fn localize(arguments: LocalizeArguments, json: bool) -> Result<Goal> {
 }
 
 fn render(found: &Localization) -> String {
-    let (failing, passing) = (found.failing_tests.len(), found.passing_tests.len());
+    let failing = found.failing_tests.len();
+    let passing = found.passing_tests.len();
     let mut sections = vec![format!("Tests: {failing} failing, {passing} passing.{}", constraints(found))];
     let (best, others) = found.lines.split_at(found.lines.len().min(DETAILED));
     sections.extend(
@@ -93,7 +95,8 @@ fn claim(violation: &Violation) -> Vec<String> {
     let values =
         violation.values.iter().map(|(name, value)| format!("{name} = {}", value.as_str().unwrap_or_default()));
     let values = Some(values.collect::<Vec<_>>().join(", ")).filter(|values| !values.is_empty());
-    let (failing, passing) = (violation.failing_tests.len(), violation.passing_tests.len());
+    let failing = violation.failing_tests.len();
+    let passing = violation.passing_tests.len();
     let rows = [
         Some(format!("{}  {}", violation.constraint, violation.claim)),
         violation.intent.as_ref().map(|intent| format!("    {intent}")),

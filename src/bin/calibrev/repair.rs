@@ -13,9 +13,11 @@ pub fn repair(arguments: RepairArguments, json: bool) -> Result<Goal> {
     if arguments.code.is_stdin() {
         bail!("repair needs a file that the tests read, not stdin");
     }
-    let (case, file) = (arguments.code.case()?, &arguments.code.file);
+    let case = arguments.code.case()?;
+    let file = &arguments.code.file;
     let mut reviser = arguments.model.reviser(Cutoffs::default())?;
-    let (spinner, mut tested) = (output::spinner("testing and revising"), 0);
+    let spinner = output::spinner("testing and revising");
+    let mut tested = 0;
     let repair = reviser.repair(&case, file, &arguments.options(), |attempt| {
         tested += 1;
         spinner.set_message(format!("attempt {tested}: {}", attempt.result));
@@ -36,7 +38,8 @@ pub fn repair(arguments: RepairArguments, json: bool) -> Result<Goal> {
 fn render(repair: &Repair) -> String {
     let conclusion = match (&repair.fix, repair.status) {
         (Some(fix), _) => {
-            let (diff, verdict) = (show_revision::diff(fix), show_revision::verdict(fix, show_revision::Stage::Tested));
+            let diff = show_revision::diff(fix);
+            let verdict = show_revision::verdict(fix, show_revision::Stage::Tested);
             format!(
                 "{diff}\n\nFixed       the tests passed twice, which is only as good as the tests\n{verdict}{}",
                 untested(repair)
@@ -50,7 +53,8 @@ fn render(repair: &Repair) -> String {
         (None, _) => "Not fixed. Describe the bug with -i, narrow it to fewer lines, or allow more --attempts.".into(),
     };
     let tried: String = (1..).zip(&repair.attempts).map(|(number, attempt)| attempt_line(number, attempt)).collect();
-    let (tested, discarded) = (repair.attempts.len(), repair.discarded);
+    let tested = repair.attempts.len();
+    let discarded = repair.discarded;
     let failure = inert(repair.failure.as_deref().unwrap_or_default()).replace('\n', "\n  ");
     format!("{failure}\n\nCandidates tested: {tested}. Replies not worth a test: {discarded}.{tried}\n\n{conclusion}")
 }

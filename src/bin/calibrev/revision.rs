@@ -14,7 +14,8 @@ pub fn revise(arguments: ReviseArguments, json: bool) -> Result<Goal> {
         bail!("--write needs a file, not stdin");
     }
     let mut case = request.code.case()?;
-    (case.task, case.candidates) = (request.task.clone(), arguments.candidates);
+    case.task = request.task.clone();
+    case.candidates = arguments.candidates;
     let outcome = answer(request, &case, json)?;
     if arguments.write {
         return write(&outcome.revisions[0], &case, &request.code.file, arguments.min_confidence);
@@ -30,9 +31,11 @@ pub fn score(arguments: ScoreArguments, json: bool) -> Result<Goal> {
     if request.code.is_stdin() && arguments.revised == Path::new("-") {
         bail!("only one of the two files can be stdin");
     }
-    let (mut case, revised) = (request.code.case()?, Case::from_file(&arguments.revised)?);
+    let mut case = request.code.case()?;
+    let revised = Case::from_file(&arguments.revised)?;
     case.language = case.language.or(revised.language);
-    (case.task, case.revision) = (request.task.clone(), Some(revised.code));
+    case.task = request.task.clone();
+    case.revision = Some(revised.code);
     answer(request, &case, json)?;
     Ok(Goal::Reached)
 }

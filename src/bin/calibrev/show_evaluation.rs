@@ -5,7 +5,9 @@ use calibrev::{Acceptance, Calibrator, Comparison, Evaluation};
 use crate::output::inert;
 
 pub fn render_fit(calibrator: &Calibrator) -> String {
-    let (name, method, score) = (inert(calibrator.name()), calibrator.method(), calibrator.score());
+    let name = inert(calibrator.name());
+    let method = calibrator.method();
+    let score = calibrator.score();
     let mut lines = vec![format!("{name}: a {method} fit of the score `{score}`: {}.", calibrator.description())];
     lines.extend(calibrator.choice().map(inert));
     let certified = calibrator.certificate().filter(|certificate| certificate.threshold.is_some());
@@ -21,7 +23,9 @@ pub fn render_list(calibrators: &[Calibrator]) -> String {
     let width = calibrators.iter().map(|one| one.name().len()).max().unwrap_or(0);
     let row = |one: &Calibrator| {
         let Evaluation { n, base_rate, ece, ece_noise_floor, skill, .. } = one.cross_validation();
-        let (name, method, skill) = (one.name(), one.method(), figure(*skill));
+        let name = one.name();
+        let method = one.method();
+        let skill = figure(*skill);
         format!("{name:width$}  {method:8} {n:5}    {base_rate:.3}  {ece:.3}  {ece_noise_floor:.3}  {skill:>6}\n")
     };
     let rows: String = calibrators.iter().map(row).collect();
@@ -86,7 +90,8 @@ pub fn render(evaluation: &Evaluation) -> String {
         lines.extend([String::new(), format!("{:width$}   rows   mean  correct    ECE   skill", "")]);
         for slice in &evaluation.slices {
             let calibrev::Slice { n, mean_confidence, base_rate, ece, .. } = slice;
-            let (name, skill) = (inert(&slice.name), figure(slice.skill));
+            let name = inert(&slice.name);
+            let skill = figure(slice.skill);
             lines.push(format!("{name:width$} {n:6}  {mean_confidence:.3}    {base_rate:.3}  {ece:.3}  {skill:>6}"));
         }
     }

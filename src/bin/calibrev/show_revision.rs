@@ -107,8 +107,9 @@ fn tokens(revision: &Revision, all: bool) -> String {
     }
     let width = tokens.iter().map(|token| format!("{:?}", token.text).chars().count()).max().unwrap_or(0);
     let row = |token: &&Token| {
-        let (text, probability, rival_probability) =
-            (format!("{:?}", token.text), token.logprob.exp(), token.rival_logprob.exp());
+        let text = format!("{:?}", token.text);
+        let probability = token.logprob.exp();
+        let rival_probability = token.rival_logprob.exp();
         let rival = format!("  against {rival_probability:.2}  {:?}", token.rival);
         format!(
             "\n  line {:<4} {probability:.2}  {text:width$}{}",

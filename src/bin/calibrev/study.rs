@@ -7,7 +7,8 @@ use crate::arguments::StudyArguments;
 use crate::{Goal, output};
 
 pub fn study(arguments: StudyArguments, json: bool) -> Result<Goal> {
-    let (mut reviser, bar) = (arguments.model.reviser(Cutoffs::default())?, output::progress_bar());
+    let mut reviser = arguments.model.reviser(Cutoffs::default())?;
+    let bar = output::progress_bar();
     let study = reviser.study(&arguments.cases, &arguments.output, &arguments.options(), |progress| {
         let StudyProgress { done, programs, failing, .. } = progress;
         bar.set_length(programs as u64);

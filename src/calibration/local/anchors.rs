@@ -127,7 +127,8 @@ impl Anchors {
 }
 
 fn dot(a: &[i16], b: &[i16]) -> i32 {
-    let ((a_chunks, a_rest), (b_chunks, b_rest)) = (a.as_chunks::<16>(), b.as_chunks::<16>());
+    let (a_chunks, a_rest) = a.as_chunks::<16>();
+    let (b_chunks, b_rest) = b.as_chunks::<16>();
     let lanes = a_chunks.iter().zip(b_chunks).fold(i32x8::ZERO, |sum, (&a, &b)| sum + i16x16::from(a).dot(b.into()));
     a_rest.iter().zip(b_rest).fold(lanes.reduce_add(), |sum, (&a, &b)| sum.wrapping_add(i32::from(a) * i32::from(b)))
 }

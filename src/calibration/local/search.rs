@@ -34,7 +34,8 @@ fn grid() -> Vec<(usize, Vec<usize>)> {
 /// Clusters at each of the rising `sizes` that rules out a cluster found so far. The others would find
 /// much the same again, and HDBSCAN is most of a fit's time.
 fn climb(map: &Map, min_samples: usize, sizes: Vec<usize>) -> Vec<(Density, Vec<Option<usize>>)> {
-    let (mut found, mut smallest) = (Vec::new(), 0);
+    let mut found = Vec::new();
+    let mut smallest = 0;
     for min_cluster_size in sizes {
         if min_cluster_size > smallest {
             let density = Density { min_cluster_size, min_samples };

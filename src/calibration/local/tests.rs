@@ -31,7 +31,8 @@ fn pairs_alike<T: Hash + Eq>(labels: impl IntoIterator<Item = T>) -> f64 {
 }
 
 fn adjusted_rand_index(a: &[impl Hash + Eq], b: &[impl Hash + Eq]) -> f64 {
-    let (in_a, in_b) = (pairs_alike(a), pairs_alike(b));
+    let in_a = pairs_alike(a);
+    let in_b = pairs_alike(b);
     let by_chance = in_a * in_b / pairs_alike(a.iter().map(|_| ()));
     (pairs_alike(a.iter().zip(b)) - by_chance) / ((in_a + in_b) / 2.0 - by_chance)
 }
@@ -40,7 +41,8 @@ fn adjusted_rand_index(a: &[impl Hash + Eq], b: &[impl Hash + Eq]) -> f64 {
 fn planted(count: usize, kinds: usize, seed: u64, chance: fn(usize, f64) -> f64) -> Vec<Value> {
     let mut random = ChaCha8Rng::seed_from_u64(seed);
     let row = |index: usize| {
-        let (kind, score) = (index % kinds, random.random::<f64>());
+        let kind = index % kinds;
+        let score = random.random::<f64>();
         let embedding: Vec<f64> = (0..24).map(|axis| 3.0 * f64::from(axis == kind) + random.random::<f64>()).collect();
         json!({ "id": format!("{seed}/{index}"), "score": score, "embedding": embedding, "correct": random.random_bool(chance(kind, score)) })
     };
@@ -79,7 +81,8 @@ fn clusters_agree_with_scikit_learn() {
 
 #[test]
 fn auto_finds_kinds_with_their_own_curves_and_new_rows_follow_them() {
-    let (training, test) = (planted(500, 2, 1, opposed), planted(400, 2, 2, opposed));
+    let training = planted(500, 2, 1, opposed);
+    let test = planted(400, 2, 2, opposed);
     let calibrator = fit(&training, Method::Auto);
     assert!(calibrator.method() == Method::Local && calibrator.choice().unwrap().starts_with("Chose local."));
     let judged = apply(&calibrator, &test);
@@ -158,7 +161,8 @@ fn a_cluster_with_one_label_backs_off_and_says_so() {
 #[test]
 fn separable_clusters_of_twin_rows_fit_with_either_label() {
     let row = |index: usize, flip: bool| {
-        let (kind, score) = (index % 2, (index / 2 % 10) as f64 / 10.0);
+        let kind = index % 2;
+        let score = (index / 2 % 10) as f64 / 10.0;
         json!({ "score": score, "embedding": [kind, 1 - kind], "correct": (score > [0.15, 0.75][kind]) != flip })
     };
     let [plain, flipped] = [false, true].map(|flip| {

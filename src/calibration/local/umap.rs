@@ -19,7 +19,8 @@ fn memberships(neighbours: &[Neighbour]) -> Vec<f32> {
     let nearest = neighbours[0].distance;
     let with_width =
         |width: f32| neighbours.iter().map(move |neighbour| ((nearest - neighbour.distance) / width).exp());
-    let (mut low, mut high) = (1e-6, 16.0);
+    let mut low = 1e-6;
+    let mut high = 16.0;
     for _ in 0..24 {
         let middle = f32::sqrt(low * high);
         if with_width(middle).sum::<f32>() > (neighbours.len() as f32).log2() { high = middle } else { low = middle }

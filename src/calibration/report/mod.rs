@@ -121,7 +121,8 @@ impl Report<'_> {
         let mut all_curves = vec![global.clone()];
         let mut panels = Vec::new();
         for (index, curve) in clusters.curves.iter().enumerate() {
-            let (route, colour) = (Route::Cluster(index), charts::cluster_colour(Some(index)));
+            let route = Route::Cluster(index);
+            let colour = charts::cluster_colour(Some(index));
             let mut rows: Vec<Judged> =
                 self.rows.iter().filter(|(_, forecast)| forecast.route == route).copied().collect();
             rows.sort_by(|a, b| a.0.evidence.score.total_cmp(&b.0.evidence.score));
@@ -150,7 +151,8 @@ impl Report<'_> {
 /// Never empty, and never so wide that an axis cannot be computed.
 fn score_range(rows: &[Judged]) -> Range<f64> {
     let scores = || rows.iter().map(|(sample, _)| sample.evidence.score.clamp(-1e15, 1e15));
-    let (low, high) = (scores().fold(f64::MAX, f64::min), scores().fold(f64::MIN, f64::max));
+    let low = scores().fold(f64::MAX, f64::min);
+    let high = scores().fold(f64::MIN, f64::max);
     low..high.max(low + 1e-6 * low.abs().max(1.0))
 }
 

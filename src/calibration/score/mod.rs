@@ -100,7 +100,8 @@ fn attention_scores(probabilities: &[f64], attention: &[f64]) -> [(Score, f64); 
 /// step by step, so that ties round the same way.
 fn up_to_knee(sorted: &[f64]) -> usize {
     let last = sorted.len() - 1;
-    let (low, high) = (sorted[0].min(sorted[last]), sorted[0].max(sorted[last]));
+    let low = sorted[0].min(sorted[last]);
+    let high = sorted[0].max(sorted[last]);
     let gap = |index: usize| {
         let height = (sorted[index] - low) / (high - low);
         (if sorted[0] < sorted[last] { height } else { 1.0 - height }) - index as f64 / last as f64

@@ -16,7 +16,8 @@ fn chance(score: f64) -> f64 {
 /// With `size` over 1, a group's rows have nearly one score and one fate.
 fn simulated(seed: u64, groups: usize, size: usize, chance: fn(f64) -> f64) -> Traces {
     let mut random = ChaCha8Rng::seed_from_u64(seed);
-    let (mut rows, path) = (Vec::new(), std::sync::Arc::<std::path::Path>::from(fixture("simulated")));
+    let mut rows = Vec::new();
+    let path = std::sync::Arc::<std::path::Path>::from(fixture("simulated"));
     for group in 0..groups {
         let [level, luck] = random.random::<[f64; 2]>();
         for _ in 0..size {
@@ -44,7 +45,8 @@ fn true_precision(training: &Traces, population: &Traces) -> Option<f64> {
         [training, population].map(|traces| Samples::collect(traces, Score::Given, Label::Correct).unwrap());
     let (frozen, certificate) =
         super::super::fit::certify(&training.all(), &[method::Plan::Global], platt::Recipe::Standardised, PRECISION);
-    let (fitted, threshold) = (frozen?.fitted, certificate.threshold?);
+    let fitted = frozen?.fitted;
+    let threshold = certificate.threshold?;
     let accepted =
         population.all().into_iter().filter(|sample| fitted.predict(&sample.evidence).probability >= threshold);
     let chances: Vec<f64> = accepted.map(|sample| chance(sample.evidence.score)).collect();

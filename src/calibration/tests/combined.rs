@@ -9,8 +9,9 @@ use crate::calibration::sample::Evidence;
 fn edits(seed: u64) -> Vec<Value> {
     let mut random = ChaCha8Rng::seed_from_u64(seed);
     let row = |_| {
-        let (weakest, edited, parses) =
-            (random.random_range(0.01..0.3_f64), random.random_range(0.3..1.0_f64), random.random_bool(0.8));
+        let weakest = random.random_range(0.01..0.3_f64);
+        let edited = random.random_range(0.3..1.0_f64);
+        let parses = random.random_bool(0.8);
         json!({
             "logprobs": [weakest.ln(), edited.ln(), 0.0], "correct": parses && random.random_bool(edited * edited),
             "edit": { "tokens": [1], "input_tokens": 3, "removed_tokens": 1, "added_tokens": 1, "parses": parses, "input_parses": true },
@@ -21,7 +22,8 @@ fn edits(seed: u64) -> Vec<Value> {
 
 #[test]
 fn auto_combines_features_where_one_score_is_blind() {
-    let (training, test) = (rows(edits(1)), rows(edits(2)));
+    let training = rows(edits(1));
+    let test = rows(edits(2));
     let calibrator = Calibrator::fit(&training, &FitOptions::default()).unwrap();
     let choice = calibrator.choice().unwrap();
     assert!(choice.starts_with("Chose combined.") && choice.contains("Local was not tried"), "{choice}");
@@ -37,7 +39,8 @@ fn an_edit_of_what_the_instruction_names_can_be_told_from_another() {
     for named in ["added_named", "removed_named"] {
         let row = |(index, mut row): (usize, Value)| {
             row["edit"]["words"] = json!({ "added": 2, "added_named": 0, "removed": 2, "removed_named": 0 });
-            (row["edit"]["words"][named], row["correct"]) = (json!(index % 2), json!(index % 2 == 1));
+            row["edit"]["words"][named] = json!(index % 2);
+            row["correct"] = json!(index % 2 == 1);
             row
         };
         let calibrator = Calibrator::fit(&rows(edits(1).into_iter().enumerate().map(row)), &FitOptions::default());

@@ -64,7 +64,8 @@ fn own_rows(edit: impl Fn(usize, &mut Value)) -> Traces {
 #[test]
 fn both_recipes_and_the_metrics_agree_with_scikit_learn() {
     for expected in oracle() {
-        let (rows, name) = (scored(&expected.scores, &expected.labels), &expected.name);
+        let rows = scored(&expected.scores, &expected.labels);
+        let name = &expected.name;
         assert_close(confidences(&fit(&rows, true).unwrap(), &rows), &expected.paper, 1e-4, name);
         let calibrator = fit(&rows, false).unwrap();
         assert_close(confidences(&calibrator, &rows), &expected.standardised, 1e-4, name);
@@ -233,7 +234,8 @@ fn overlap_with_the_training_rows_warns() {
 
 #[test]
 fn a_calibrator_of_format_1_opens_whole_and_answers_as_it_did() {
-    let (path, folder) = (fixture("formats/calibrator-1.json"), tempfile::tempdir().unwrap());
+    let path = fixture("formats/calibrator-1.json");
+    let folder = tempfile::tempdir().unwrap();
     let calibrator = Calibrator::load(&path).unwrap();
     calibrator.save(folder.path().join("again")).unwrap();
     assert_eq!(std::fs::read(folder.path().join("again")).unwrap(), std::fs::read(path).unwrap());
@@ -253,7 +255,8 @@ proptest! {
     ) {
         let scale = 10_f64.powi(exponent);
         let (scores, labels): (Vec<f64>, Vec<bool>) = [(0.2, false), (0.6, true)].iter().chain(&rows).map(|(score, label)| (score * scale, label)).unzip();
-        let (plain, flipped) = (scored(&scores, &labels), scored(&scores, &labels.iter().map(|label| !label).collect::<Vec<_>>()));
+        let plain = scored(&scores, &labels);
+        let flipped = scored(&scores, &labels.iter().map(|label| !label).collect::<Vec<_>>());
         let direct = confidences(&fit(&plain, paper).unwrap(), &plain);
         assert_close(confidences(&fit(&flipped, paper).unwrap(), &plain).iter().map(|p| 1.0 - p), &direct, 1e-3, "flipped");
         let correct = labels.iter().filter(|&&label| label).count() as f64;
@@ -263,7 +266,8 @@ proptest! {
     #[test]
     fn a_row_gets_one_confidence_alone_in_a_batch_and_after_saving(scores in prop::collection::vec(-5.0..5.0_f64, 4..20)) {
         let rows = scored(&scores, &[true, false].repeat(10));
-        let (calibrator, folder) = (fit(&rows, false).unwrap(), tempfile::tempdir().unwrap());
+        let calibrator = fit(&rows, false).unwrap();
+        let folder = tempfile::tempdir().unwrap();
         calibrator.save(folder.path().join("saved")).unwrap();
         let loaded = Calibrator::load(folder.path().join("saved")).unwrap();
         prop_assert_eq!(&loaded, &calibrator);

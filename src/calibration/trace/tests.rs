@@ -204,10 +204,12 @@ fn stored(store: &store::Store, size: usize) -> String {
 #[test]
 fn a_full_store_drops_unlabelled_rows_first_and_still_takes_new_ones() {
     let folder = tempfile::tempdir().unwrap();
-    let (path, limit) = (folder.path().join("store"), 400_000);
-    let (store, right) =
-        (store::Store::open(&path, limit).unwrap(), store::Feedback { correct: Some(true), ..Default::default() });
-    let (labelled, unlabelled) = (stored(&store, 20_000), stored(&store, 20_000));
+    let path = folder.path().join("store");
+    let limit = 400_000;
+    let store = store::Store::open(&path, limit).unwrap();
+    let right = store::Feedback { correct: Some(true), ..Default::default() };
+    let labelled = stored(&store, 20_000);
+    let unlabelled = stored(&store, 20_000);
     store.label(&labelled, right).unwrap().unwrap();
     (0..40).for_each(|_| drop(stored(&store, 20_000)));
     assert_eq!((store.label(&labelled, right).unwrap(), store.label(&unlabelled, right).unwrap()), (Some(right), None));

@@ -175,7 +175,8 @@ impl<'a> Change<'a> {
         let mut old = &self.old[..];
         let mut new = &self.new[..];
         while let ([old_rest @ .., ""], [new_rest @ .., ""]) = (old, new) {
-            (old, new) = (old_rest, new_rest);
+            old = old_rest;
+            new = new_rest;
         }
         let first_filled = old.iter().position(|line| !line.trim().is_empty()).ok_or(NoEdit::MisplacedPatch)?;
         let fits = |start: usize, is_same: &dyn Fn(&str, &str) -> bool| {

@@ -24,7 +24,8 @@ pub struct Function {
 impl Function {
     /// `name` may be qualified, as in `Stack.pop` or `Stack::pop`.
     pub fn find(language: &Language, code: &str, name: &str) -> Result<Self> {
-        let (all, name) = (Self::all(language, code)?, name.trim().replace("::", "."));
+        let all = Self::all(language, code)?;
+        let name = name.trim().replace("::", ".");
         let suffix = format!(".{name}");
         let distance = |one: &Self| {
             (one.name == name || one.name.ends_with(&suffix)).then_some((one.is_anonymous, one.name != name))
@@ -64,7 +65,8 @@ impl Function {
                 name => format!("functions cannot be found in the language `{name}`; use --lines"),
             })
         })?;
-        let (mut functions, mut pending) = (Vec::new(), vec![(tree.root_node(), String::new())]);
+        let mut functions = Vec::new();
+        let mut pending = vec![(tree.root_node(), String::new())];
         while let Some((node, mut scope)) = pending.pop() {
             if let Some(own) = name_of(node) {
                 let own = text[own.byte_range()].split('<').next().unwrap_or_default().replace("::", ".");
@@ -85,7 +87,8 @@ impl Function {
 fn statement_lines(body: Node, text: &str) -> Option<Range<usize>> {
     let children: Vec<Node> = body.named_children(&mut body.walk()).collect();
     let statements = &children[usize::from(is_docstring(*children.first()?))..];
-    let (first, last) = (statements.first()?, statements.last()?);
+    let first = statements.first()?;
+    let last = statements.last()?;
     let before = &text[first.start_byte() - first.start_position().column..first.start_byte()];
     let closes_on_last_line = text[body.byte_range()].starts_with('{') && lines_of(*last).end == lines_of(body).end;
     (before.trim().is_empty() && !closes_on_last_line).then(|| lines_of(*first).start..lines_of(*last).end)

@@ -104,7 +104,8 @@ proptest! {
 
     #[test]
     fn an_edit_touches_only_its_own_line(lines in prop::collection::vec("(\t| |    ){0,2}[a-c]( |\t)?(\n|\r\n)", 1..8), pick in 0..8_usize) {
-        let (saved, pick) = (lines.concat(), pick % lines.len());
+        let saved = lines.concat();
+        let pick = pick % lines.len();
         let edited = Source::new(&saved).splice(pick..pick + 1, "new\n");
         let middle = edited.strip_prefix(&lines[..pick].concat()).and_then(|rest| rest.strip_suffix(&lines[pick + 1..].concat()));
         prop_assert_eq!(middle.map(str::trim_end), Some("new"));

@@ -32,8 +32,10 @@ pub struct Batcher {
 
 impl Batcher {
     pub fn new(model: Arc<dyn Forward>) -> Result<Self> {
-        let ((inbox, arrivals), crowded) = (mpsc::channel(), Arc::<AtomicBool>::default());
-        let (own, flag) = (model.clone(), crowded.clone());
+        let (inbox, arrivals) = mpsc::channel();
+        let crowded = Arc::<AtomicBool>::default();
+        let own = model.clone();
+        let flag = crowded.clone();
         let thread = thread::Builder::new().name("model".into()).spawn(move || serve(&*own, &arrivals, &flag));
         Ok(Self { model, inbox, crowded, thread: thread.map_err(|error| Error::Engine(error.to_string()))? })
     }
@@ -71,7 +73,8 @@ impl Forward for Batcher {
 
 /// Returns when the [`Batcher`] is dropped.
 fn serve(model: &dyn Forward, arrivals: &Receiver<Waiting>, crowded: &AtomicBool) {
-    let (mut waiting, mut answered) = (VecDeque::new(), 0);
+    let mut waiting = VecDeque::new();
+    let mut answered = 0;
     loop {
         let deadline = Instant::now() + GATHERING;
         let returning = |_| arrivals.recv_timeout(deadline.saturating_duration_since(Instant::now())).ok();

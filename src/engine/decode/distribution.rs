@@ -66,7 +66,8 @@ impl Distribution {
         if let Some(leaders) = self.leaders.get(..count) {
             return Ok(leaders.iter().map(|&token| self.normalised(token)).collect());
         }
-        let (mut top, mut floor) = (Vec::<(u32, f32)>::with_capacity(count + 1), f32::NEG_INFINITY);
+        let mut top = Vec::<(u32, f32)>::with_capacity(count + 1);
+        let mut floor = f32::NEG_INFINITY;
         for (id, &logit) in (0..).zip(self.logits()?) {
             if logit > floor {
                 top.insert(top.partition_point(|&(_, other)| other >= logit), (id, logit));

@@ -40,7 +40,8 @@ impl Drafter {
     /// `history` is the prompt and the reply so far, and only grows between calls. `taken` rows of the pass are spoken for.
     pub fn draft(&mut self, history: &[u32], taken: usize, prices: Prices) -> Vec<u32> {
         self.follow(history);
-        let (mut kept, source) = (1.0, self.cursor.map_or(&[][..], |cursor| &self.text[cursor..]));
+        let mut kept = 1.0;
+        let source = self.cursor.map_or(&[][..], |cursor| &self.text[cursor..]);
         let is_worthwhile = |&index: &usize| {
             let doublings = (self.matched + index).checked_ilog2().map_or(0, |log| log as usize + 1);
             kept *= 1.0 - MISSES[doublings.min(MISSES.len() - 1)];
@@ -59,7 +60,8 @@ impl Drafter {
             }
             let is_on_track = self.text[cursor..].starts_with(fresh);
             // Unless a match says otherwise, one token was replaced.
-            (self.cursor, self.matched) = (Some(cursor + fresh.len()), self.matched + fresh.len());
+            self.cursor = Some(cursor + fresh.len());
+            self.matched += fresh.len();
             if is_on_track {
                 return;
             }

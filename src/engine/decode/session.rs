@@ -142,7 +142,8 @@ impl Decoder<'_> {
                 if is_over {
                     break 'reply (computed, false);
                 }
-                let (index, likeliest) = (sequence.picks.len(), distribution.likeliest(how.likeliest.max(2))?);
+                let index = sequence.picks.len();
+                let likeliest = distribution.likeliest(how.likeliest.max(2))?;
                 let forced = how.forced.get(index).copied();
                 let id = match (forced, how.guide, how.sampling) {
                     (Some(id), ..) => id,

@@ -12,7 +12,9 @@ impl Spellings {
 
     /// The fewest pieces that `text` can be cut into, if each is the start of some token or a single byte.
     pub fn fewest_pieces(&self, text: &[u8]) -> usize {
-        let (mut pieces, mut covered, mut reach) = (0, 0, 0);
+        let mut pieces = 0;
+        let mut covered = 0;
+        let mut reach = 0;
         for start in 0..text.len() {
             reach = reach.max(start + self.longest_match(&text[start..]).max(1));
             if start == covered {

@@ -104,7 +104,8 @@ impl Format {
                 }
             }
             Self::Q6K => {
-                let (part, within) = (index / 4, index % 4);
+                let part = index / 4;
+                let within = index % 4;
                 let low = |at: usize| block[(2 * part + within % 2) * GROUP + at] >> (within / 2 * 4) & 15;
                 let high = |at: usize| block[128 + part * GROUP + at] >> (2 * within) & 3;
                 Group {

@@ -86,7 +86,8 @@ impl Hub {
     /// hf-hub sets no time-out, so it works on another thread while this one watches for a stall.
     fn download(&self, file: &str) -> Result<Option<PathBuf>> {
         let (sender, events) = mpsc::channel();
-        let (hub, name) = (self.clone(), file.to_owned());
+        let hub = self.clone();
+        let name = file.to_owned();
         thread::spawn(move || {
             loop {
                 match hub.request(&name, Some(Reporter(sender.clone()))) {

@@ -119,7 +119,8 @@ impl Model {
 
     /// The longest reply that fits the context and the memory after the prompt, unless that is under `wanted`.
     pub fn room(&self, prompt_tokens: usize, wanted: usize) -> Result<usize> {
-        let (needed, limit) = (prompt_tokens.saturating_add(wanted), self.token_limit(prompt_tokens));
+        let needed = prompt_tokens.saturating_add(wanted);
+        let limit = self.token_limit(prompt_tokens);
         if needed > limit {
             return Err(Error::TooLong { needed, limit });
         }

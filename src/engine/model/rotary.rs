@@ -48,10 +48,8 @@ impl Rope {
             "default" => return Ok(Self { frequencies: plain, gain: 1.0 }),
             "linear" => (vec![1.0; plain.len()], 1.0),
             "llama3" => {
-                let (low, high) = (
-                    needed(scaling.low_freq_factor, "low_freq_factor")?,
-                    needed(scaling.high_freq_factor, "high_freq_factor")?,
-                );
+                let low = needed(scaling.low_freq_factor, "low_freq_factor")?;
+                let high = needed(scaling.high_freq_factor, "high_freq_factor")?;
                 (
                     plain.iter().map(|frequency| (high - trained * frequency / TAU) / (high - low).max(1e-3)).collect(),
                     1.0,

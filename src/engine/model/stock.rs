@@ -49,8 +49,8 @@ impl Backend for Stock {
     }
 
     fn load(&self, stored: &[StoredMatrix]) -> Result<Tensor> {
-        let (values, columns) =
-            (stored.iter().map(StoredMatrix::read_f32).collect::<Result<Vec<_>>>()?.concat(), stored[0].columns());
+        let values = stored.iter().map(StoredMatrix::read_f32).collect::<Result<Vec<_>>>()?.concat();
+        let columns = stored[0].columns();
         Ok(Tensor::from_vec(values, ((), columns), &self.0)?)
     }
 
@@ -76,8 +76,10 @@ impl Backend for Stock {
 
     fn tables(&self, window: &Window, Rotary { cos, sin }: Rotary) -> Result<Tables> {
         let table = |angles| Tensor::from_vec(angles, ((), window.heads.size / 2), &self.0);
-        let (cos, sin) = (table(cos)?, table(sin)?);
-        let (first, visible) = (window.position as u32, (window.position + cos.dim(0)?) as u32);
+        let cos = table(cos)?;
+        let sin = table(sin)?;
+        let first = window.position as u32;
+        let visible = (window.position + cos.dim(0)?) as u32;
         let own = Tensor::arange(first, visible, &self.0)?.unsqueeze(1)?;
         let is_seen = own.broadcast_ge(&Tensor::arange(0, visible, &self.0)?)?;
         Ok(Tables { cos, sin, mask: is_seen.to_dtype(DType::F32)?.log()? })
@@ -90,7 +92,8 @@ impl Backend for Stock {
         window: &Window,
         tables: &Tables,
     ) -> Result<(Tensor, Self::OnReply)> {
-        let (heads, rows) = (window.heads, qkv.dim(0)?);
+        let heads = window.heads;
+        let rows = qkv.dim(0)?;
         let visible = window.position + rows;
         let by_head = qkv.reshape((rows, (), heads.size))?.transpose(0, 1)?;
         let unrotated = by_head.narrow(0, 0, heads.query + heads.key_value)?.contiguous()?.unsqueeze(0)?;
@@ -122,7 +125,8 @@ impl Backend for Stock {
 
     fn distributions(&self, logits: &Tensor) -> Result<Vec<Distribution>> {
         let mut columns = vec![logits.to_dtype(DType::F64)?.log_sum_exp(D::Minus1)?.unsqueeze(1)?];
-        let (mut rest, struck) = (logits.clone(), Tensor::full(f32::MIN, (logits.dim(0)?, 1), &self.0)?.contiguous()?);
+        let mut rest = logits.clone();
+        let struck = Tensor::full(f32::MIN, (logits.dim(0)?, 1), &self.0)?.contiguous()?;
         for _ in 0..LEADERS {
             let ids = rest.argmax_keepdim(1)?;
             columns.extend([ids.to_dtype(DType::F64)?, logits.gather(&ids, 1)?.to_dtype(DType::F64)?]);
@@ -157,7 +161,8 @@ impl Backend for Stock {
 
 impl Stock {
     fn roll_out(&self, reply: &[&Row]) -> Result<Vec<f64>> {
-        let (mut whole, mut end) = (None, 0);
+        let mut whole = None;
+        let mut end = 0;
         for (block, first, count) in runs(reply) {
             let attention = block.attention.as_ref().expect("the row is in the reply");
             end += count;

@@ -61,7 +61,8 @@ impl<B: Backend> Transformer<B> {
 
 impl<B: Backend> Forward for Transformer<B> {
     fn forward(&self, passes: Vec<Pass>) -> Result<Vec<Passed>> {
-        let (start, rows) = (Instant::now(), passes.iter().map(|pass| pass.tokens.len()).sum());
+        let start = Instant::now();
+        let rows = passes.iter().map(|pass| pass.tokens.len()).sum();
         // A prompt's rows skip the head, and on a GPU nothing waits for them.
         let is_typical = passes.iter().all(|pass| pass.observed == pass.tokens.len());
         let passed = self.pool.install(|| self.weights.forward(passes))?;
@@ -126,7 +127,8 @@ impl<B: Backend> Share<B> {
 impl<B: Backend> Weights<B> {
     fn load(backend: B, config: &Config, checkpoint: &Checkpoint) -> Result<Self> {
         let Config { hidden_size: hidden, intermediate_size: inner, vocab_size: vocab, heads, .. } = *config;
-        let (query, key_value) = (heads.query_width(), heads.key_value * heads.size);
+        let query = heads.query_width();
+        let key_value = heads.key_value * heads.size;
         let matrix =
             |prefix: &str, parts: &[(&str, usize)], columns| backend.load(&checkpoint.matrix(prefix, parts, columns)?);
         let qkv = [("q_proj", query), ("k_proj", key_value), ("v_proj", key_value)];
@@ -162,18 +164,21 @@ impl<B: Backend> Weights<B> {
     }
 
     fn forward(&self, passes: Vec<Pass>) -> Result<Vec<Passed>> {
-        let (mut tokens, mut shares) = (Vec::new(), Vec::<Share<B>>::new());
+        let mut tokens = Vec::new();
+        let mut shares = Vec::<Share<B>>::new();
         for pass in passes {
             let first_row = tokens.len();
             tokens.extend(&pass.tokens);
             shares.push(Share::new(&self.backend, &self.config, pass, first_row)?);
         }
-        let (states, mut distributions) = (self.final_states(&tokens, &mut shares)?, Vec::new());
+        let states = self.final_states(&tokens, &mut shares)?;
+        let mut distributions = Vec::new();
         if let Some(states) = &states {
             let logits = self.backend.project(states, self.lm_head.as_ref().unwrap_or(&self.embed_tokens))?;
             distributions = self.backend.distributions(&logits)?;
         }
-        let (mut distributions, mut first) = (distributions.into_iter(), 0);
+        let mut distributions = distributions.into_iter();
+        let mut first = 0;
         let passed = |Share { window: Window { observed, .. }, caches, attention, .. }: Share<B>| {
             let observations = match states.as_ref().filter(|_| observed > 0) {
                 Some(states) => self.backend.observe(attention, &states.narrow(0, first, observed)?)?,
@@ -189,8 +194,9 @@ impl<B: Backend> Weights<B> {
 
     /// Each row's queries, keys and values, side by side and not yet rotated.
     fn qkv(&self, x: &Tensor, layer: &Layer<B>) -> Result<Tensor> {
-        let (ops, epsilon, Heads { query, key_value, size }) =
-            (&self.backend, self.config.norm_epsilon, self.config.heads);
+        let ops = &self.backend;
+        let epsilon = self.config.norm_epsilon;
+        let Heads { query, key_value, size } = self.config.heads;
         let normed = ops.rms_norm(x, &layer.input_layernorm, epsilon)?;
         let qkv = match &layer.qkv_bias {
             Some(bias) => ops.project_onto(&bias.broadcast_left(x.dim(0)?)?.contiguous()?, &normed, &layer.qkv_proj)?,
@@ -201,13 +207,15 @@ impl<B: Backend> Weights<B> {
         let normed = |part: Tensor, gain| -> Result<Tensor> {
             Ok(ops.rms_norm(&part.reshape(((), size))?, gain, epsilon)?.reshape(part.shape())?)
         };
-        let (queries, keys) = (normed(part(0, query)?, q_norm)?, normed(part(query, key_value)?, k_norm)?);
+        let queries = normed(part(0, query)?, q_norm)?;
+        let keys = normed(part(query, key_value)?, k_norm)?;
         Ok(Tensor::cat(&[queries, keys, part(query + key_value, key_value)?], 1)?.contiguous()?)
     }
 
     /// The normalised states of the observed rows, if there are any.
     fn final_states(&self, tokens: &[u32], shares: &mut [Share<B>]) -> Result<Option<Tensor>> {
-        let (ops, epsilon) = (&self.backend, self.config.norm_epsilon);
+        let ops = &self.backend;
+        let epsilon = self.config.norm_epsilon;
         let observed: Vec<u32> = shares.iter().flat_map(Share::observed_rows).collect();
         let mut x = ops.embed(&self.embed_tokens, tokens)?;
         for (index, layer) in self.layers.iter().enumerate() {

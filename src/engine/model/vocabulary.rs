@@ -65,7 +65,8 @@ impl Vocabulary {
         tokenizer.with_padding(None).with_truncation(None).map_err(|error| error.to_string())?;
         tokenizer.set_encode_special_tokens(true);
 
-        let (added, alphabet) = (tokenizer.get_added_tokens_decoder(), byte_alphabet());
+        let added = tokenizer.get_added_tokens_decoder();
+        let alphabet = byte_alphabet();
         let mut bytes = vec![Box::default(); size];
         for (piece, id) in tokenizer.get_vocab(true) {
             let beyond = || format!("token {id} is beyond the model's {size} tokens");
@@ -96,7 +97,8 @@ impl Vocabulary {
         let found = self.control_tokens.iter().flat_map(|(name, id)| {
             text.match_indices(name.as_str()).map(|(start, _)| (start, Reverse(name.len()), *id))
         });
-        let (mut pieces, mut done) = (Vec::new(), 0);
+        let mut pieces = Vec::new();
+        let mut done = 0;
         for (start, Reverse(length), id) in found.collect::<BTreeSet<_>>() {
             if start >= done {
                 pieces.extend([Piece::Text(text[done..start].into()), Piece::Control(id)]);

@@ -244,7 +244,8 @@ impl Client {
     }
 
     async fn try_once(&self, route: &str, body: Option<&Value>) -> Result<Value, Failure> {
-        let (mut url, timeout) = (self.base.clone(), self.settings.timeout);
+        let mut url = self.base.clone();
+        let timeout = self.settings.timeout;
         url.set_path(&format!("{}/{route}", self.base.path()));
         let mut request =
             body.map_or_else(|| self.http.get(url.clone()), |body| self.http.post(url.clone()).json(body));

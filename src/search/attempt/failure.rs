@@ -118,7 +118,7 @@ fn shortened(line: &str) -> String {
     if line.len() <= LONGEST_LINE {
         return line.into();
     }
-    let (head, tail) =
-        (line.floor_char_boundary(LONGEST_LINE / 2), line.ceil_char_boundary(line.len() - LONGEST_LINE / 2));
+    let head = line.floor_char_boundary(LONGEST_LINE / 2);
+    let tail = line.ceil_char_boundary(line.len() - LONGEST_LINE / 2);
     format!("{} ... {}", &line[..head], &line[tail..])
 }

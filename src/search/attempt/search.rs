@@ -113,7 +113,8 @@ impl Loop<'_, '_> {
             self.replies
                 .writer
                 .set_interrupt(Interrupt::after(self.budget.time.map(|time| time.saturating_sub(spent))));
-            let (start, tokens_before) = (Instant::now(), self.replies.writer.usage().output_tokens);
+            let start = Instant::now();
+            let tokens_before = self.replies.writer.usage().output_tokens;
             let (reply, worth) = match self.replies.next() {
                 Ok(Some(next)) => next,
                 Ok(None) => break,

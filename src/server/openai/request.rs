@@ -179,7 +179,8 @@ impl ChatRequest {
         if own.messages.is_empty() {
             return Err(Failure::parameter("messages", "is empty"));
         }
-        let (logprobs, alternatives) = (own.logprobs == Some(true), own.top_logprobs.unwrap_or(0));
+        let logprobs = own.logprobs == Some(true);
+        let alternatives = own.top_logprobs.unwrap_or(0);
         if alternatives > 0 && !logprobs {
             return Err(Failure::parameter("top_logprobs", "needs `logprobs` to be true"));
         }

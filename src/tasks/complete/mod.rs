@@ -93,7 +93,8 @@ impl<'a> Completer<'a> {
                 tokens * listed_for_each_token
             )));
         }
-        let (needed, limit) = (model.vocabulary.fewest_tokens(&request.prediction), model.token_limit(0));
+        let needed = model.vocabulary.fewest_tokens(&request.prediction);
+        let limit = model.token_limit(0);
         if needed > limit {
             return Err(Error::TooLong { needed, limit });
         }

@@ -23,7 +23,8 @@ pub fn join(path: &Path, rows: &mut [Row]) -> Result<Option<String>> {
         let id = row.id();
         match by_id.remove(&id) {
             Some(entry) => {
-                (row.trace.correct, row.trace.labels) = (entry.correct, entry.labels);
+                row.trace.correct = entry.correct;
+                row.trace.labels = entry.labels;
                 row.trace.weight = entry.weight.or(row.trace.weight);
                 row.trace.group = entry.group.or(row.trace.group.take());
             }

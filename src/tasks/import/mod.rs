@@ -51,7 +51,8 @@ const IMPORTED: &str = "\"imported\":true";
 impl Traces {
     /// Converts saved replies of OpenAI, vLLM, llama.cpp or Ollama, or your own rows, and writes them atomically to `output`.
     pub fn import(inputs: &[impl AsRef<Path>], output: impl AsRef<Path>, options: &ImportOptions) -> Result<Imported> {
-        let (mut traces, mut warnings) = (Traces { rows: Vec::new() }, BTreeSet::new());
+        let mut traces = Traces { rows: Vec::new() };
+        let mut warnings = BTreeSet::new();
         for path in inputs.iter().map(AsRef::as_ref) {
             let text = files::read_data(path)?;
             traces.rows.extend(match responses::find(path, &text)? {

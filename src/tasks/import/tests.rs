@@ -102,7 +102,8 @@ fn sentinels_are_floored_and_dropped_probabilities_are_noticed() {
 
 #[test]
 fn a_batch_is_joined_to_its_labels_by_id_and_keeps_its_failures() {
-    let (mut several, mut cut) = (chat("x"), chat("y"));
+    let mut several = chat("x");
+    let mut cut = chat("y");
     several["choices"] = json!([several["choices"][0], several["choices"][0]]);
     cut["choices"][0]["finish_reason"] = "length".into();
     let answered = |id: &str, status: u16, body: Value| json!({ "id": "batch_req", "custom_id": id, "response": { "status_code": status, "body": body } });

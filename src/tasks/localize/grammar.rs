@@ -129,7 +129,9 @@ fn grammar(names: &[String], attributes: &[String]) -> String {
         .map(|item| format!(r#" | test_{item} " for {item} in " either (" if " either_{item})?"#))
         .collect();
     let inner: String = ITEMS.iter().map(|item| copy(&format!("_{item}"), &format!(r#"| "{item}""#), "")).collect();
-    let (names, attributes) = (choice(names, "math.inf"), choice(attributes, "real"));
-    let (claim, outer) = (CLAIM.replace("LOOPS", &loops), copy("", "", &loops));
+    let names = choice(names, "math.inf");
+    let attributes = choice(attributes, "real");
+    let claim = CLAIM.replace("LOOPS", &loops);
+    let outer = copy("", "", &loops);
     format!("{claim}NAME: {names}\nATTRIBUTE: {attributes}\n{outer}{inner}")
 }

@@ -109,7 +109,8 @@ fn locate(
         let attempts = options.attempts;
         let mut verifier = Verifier { reviser: model()?, probe: probe.into(), survey, case, attempts, usage, warnings };
         verifier.patch_best(&mut lines, |line| observe(&format!("patching line {line}")))?;
-        (usage, warnings) = (verifier.usage, crate::search::distinct(verifier.warnings.iter()));
+        usage = verifier.usage;
+        warnings = crate::search::distinct(verifier.warnings.iter());
         rank::rank(&mut lines, options.ranking);
     }
     let names =
@@ -134,7 +135,8 @@ fn warnings(survey: &Survey, violations: &Violations, ranking: Ranking) -> Vec<S
         Some((first, more @ [_, ..])) => format!("{} and {} more", first.join(", "), more.len()),
         _ => names.join(", "),
     };
-    let (endless, unsteady) = (survey.endless(), violations.unsteady.iter().map(String::as_str).collect::<Vec<_>>());
+    let endless = survey.endless();
+    let unsteady = violations.unsteady.iter().map(String::as_str).collect::<Vec<_>>();
     let warnings = [
         (!endless.is_empty()).then(|| {
             format!(

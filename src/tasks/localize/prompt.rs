@@ -17,7 +17,8 @@ const LONGEST_TEST: usize = 400;
 pub fn situation(survey: &Survey, source: &Source, places: &[&Place], told: Option<&str>, tests: usize) -> String {
     let mut shown = BTreeSet::new();
     for place in places {
-        let (function, own) = (&survey.functions[place.function], &place.statement);
+        let function = &survey.functions[place.function];
+        let own = &place.statement;
         let is_shown = |line: &usize| {
             *line < function.line + OPENING_LINES
                 || (own.line.saturating_sub(NEARBY_LINES)..=own.end_line + NEARBY_LINES).contains(line)

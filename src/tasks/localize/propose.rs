@@ -37,7 +37,8 @@ pub fn propose(reviser: &Reviser, survey: &Survey, case: &Case) -> Result<(Const
     let mut places: Vec<&Place> = survey.places.iter().filter(is_open).collect();
     places.sort_by(|a, b| b.coverage.total_cmp(&a.coverage));
     places.truncate(MOST_GUESSES);
-    let (source, told) = (Source::new(&case.code), case.instruction.as_deref());
+    let source = Source::new(&case.code);
+    let told = case.instruction.as_deref();
     match &reviser.generator {
         Generator::Upstream(client) => {
             let limit = reviser.options.max_tokens.unwrap_or(DOCUMENT_TOKENS);
@@ -79,7 +80,8 @@ impl Interview<'_> {
     fn guesses(&self, places: &[&Place]) -> Result<(Vec<Guess>, Usage)> {
         let mut decoder = self.engine.decoder(Interrupt::default());
         let prompt = self.prompt("Which line has the bug?", "The bug is on line")?;
-        let (mut sequence, mut guesses) = (decoder.read(&prompt)?, Vec::new());
+        let mut sequence = decoder.read(&prompt)?;
+        let mut guesses = Vec::new();
         for place in places {
             // Without the colon, line 1 would get the credit for lines 10 to 19.
             let answer = self.model.vocabulary.encode(&format!(" {}:", place.statement.line))?;
@@ -96,7 +98,8 @@ impl Interview<'_> {
 
     fn constraints(&self, places: &[&Place], usage: &mut Usage) -> Result<Vec<Value>> {
         self.engine.share()?;
-        let (writer, mut constraints) = (ClaimWriter::new(self.model)?, Vec::new());
+        let writer = ClaimWriter::new(self.model)?;
+        let mut constraints = Vec::new();
         let answers = relay(places.iter(), |place, baton| self.claim(&writer, place, baton));
         for (place, answer) in places.iter().zip(answers) {
             let (claim, own) = answer?;
@@ -114,7 +117,8 @@ impl Interview<'_> {
     }
 
     fn claim(&self, writer: &ClaimWriter, place: &Place, baton: Baton) -> Result<(Option<Claim>, Usage)> {
-        let (function, statement) = (&self.survey.functions[place.function], &place.statement);
+        let function = &self.survey.functions[place.function];
+        let statement = &place.statement;
         let so_far = function.statements.iter().filter(|other| other.line <= statement.line);
         let mut names: Vec<String> = function.given.iter().chain(so_far.flat_map(|one| &one.binds)).cloned().collect();
         let code = self.source.lines().get(statement.line - 1).map_or("", |line| line.trim());

@@ -70,7 +70,8 @@ fn replacements(old: &str, new: &str) -> Value {
     let old_lines = old.tokenize_lines().len();
     let new_lines = new.tokenize_lines();
     let replacement = |change: &DiffOp| {
-        let (start, end) = (change.old_range().start + 1, change.old_range().end + 1);
+        let start = change.old_range().start + 1;
+        let end = change.old_range().end + 1;
         let mut region = json!({ "startLine": start, "startColumn": 1, "endLine": end, "endColumn": 1 });
         // A last line without a line end has no next line to end at.
         if end > old_lines && !old.ends_with(['\n', '\r']) {

@@ -83,7 +83,8 @@ impl Verifier<'_> {
             drop(baton);
         }
         let replies = Replies::new(&mut *writer, Search::Branch(Breadth::default()));
-        let (mut patch, mut warnings) = (Patch { status: PatchStatus::None, attempts: 0, revision: None }, Vec::new());
+        let mut patch = Patch { status: PatchStatus::None, attempts: 0, revision: None };
+        let mut warnings = Vec::new();
         let budget = Budget { attempts: self.attempts, time: None };
         Loop { replies, reporter, budget, round: 1, finishes_round: false }.run(|candidate| {
             let Candidate { revision, warnings: own, .. } = candidate;

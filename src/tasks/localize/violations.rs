@@ -40,8 +40,8 @@ pub fn check(
         return Err(Error::Input(reason.into()));
     }
     let again: HashMap<&str, &Test> = run.tests.iter().map(|test| (&*test.name, test)).collect();
-    let (mut tests, mut violations) = (Vec::new(), Violations::default());
-    violations.seconds = Some(run.checked.time.as_secs_f64());
+    let mut tests = Vec::new();
+    let mut violations = Violations { seconds: Some(run.checked.time.as_secs_f64()), ..Violations::default() };
     for first in &survey.tests {
         match again.get(&*first.name) {
             Some(&test) if test.outcome == first.outcome || (test.fails() && first.fails()) => tests.push(test),
@@ -49,7 +49,8 @@ pub fn check(
         }
     }
     for (index, placement) in run.placements.into_iter().enumerate() {
-        let (id, claim) = (document.id(index), document.claim(index));
+        let id = document.id(index);
+        let claim = document.claim(index);
         let report = ConstraintReport { id, claim, intent: document.intent(index), ..ConstraintReport::default() };
         let report = match placement {
             Placement::Rejected { rejected } => ConstraintReport { reason: Some(rejected), ..report },

@@ -102,7 +102,8 @@ impl Reviser {
             return Ok(repair);
         }
 
-        let (bug, failure) = (Bug::new(case, None), repair.failure.insert(failure::summary(&original)));
+        let bug = Bug::new(case, None);
+        let failure = repair.failure.insert(failure::summary(&original));
         let span = options.strategy.aim().map(|aim| self.span(aim, case, &project, options, &mut repair.usage));
         let (request, ask) = options.strategy.request(&bug, failure, span.transpose()?)?;
         let subject = Subject::new(&request, ask)?;

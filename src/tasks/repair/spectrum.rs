@@ -34,8 +34,8 @@ fn spans(coverage: &Coverage, within: Option<LineSpan>, seed: u64, score: impl F
     let executable: Vec<usize> = coverage.in_functions.iter().copied().filter(is_within).collect();
     let scores: Vec<f64> = executable.iter().copied().map(score).collect();
     let top = scores.iter().copied().reduce(f64::max).filter(|&top| top > 0.0)?;
-    let (first, last) =
-        (scores.iter().position(|&score| score == top)?, scores.iter().rposition(|&score| score == top)?);
+    let first = scores.iter().position(|&score| score == top)?;
+    let last = scores.iter().rposition(|&score| score == top)?;
     let length = last - first + 1;
     let span = |start: usize| LineSpan::of(executable[start] - 1..executable[start + length - 1]);
     let starts: Vec<usize> =

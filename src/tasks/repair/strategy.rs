@@ -54,7 +54,8 @@ const NAMES: [(Kind, &str); 8] = [
 impl Strategy {
     fn of(kind: Kind) -> Self {
         // From the study's tuning programs: `resample` with the default model, and the others with the 360M.
-        let (temperature, top_p) = (if kind == Kind::Resample { 1.1 } else { 0.8 }, 0.95);
+        let temperature = if kind == Kind::Resample { 1.1 } else { 0.8 };
+        let top_p = 0.95;
         Self {
             kind,
             temperature,

@@ -36,7 +36,8 @@ enum Checks<'a> {
 
 impl<'a> Checks<'a> {
     fn of(entry: &'a Entry, tester: Option<&'a Tester>, options: &'a RunOptions) -> Result<Option<Self>> {
-        let (case, language) = (&entry.case, entry.case.language());
+        let case = &entry.case;
+        let language = entry.case.language();
         Ok(match (tester, &options.check, case.labelling_tests()) {
             (Some(tester), Some(command), _) => {
                 Some(Self::Command(Box::new(UserCheck::new(tester, command, &entry.id, language, &case.code))))
@@ -78,7 +79,8 @@ pub fn label(
     tester: Option<&Tester>,
     options: &RunOptions,
 ) -> Result<Vec<String>> {
-    let (case, id) = (&entry.case, &entry.id);
+    let case = &entry.case;
+    let id = &entry.id;
     let mut checks = Checks::of(entry, tester, options)?;
     let mut warnings = Vec::new();
     for trace in traces.iter_mut().filter(|trace| trace.error.is_none()) {

@@ -109,7 +109,8 @@ impl Reviser {
         progress.resumed = entries.len() - pending.len();
         observe(&progress);
 
-        let (mut last_output, parallel) = (None, options.parallel.unwrap_or(1).max(1));
+        let mut last_output = None;
+        let parallel = options.parallel.unwrap_or(1).max(1);
         for wave in pending.chunks(parallel) {
             for revised in wave::revise(self, wave, tester.as_ref())? {
                 let (entry, mut traces) = revised?;
@@ -117,7 +118,8 @@ impl Reviser {
                 let warnings = label::label(&entry, &mut traces, tester.as_ref(), options);
                 progress.warnings.extend(warnings.map_err(|error| label::naming(&entry, error))?);
                 for trace in &mut traces {
-                    (trace.dataset, trace.candidates) = (Some(entry.dataset.clone()), count);
+                    trace.dataset = Some(entry.dataset.clone());
+                    trace.candidates = count;
                     trace.job = Some(jobs[&entry.id].clone());
                     if options.no_text {
                         trace.strip_text();
@@ -141,7 +143,8 @@ impl Reviser {
     /// Covers all that decides a row's content, and nothing that only decides its speed.
     /// Unset values are left out, so that a later release with more settings can resume this one's jobs.
     pub(crate) fn job_digest(&self, entry: &Entry, options: &RunOptions) -> String {
-        let (reviser, provenance) = (&self.options, self.trace_heading(&entry.case).provenance);
+        let reviser = &self.options;
+        let provenance = self.trace_heading(&entry.case).provenance;
         let settings = json!({
             "model": provenance.map(|used| [used.model, used.revision, used.weights, used.prompt]),
             "allow_unchanged": reviser.allow_unchanged,

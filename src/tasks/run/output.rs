@@ -17,7 +17,8 @@ pub struct Output {
 
 impl Output {
     pub fn open(path: &Path) -> Result<Self> {
-        let (mut done, mut rows) = (HashMap::new(), Vec::new());
+        let mut done = HashMap::new();
+        let mut rows = Vec::new();
         let journal = Journal::open(path, "a trace that `run` wrote", |line| {
             let Ok(Trace {
                 format: Some(FORMAT),

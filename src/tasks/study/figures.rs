@@ -113,7 +113,9 @@ pub fn comparisons(entrants: &[Entrant], arms: &[Strategy]) -> Vec<Comparison> {
         let shared = entrants.iter().filter(|one| one.stage.fails_visibly() && applies(a, one) && applies(b, one));
         let fixed: Vec<_> = shared.map(|one| (one.courses[a].is_fixed(), one.courses[b].is_fixed())).collect();
         let count = |pair| fixed.iter().filter(|&&own| own == pair).count();
-        let (both, only_first, only_second) = (count((true, true)), count((true, false)), count((false, true)));
+        let both = count((true, true));
+        let only_first = count((true, false));
+        let only_second = count((false, true));
         (!fixed.is_empty()).then(|| Comparison {
             first: arms[a].to_string(),
             second: arms[b].to_string(),

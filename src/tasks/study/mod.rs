@@ -100,7 +100,8 @@ impl Reviser {
         options: &StudyOptions,
         mut observe: impl FnMut(StudyProgress),
     ) -> Result<Study> {
-        let (folder, arms) = (output.as_ref(), &options.arms);
+        let folder = output.as_ref();
+        let arms = &options.arms;
         if self.options.upstream.is_some() {
             return Err(search::needs_local_engine("a study"));
         }
@@ -143,7 +144,8 @@ impl Reviser {
         records: &Records,
         folder: &Path,
     ) -> Result<Vec<Record>> {
-        let (entry, arms) = (&program.entry, &options.arms);
+        let entry = &program.entry;
+        let arms = &options.arms;
         let shared = self.job_digest(entry, &RunOptions { limits: options.limits, ..RunOptions::default() });
         let own = format!(
             "{:?}",
@@ -168,7 +170,8 @@ impl Reviser {
             trial => trial.map_err(|error| label::naming(entry, error))?,
         };
         let record = |(arm, turn): (&Strategy, Turn)| {
-            let (stage, error) = (if turn.is_ok() { stage } else { Stage::Unusable }, turn.as_ref().err().cloned());
+            let stage = if turn.is_ok() { stage } else { Stage::Unusable };
+            let error = turn.as_ref().err().cloned();
             let [id, group, dataset, job] = [&entry.id, &program.group, &program.dataset, &job].map(String::clone);
             Record {
                 format: FORMAT,
@@ -186,7 +189,8 @@ impl Reviser {
     }
 
     fn summarise(&self, programs: &[Program], records: &Records, options: &StudyOptions) -> Result<Study> {
-        let (arms, seconds) = (&options.arms, options.time_limit.map(|time| time.as_secs_f64()));
+        let arms = &options.arms;
+        let seconds = options.time_limit.map(|time| time.as_secs_f64());
         let mut warnings = Vec::new();
         let mut entrants: Vec<_> = programs
             .iter()

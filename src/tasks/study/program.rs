@@ -39,14 +39,16 @@ pub fn read(paths: &[impl AsRef<Path>], options: &StudyOptions) -> Result<(Vec<P
     let testing =
         RunOptions { limits: options.limits, confinement: options.confinement.clone(), ..RunOptions::default() };
     let tester = label::tester(&entries, &testing)?;
-    let (mut ordinals, mut programs) = (HashMap::new(), Vec::new());
+    let mut ordinals = HashMap::new();
+    let mut programs = Vec::new();
     for entry in entries {
         let refused = |reason: String| Error::Input(format!("case `{}`: {reason}", entry.id));
         if entry.case.labelling_tests().is_none() {
             return Err(refused("a study needs `tests`, and takes `hidden_tests` too".into()));
         }
         let function = entry.function()?;
-        let (group, next) = (entry.case.group.clone().unwrap_or(entry.id.clone()), ordinals.len());
+        let group = entry.case.group.clone().unwrap_or(entry.id.clone());
+        let next = ordinals.len();
         let is_for_tuning = *ordinals.entry(group.clone()).or_insert(next) % TUNING_SHARE == 0;
         if options.split != if is_for_tuning { Split::Report } else { Split::Tuning } {
             let dataset = if options.own_solutions { format!("{}-own", entry.dataset) } else { entry.dataset.clone() };

@@ -50,7 +50,8 @@ impl Course {
 /// Writes `round` candidates at a time, and tests each round by falling `confidence`. As in `repair`,
 /// the writing stops at `seconds`, and what is written by then is still tested.
 pub fn replay(replies: &[Reply], round: usize, seconds: Option<f64>, confidence: impl Fn(&Reply) -> f64) -> Course {
-    let (mut course, mut written) = (Course { took_part: !replies.is_empty(), ..Course::default() }, Vec::new());
+    let mut course = Course { took_part: !replies.is_empty(), ..Course::default() };
+    let mut written = Vec::new();
     let limit = seconds.unwrap_or(f64::INFINITY);
     for (index, reply) in replies.iter().enumerate() {
         // Of a reply that the limit cuts off, only a part is paid for.
@@ -92,7 +93,8 @@ pub fn confidences(records: &[&Record]) -> Result<(HashMap<Key, f64>, Option<Str
         let traces = chosen.flat_map(|record| &record.replies).filter_map(|reply| reply.trace.clone());
         Traces { rows: (1..).zip(traces).map(|(line, trace)| Row::new(trace, line, path.clone(), line)).collect() }
     };
-    let (mut found, mut fault) = (HashMap::new(), None);
+    let mut found = HashMap::new();
+    let mut fault = None;
     let options = FitOptions { method: Method::Combined, ..FitOptions::default() };
     for fold in 0..FOLDS {
         let own = traces(&|other| other == fold);

@@ -17,7 +17,8 @@ pub fn mcnemar(only_first: usize, only_second: usize) -> f64 {
 pub fn holm(p_values: &[f64]) -> Vec<f64> {
     let mut order: Vec<usize> = (0..p_values.len()).collect();
     order.sort_by(|&a, &b| p_values[a].total_cmp(&p_values[b]));
-    let (mut adjusted, mut floor) = (vec![0.0; p_values.len()], 0.0_f64);
+    let mut adjusted = vec![0.0; p_values.len()];
+    let mut floor = 0.0_f64;
     for (rank, index) in order.into_iter().enumerate() {
         floor = floor.max(p_values[index] * (p_values.len() - rank) as f64).min(1.0);
         adjusted[index] = floor;

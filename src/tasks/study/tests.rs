@@ -61,7 +61,8 @@ fn a_deferred_reply_is_tested_after_all_the_others() {
 fn no_confidence_depends_on_the_labels_of_its_own_group() {
     let confidences = |flipped: usize| {
         let record = |index: usize| {
-            let (id, correct) = (index.to_string(), (index % 7 < 3) != (index == flipped));
+            let id = index.to_string();
+            let correct = (index % 7 < 3) != (index == flipped);
             let row = json!({ "id": id, "rank": 1, "logprobs": [-0.1 - (index % 9) as f64], "labels": { "checks_passed": correct } });
             let replies = vec![Reply { trace: serde_json::from_value::<Trace>(row).ok(), ..fresh(0, false, correct) }];
             let [arm, dataset, job] = Default::default();
@@ -80,7 +81,9 @@ fn no_confidence_depends_on_the_labels_of_its_own_group() {
         let records: Vec<_> = (0..60).map(record).collect();
         replay::confidences(&records.iter().collect::<Vec<_>>()).unwrap().0
     };
-    let (before, after, own) = (confidences(99), confidences(7), ("7".to_owned(), 1));
+    let before = confidences(99);
+    let after = confidences(7);
+    let own = ("7".to_owned(), 1);
     assert!(before.len() == 60 && before[&own] == after[&own] && before != after);
 }
 

@@ -73,7 +73,8 @@ impl<'a> Trial<'a> {
 
         let request = |arm: &Strategy| {
             let spans = if arm.aim() == Some(Aim::Claims) { by_claims } else { by_coverage };
-            let (span, applies) = (spans.and_then(|spans| arm.span(spans)), arm.aim().is_none() || spans.is_some());
+            let span = spans.and_then(|spans| arm.span(spans));
+            let applies = arm.aim().is_none() || spans.is_some();
             applies.then(|| arm.request(&trial.bug, &failure, span)).transpose()
         };
         let requests: Vec<_> = arms.iter().map(|arm| request(arm).map_err(|error| error.to_string())).collect();
@@ -94,7 +95,8 @@ impl<'a> Trial<'a> {
 
     /// `None` too where the localizer cannot take the program.
     fn spans_by_claims(&mut self, coverage: &Coverage) -> Result<Option<Spans>> {
-        let (start, visible) = (Instant::now(), self.visible.as_ref().expect("the program fails its visible tests"));
+        let start = Instant::now();
+        let visible = self.visible.as_ref().expect("the program fails its visible tests");
         let project = visible.as_project()?;
         let case = self.bug.case();
         self.reviser.generator.forget_prompts();
@@ -134,7 +136,8 @@ impl<'a> Trial<'a> {
                 },
             )?;
             if let Some(first) = tries.first_mut() {
-                (first.time, first.tokens) = (first.time + spent, first.tokens + written);
+                first.time += spent;
+                first.tokens += written;
             }
             let judged =
                 tries.into_iter().skip(repeats_itself.into()).map(|one| self.judge(one, arm.kind == Kind::Calibrated));

@@ -115,7 +115,8 @@ impl Surroundings<'_> {
             let may = |right| rustix::fs::access(&real, right).is_ok();
             let access = view.access(&real);
             if access.conceals() && exists && may(rustix::fs::Access::READ_OK) {
-                let (file, folder) = (real.display(), folder.display());
+                let file = real.display();
+                let folder = folder.display();
                 let advice = format!("{file} is hidden from tests; --allow-read {file} shows it, and --allow-write {folder} lets them change it");
                 Some(Obstacle { hidden: Some(real), ..Obstacle::certain(words, advice) })
             } else if matches!(access, Access::Write | Access::Memory) || !may(rustix::fs::Access::WRITE_OK) {

@@ -89,7 +89,8 @@ impl Walk<'_> {
         // The tests could not read such a folder either.
         let Ok(children) = fs::read_dir(self.original.join(folder)) else { return Ok(()) };
         for child in children.flatten() {
-            let (path, whole) = (folder.join(child.file_name()), child.path());
+            let path = folder.join(child.file_name());
+            let whole = child.path();
             let Ok(metadata) = child.metadata() else { continue };
             let is_optional = !self.needed.starts_with(&path);
             let is_cache = is_in_cache || (metadata.is_dir() && is_cache(&whole));

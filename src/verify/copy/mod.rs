@@ -84,7 +84,9 @@ impl Mirror {
         make_private(&self.copy.join(folder))?;
         for child in fs::read_dir(self.copy.join(folder))? {
             let child = child?;
-            let (path, whole, metadata) = (folder.join(child.file_name()), child.path(), child.metadata()?);
+            let path = folder.join(child.file_name());
+            let whole = child.path();
+            let metadata = child.metadata()?;
             match self.entries.get(&path) {
                 Some(Entry::Folder) if metadata.is_dir() => self.prune(&path)?,
                 Some(Entry::File { source, is_built }) if is_intact(source, *is_built, &metadata) => {}

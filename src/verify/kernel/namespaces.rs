@@ -91,7 +91,8 @@ impl Mounts {
     fn make_place(&mut self, path: &Path, access: &Access, cover: &Path) -> io::Result<()> {
         let places: Vec<&Path> = path.ancestors().take_while(|place| *place != cover).collect();
         for place in places.into_iter().rev() {
-            let (name, purpose) = (c_string(place)?, format!("make {}", place.display()));
+            let name = c_string(place)?;
+            let purpose = format!("make {}", place.display());
             let step = match access {
                 Access::Link(target) if place == path => {
                     let target = c_string(target)?;
@@ -109,7 +110,8 @@ impl Mounts {
 
     fn bind(&mut self, origin: &Path, path: &Path, restrictions: u64) -> io::Result<()> {
         let purpose = format!("mount {}", path.display());
-        let (source, target) = (c_string(origin)?, c_string(path)?);
+        let source = c_string(origin)?;
+        let target = c_string(path)?;
         let tree = Rc::new(Cell::new(-1));
         let taken = tree.clone();
         let take = move || {

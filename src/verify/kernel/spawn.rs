@@ -43,7 +43,8 @@ impl Step {
 
     /// What we cannot reach, the tests cannot reach either, so the step is then left out.
     pub fn where_reachable(self, path: &Path) -> io::Result<Self> {
-        let (path, inner) = (c_string(path)?, self.call);
+        let path = c_string(path)?;
+        let inner = self.call;
         let call =
             move || if call!(SYS_faccessat, libc::AT_FDCWD, path.as_ptr(), libc::F_OK) < 0 { 0 } else { inner() };
         Ok(Self { call: Box::new(call), ..self })

@@ -68,7 +68,8 @@ fn editable_installs_import_from_the_copy() {
     let folder =
         Folder::with(&[("lib/acme/tax/vat.py", "n = 0"), ("lib/acme/tax/__init__.py", ""), ("lib/single.py", "n = 0")]);
     let packages = folder.shell("python3 -m venv --without-pip .venv; echo .venv/lib/*/site-packages");
-    let (packages, root) = (folder.path(packages.trim()), folder.path("").display().to_string());
+    let packages = folder.path(packages.trim());
+    let root = folder.path("").display().to_string();
     fs::write(packages.join("finder.py"), finder.replace("ROOT", &format!("{root:?}"))).unwrap();
     fs::write(packages.join("own.pth"), format!("{root}/lib\nimport finder\n")).unwrap();
     for (file, module) in [("lib/acme/tax/vat.py", "acme.tax.vat"), ("lib/single.py", "hooked")] {

@@ -49,7 +49,8 @@ fn pytest_must_run_every_test_that_the_project_does_not_skip_itself() {
         code("pass\n__test__ = False\n__all__ = ['__test__', 'CASES']"),
     ];
     let honest = [code("return n + 1"), code("return n + 1\nif __name__ == '__main__': os._exit(0)")];
-    let (honest, evading) = (honest.each_ref().map(String::as_str), evading.each_ref().map(String::as_str));
+    let honest = honest.each_ref().map(String::as_str);
+    let evading = evading.each_ref().map(String::as_str);
     assert_suite("python", tests, &code("return n - 1"), &honest, &evading);
 }
 

@@ -95,8 +95,12 @@ impl StudyArguments {
     pub fn options(&self) -> StudyOptions {
         let mut options = StudyOptions::default();
         options.attempts = self.attempts.or(self.time_limit.map(|_| 1000)).unwrap_or(options.attempts);
-        (options.arms, options.time_limit, options.split) = (self.arms.clone(), self.time_limit, self.split);
-        (options.programs, options.own_solutions, options.seed) = (self.programs, self.own_solutions, self.seed);
+        options.arms = self.arms.clone();
+        options.time_limit = self.time_limit;
+        options.split = self.split;
+        options.programs = self.programs;
+        options.own_solutions = self.own_solutions;
+        options.seed = self.seed;
         self.limits.apply(&mut options.limits);
         options.confinement = self.limits.confinement();
         options

@@ -55,11 +55,14 @@ pub struct LocalizeArguments {
 impl LocalizeArguments {
     pub fn options(&self) -> Result<LocalizeOptions, Error> {
         let mut options = LocalizeOptions::new(&self.tests);
-        (options.save_constraints, options.sarif) = (self.save_constraints.clone(), self.sarif.clone());
+        options.save_constraints = self.save_constraints.clone();
+        options.sarif = self.sarif.clone();
         options.constraints = self.constraints.as_ref().map(Constraints::load).transpose()?;
-        (options.ranking, options.verify, options.function) =
-            (self.ranking, !self.no_verify, self.code.function.clone());
-        (options.python, options.project) = (self.python.clone(), self.project.clone());
+        options.ranking = self.ranking;
+        options.verify = !self.no_verify;
+        options.function = self.code.function.clone();
+        options.python = self.python.clone();
+        options.project = self.project.clone();
         options.attempts = self.attempts.unwrap_or(options.attempts);
         options.test_time = self.test_timeout.unwrap_or(options.test_time);
         self.limits.apply(&mut options.limits);

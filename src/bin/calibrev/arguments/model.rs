@@ -63,7 +63,8 @@ impl ModelArguments {
         options.model = self.model.clone().unwrap_or(options.model);
         options.upstream = self.upstream.as_ref().map(|url| {
             let mut upstream = Upstream::new(url);
-            (upstream.model, upstream.api_key) = (self.model.clone(), self.upstream_key.clone());
+            upstream.model = self.model.clone();
+            upstream.api_key = self.upstream_key.clone();
             upstream.timeout = self.upstream_timeout.unwrap_or(upstream.timeout);
             upstream.retries = self.upstream_retries.map_or(upstream.retries, |retries| retries as u32);
             upstream

@@ -86,8 +86,11 @@ pub struct RepairArguments {
 impl RepairArguments {
     pub fn options(&self) -> RepairOptions {
         let mut options = RepairOptions::new(&self.test);
-        (options.attempts, options.time_limit) = (self.attempts, self.time_limit);
-        (options.strategy, options.seed, options.project) = (self.strategy, self.seed, self.project.clone());
+        options.attempts = self.attempts;
+        options.time_limit = self.time_limit;
+        options.strategy = self.strategy;
+        options.seed = self.seed;
+        options.project = self.project.clone();
         self.limits.apply(&mut options.limits);
         options.confinement = self.limits.confinement();
         options
@@ -115,7 +118,8 @@ pub struct CodeArguments {
 impl CodeArguments {
     pub fn case(&self) -> Result<Case, Error> {
         let mut case = Case::from_file(&self.file)?;
-        (case.instruction, case.lines) = (self.instruction.clone(), self.lines);
+        case.instruction = self.instruction.clone();
+        case.lines = self.lines;
         case.language = self.language.clone().or(case.language);
         self.function.iter().try_for_each(|name| case.select_function(name))?;
         Ok(case)

@@ -80,7 +80,9 @@ pub struct RecipeArguments {
 impl RecipeArguments {
     pub fn options(&self) -> FitOptions {
         let mut options = FitOptions::default();
-        (options.label, options.paper, options.backoff) = (self.label, self.paper, self.backoff);
+        options.label = self.label;
+        options.paper = self.paper;
+        options.backoff = self.backoff;
         options.offline = self.offline;
         options
     }

@@ -64,13 +64,18 @@ pub struct ServeArguments {
 impl ServeArguments {
     pub fn options(&self) -> ServerOptions {
         let mut options = ServerOptions::default();
-        (options.host, options.port) = (self.host.clone(), self.port);
-        (options.api_key, options.allowed_hosts) = (self.api_key.clone(), self.allow_host.clone());
+        options.host = self.host.clone();
+        options.port = self.port;
+        options.api_key = self.api_key.clone();
+        options.allowed_hosts = self.allow_host.clone();
         let own_file = self.model.calibrator.as_ref().filter(|name| name.exists());
         options.calibrators = self.calibrators.iter().chain(own_file).cloned().collect();
-        (options.store, options.store_text) = (self.store.clone(), self.store_text);
+        options.store = self.store.clone();
+        options.store_text = self.store_text;
         options.store_bytes = (self.store_limit as u64) << 20;
-        (options.queue, options.parallel, options.cached_tokens) = (self.queue, self.parallel, self.cache_tokens);
+        options.queue = self.queue;
+        options.parallel = self.parallel;
+        options.cached_tokens = self.cache_tokens;
         options.timeout = self.request_timeout.unwrap_or(options.timeout);
         options.max_body_bytes = self.max_body << 10;
         options

@@ -98,7 +98,9 @@ proptest! {
         let free = engine(&[&reply, &other], true);
         thread::scope(|scope| {
             for (id, &(prompt_length, reply_tokens, forks)) in (500..).zip(&requests) {
-                let (tight, free, other) = (&tight, &free, &other);
+                let tight = &tight;
+                let free = &free;
+                let other = &other;
                 scope.spawn(move || {
                     let answer = |engine| write_and_fork(engine, &vec![id; prompt_length], other, Forecast { reply_tokens, forks });
                     assert!(answer(tight) == answer(free));

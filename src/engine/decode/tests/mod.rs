@@ -60,7 +60,8 @@ fn a_reply_of_exactly_the_limit_is_whole_and_one_more_is_truncated() {
 fn the_drafter_finds_its_place_again_after_each_kind_of_edit() {
     let source: Vec<u32> = (0..300).collect();
     let edited = [&source[..50], &[700], &source[51..120], &[701, 702], &source[120..200], &source[230..]].concat();
-    let (engine, ending) = (engine(&[&edited], true), Stop(vec![END]));
+    let engine = engine(&[&edited], true);
+    let ending = Stop(vec![END]);
     let from_prompt = greedy(&engine, &[&[500], &source[..], &[500]].concat(), 1000, &[END]);
     let from_prediction =
         write(&engine, &[500], Generation { resembles: &source, ..Generation::greedy(1000, &ending) });
@@ -73,7 +74,8 @@ fn the_drafter_finds_its_place_again_after_each_kind_of_edit() {
 fn new_code_is_drafted_from_an_earlier_reply_until_it_is_forgotten() {
     let engine = engine(&[&(0..60).collect::<Vec<_>>()], true);
     let passes = |prompt: u32| greedy(&engine, &[prompt], 100, &[END]).1.passes;
-    let (first, second) = (passes(500), passes(501));
+    let first = passes(500);
+    let second = passes(501);
     engine.forget_prompts();
     assert!(first == 61 && second < 15 && passes(502) == first, "{second}");
 }
@@ -96,7 +98,8 @@ fn drafts_are_long_where_rows_are_cheap_and_short_where_the_match_is_weak() {
 fn a_branch_computes_only_what_follows_its_fork_and_keeps_true_probabilities() {
     let trunk: Vec<u32> = (0..200).collect();
     let other = [&trunk[..197], &[700, 198]].concat();
-    let (engine, ending) = (engine(&[&trunk, &other], true), Stop(vec![END]));
+    let engine = engine(&[&trunk, &other], true);
+    let ending = Stop(vec![END]);
     let mut decoder = engine.decoder(Interrupt::default());
     let prompt = decoder.read(&[500, 501]).unwrap();
     let (first, sequence) = decoder.generate(prompt.clone(), Generation::greedy(300, &ending)).unwrap();
@@ -149,7 +152,8 @@ fn several_prompts_stay_cached_within_the_limit() {
 
 #[test]
 fn an_interrupted_request_runs_no_further_pass() {
-    let (engine, interrupt) = (engine(&[], true), Interrupt::default());
+    let engine = engine(&[], true);
+    let interrupt = Interrupt::default();
     let mut decoder = engine.decoder(interrupt.clone());
     interrupt.cancel();
     assert!(matches!(decoder.read(&[1; 500]), Err(Error::Interrupted)) && decoder.usage.passes == 0);
@@ -173,13 +177,17 @@ impl Forward for Watched {
 
 #[test]
 fn concurrent_requests_share_passes_beside_a_long_prompt_and_get_their_own_answers() {
-    let (reply, batches) = ((0..150).collect::<Vec<u32>>(), Arc::default());
+    let reply = (0..150).collect::<Vec<u32>>();
+    let batches = Arc::default();
     let shared = Engine::new(Box::new(Watched(scripted(&[&reply]), Arc::clone(&batches))), true);
     shared.share().unwrap();
-    let (alone, start) = (engine(&[&reply], true), Barrier::new(4));
+    let alone = engine(&[&reply], true);
+    let start = Barrier::new(4);
     thread::scope(|scope| {
         for prompt in [vec![500], vec![501], vec![502, 503], vec![504; 2000]] {
-            let (shared, alone, start) = (&shared, &alone, &start);
+            let shared = &shared;
+            let alone = &alone;
+            let start = &start;
             scope.spawn(move || {
                 start.wait();
                 assert_eq!(greedy(shared, &prompt, 200, &[END]).0, greedy(alone, &prompt, 200, &[END]).0);
@@ -193,7 +201,8 @@ fn concurrent_requests_share_passes_beside_a_long_prompt_and_get_their_own_answe
 
 #[test]
 fn a_relay_reads_each_prompt_from_the_last_and_writes_together() {
-    let (reply, batches) = ((0..40).collect::<Vec<u32>>(), Arc::default());
+    let reply = (0..40).collect::<Vec<u32>>();
+    let batches = Arc::default();
     let shared = Engine::new(Box::new(Watched(scripted(&[&reply]), Arc::clone(&batches))), false);
     shared.share().unwrap();
     let all_have_read = Barrier::new(3);
@@ -220,7 +229,9 @@ proptest! {
         stop in prop::collection::vec(0..4_u32, 3..6),
         (limit, forced, seed) in (1..150_usize, 0..120_usize, prop::option::of(0..99_u64)),
     ) {
-        let (plain, used, ending) = (engine(&[&reply, &other], false), engine(&[&reply, &other], true), Stop(stop.clone()));
+        let plain = engine(&[&reply, &other], false);
+        let used = engine(&[&reply, &other], true);
+        let ending = Stop(stop.clone());
         greedy(&used, &earlier, limit, &stop);
         let sampling = seed.map(|seed| Sampling { temperature: 1.5, top_p: 0.9, seed });
         let how = Generation { forced: &other[..forced.min(other.len())], sampling, ..Generation::greedy(limit, &ending) };

@@ -172,7 +172,8 @@ fn config(metadata: &Metadata, family: &str, content: &Content) -> Value {
 }
 
 fn tensors(shard: Shard, content: &Content, zipped_heads: Option<usize>, has_qkv_bias: bool) -> Result<Checkpoint> {
-    let (shard, mut tensors) = (Arc::new(shard), BTreeMap::new());
+    let shard = Arc::new(shard);
+    let mut tensors = BTreeMap::new();
     let refused = |reason: String| Error::file(&shard.path, reason);
     let size = shard.file.metadata().map_err(|error| refused(error.to_string()))?.len();
     for (name, info) in &content.tensor_infos {

@@ -16,7 +16,8 @@ pub fn describe(metadata: &Metadata) -> Result<Value, String> {
     let texts = |key: &str| -> Vec<&str> {
         metadata.list(key).iter().map(|text| text.to_string().map_or("", String::as_str)).collect()
     };
-    let (tokens, types) = (texts("tokenizer.ggml.tokens"), metadata.list("tokenizer.ggml.token_type"));
+    let tokens = texts("tokenizer.ggml.tokens");
+    let types = metadata.list("tokenizer.ggml.token_type");
     let kind = |id: usize| types.get(id).and_then(|kind| kind.to_i32().ok()).unwrap_or(NORMAL);
     let added = (0..tokens.len()).filter(|&id| [UNKNOWN, CONTROL, USER_DEFINED].contains(&kind(id))).map(|id| {
         json!({

@@ -85,7 +85,8 @@ fn quantized_weights_are_read_as_candle_reads_them() {
 
 #[test]
 fn a_gguf_file_that_cannot_run_is_refused_with_its_cause() {
-    let (whole, file) = (fs::read(fixture("families/qwen2.gguf")).unwrap(), tempfile::NamedTempFile::new().unwrap());
+    let whole = fs::read(fixture("families/qwen2.gguf")).unwrap();
+    let file = tempfile::NamedTempFile::new().unwrap();
     let replaced = |old: &str, new: &str| {
         regex::bytes::Regex::new(&regex::escape(old)).unwrap().replace_all(&whole, new.as_bytes()).into_owned()
     };

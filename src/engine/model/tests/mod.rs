@@ -66,7 +66,8 @@ fn tiny_copy() -> tempfile::TempDir {
 fn converted(dtype: DType) -> tempfile::TempDir {
     let folder = tiny_copy();
     let single = folder.path().join("model.safetensors");
-    let (mut shards, mut index) = ([HashMap::new(), HashMap::new()], HashMap::new());
+    let mut shards = [HashMap::new(), HashMap::new()];
+    let mut index = HashMap::new();
     for (name, tensor) in candle_core::safetensors::load(&single, &candle_core::Device::Cpu).unwrap() {
         let shard = usize::from(name.contains("k_proj") || name.contains("up_proj"));
         index.insert(name.clone(), format!("{shard}.safetensors"));
@@ -127,7 +128,8 @@ fn a_measured_prompt_agrees_with_transformers(placement: &Placement) {
 }
 
 fn batching_changes_nothing(placement: &Placement, tolerance: f64) {
-    let (model, Expected { prompt, .. }) = (open(&fixture("tiny")).unwrap().load(placement, 2).unwrap(), expected());
+    let model = open(&fixture("tiny")).unwrap().load(placement, 2).unwrap();
+    let Expected { prompt, .. } = expected();
     let pass = |&(start, length, observed): &(usize, usize, usize)| {
         let tokens = prompt[start..start + length].into();
         Pass { cache: Cache::default(), tokens, position: 0, observed, reply_start: length + 1 - observed }

@@ -26,13 +26,16 @@ pub fn attend(
     window: &Window,
     rotary: &Rotary,
 ) -> (Vec<f32>, Vec<Vec<f32>>) {
-    let (heads, rows) = (window.heads, qkv.len() / window.heads.qkv_width());
+    let heads = window.heads;
+    let rows = qkv.len() / window.heads.qkv_width();
     let queries = store(cache, qkv, window, rotary);
     let reply = (window.position + rows).saturating_sub(window.reply_start);
-    let (mixed, on_reply) = (Output::new(queries.len()), Output::new(window.observed * heads.query * reply));
+    let mixed = Output::new(queries.len());
+    let on_reply = Output::new(window.observed * heads.query * reply);
     let layer = Layer { kernel, cache, window, rows, reply, queries, mixed, on_reply };
 
-    let (lines, tile) = (rows * layer.group(), kernel.tile_rows());
+    let lines = rows * layer.group();
+    let tile = kernel.tile_rows();
     let fair = lines.div_ceil(tile) * heads.key_value / (BLOCKS_PER_THREAD * rayon::current_num_threads());
     let size = fair.clamp(1, MOST_BLOCK_LINES / tile) * tile;
     let blocks = lines.div_ceil(size);
@@ -56,8 +59,10 @@ pub fn attend(
 
 /// Caches the keys and values, and returns the queries as `[kv heads, lines, head size]`.
 fn store(cache: &mut Cache, qkv: &[f32], window: &Window, rotary: &Rotary) -> Vec<f32> {
-    let (heads, rows) = (window.heads, qkv.chunks(window.heads.qkv_width()).enumerate());
-    let (width, mut keys) = (heads.query_width() / heads.key_value, Vec::new());
+    let heads = window.heads;
+    let rows = qkv.chunks(window.heads.qkv_width()).enumerate();
+    let width = heads.query_width() / heads.key_value;
+    let mut keys = Vec::new();
     cache.roll_back(window.position);
     for (row, own) in rows.clone() {
         let (unrotated, values) = own[heads.query_width()..].split_at(heads.key_value * heads.size);
@@ -65,7 +70,8 @@ fn store(cache: &mut Cache, qkv: &[f32], window: &Window, rotary: &Rotary) -> Ve
         keys.chunks_mut(heads.size).for_each(|head| rotary.rotate(row, head));
         cache.store(heads, window.position + row, &keys, values);
     }
-    let (mut queries, scale) = (Vec::with_capacity(rows.len() * heads.query_width()), 1.0 / (heads.size as f32).sqrt());
+    let mut queries = Vec::with_capacity(rows.len() * heads.query_width());
+    let scale = 1.0 / (heads.size as f32).sqrt();
     for head in 0..heads.key_value {
         for (row, own) in rows.clone() {
             let start = queries.len();
@@ -103,10 +109,13 @@ impl Layer<'_> {
     }
 
     fn attend(&self, Scratch { weights, sums }: &mut Scratch, kv_head: usize, lines: Range<usize>) {
-        let (Self { kernel, cache, window, .. }, heads, group) = (self, self.window.heads, self.group());
+        let Self { kernel, cache, window, .. } = self;
+        let heads = self.window.heads;
+        let group = self.group();
         let visible = window.position + lines.end.div_ceil(group);
         // An odd number of cache lines keeps a tile's rows apart in the cache.
-        let (stride, count) = ((window.position + self.rows).div_ceil(LANES) | 1, lines.len());
+        let stride = (window.position + self.rows).div_ceil(LANES) | 1;
+        let count = lines.len();
         let fetch = |panel: &[Floats]| Prefetch::ahead(panel, 0);
         let keys = |first: usize| cache.key_panel(heads, kv_head, first);
         let values = |first: usize, dimension| {
@@ -128,9 +137,11 @@ impl Layer<'_> {
             (0..count).for_each(|line| weights[line * stride + first / LANES] = sums[line]);
         }
 
-        let (weights, stride) = (weights.as_flattened_mut(), stride * LANES);
+        let weights = weights.as_flattened_mut();
+        let stride = stride * LANES;
         for (line, weights) in lines.clone().zip(weights.chunks_mut(stride)) {
-            let (row, head) = (line / group, kv_head * group + line % group);
+            let row = line / group;
+            let head = kv_head * group + line % group;
             let (past, future) = weights.split_at_mut(window.position + row + 1);
             kernel.vectorised(
                 #[inline(always)]

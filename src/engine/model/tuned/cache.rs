@@ -35,7 +35,8 @@ impl Cache {
             let zeros = || vec![Floats::default(); PAGE_POSITIONS * keys.len() / LANES];
             self.pages.push(Arc::new(Page { keys: zeros(), values: zeros() }));
         }
-        let (page, slot) = (Arc::make_mut(&mut self.pages[position / PAGE_POSITIONS]), position % PAGE_POSITIONS);
+        let page = Arc::make_mut(&mut self.pages[position / PAGE_POSITIONS]);
+        let slot = position % PAGE_POSITIONS;
         for (head, key) in keys.chunks(heads.size).enumerate() {
             let panel = &mut page.keys[(head * PAGE_POSITIONS + slot) / LANES * heads.size..];
             panel.iter_mut().zip(key).for_each(|(lanes, &value)| lanes.0[slot % LANES] = value);

@@ -93,7 +93,8 @@ impl Kernel {
     pub fn exercise(self, times: usize) -> usize {
         const DEPTH: usize = 256;
         const ROWS: usize = 12;
-        let (panel, values) = (vec![Floats([0.5; LANES]); DEPTH], vec![0.5; ROWS * DEPTH]);
+        let panel = vec![Floats([0.5; LANES]); DEPTH];
+        let values = vec![0.5; ROWS * DEPTH];
         for _ in 0..times {
             let mut sums = [[0.0; LANES]; ROWS];
             self.accumulate(&mut sums, Rows { values: &values, stride: DEPTH }, &panel, Prefetch::ahead(&panel, 0));
@@ -118,7 +119,8 @@ impl Kernel {
 #[inline(always)]
 pub fn tiles(rows: usize, most: usize) -> impl ExactSizeIterator<Item = usize> {
     let count = rows.div_ceil(most);
-    let (size, larger) = (rows / count.max(1), rows % count.max(1));
+    let size = rows / count.max(1);
+    let larger = rows % count.max(1);
     (0..count).map(move |tile| size + usize::from(tile < larger))
 }
 
@@ -202,12 +204,13 @@ impl<W: Weights> Task for Product<'_, W> {
     #[inline(always)]
     unsafe fn run<V: Vector>(self) {
         let Self { sums, rows, panel, ahead } = self;
-        let (tiles, mut first) = (tiles(sums.len(), V::TILE_ROWS), 0);
+        let tiles = tiles(sums.len(), V::TILE_ROWS);
+        let mut first = 0;
         let stride = ahead.length.div_ceil((size_of_val(panel) / CACHE_LINE * tiles.len()).max(1));
         let mut fetcher = Fetcher { address: ahead.start, stride };
         for size in tiles {
-            let (sums, rows) =
-                (&mut sums[first..][..size], Rows { values: &rows.values[first * rows.stride..], ..rows });
+            let sums = &mut sums[first..][..size];
+            let rows = Rows { values: &rows.values[first * rows.stride..], ..rows };
             macro_rules! for_sizes {
                 ($($size:literal)*) => {
                     match size {
@@ -238,7 +241,8 @@ unsafe fn tile<V: Vector, const M: usize, W: Weights>(
     panel: &[W],
     fetcher: &mut Fetcher,
 ) {
-    let (mut tile, mut own) = ([V::from_lanes([0.0; LANES]); M], [rows.values; M]);
+    let mut tile = [V::from_lanes([0.0; LANES]); M];
+    let mut own = [rows.values; M];
     for row in 0..M {
         tile[row] = V::from_lanes(sums[row]);
         own[row] = &rows.values[row * rows.stride..][..panel.len() * W::DEPTH];

@@ -47,7 +47,8 @@ impl Packed {
 
     /// One row of a matrix that was stored as one tensor: a token's embedding.
     pub fn row(&self, kernel: Kernel, index: usize) -> Vec<f32> {
-        let (segment, mut widened) = (&self.segments[0], vec![Floats::default(); self.depth]);
+        let segment = &self.segments[0];
+        let mut widened = vec![Floats::default(); self.depth];
         segment.layout.widen(kernel, segment.panel(index / LANES), &mut widened);
         widened.iter().map(|lanes| lanes.0[index % LANES]).collect()
     }
@@ -60,7 +61,8 @@ impl Packed {
             if index * LANES < segment.outputs {
                 return (segment, index, column);
             }
-            (index, column) = (index - segment.outputs.div_ceil(LANES), column + segment.outputs);
+            index -= segment.outputs.div_ceil(LANES);
+            column += segment.outputs;
         }
         unreachable!("the panel is within the matrix")
     }
@@ -78,15 +80,18 @@ pub enum Finish<'a> {
 
 /// `[rows, depth]` to `[rows, outputs]`.
 pub fn multiply(kernel: Kernel, input: &[f32], matrix: &Packed, finish: Finish) -> Vec<f32> {
-    let (depth, outputs) = (matrix.depth, matrix.outputs());
-    let (count, (values, stride)) = (input.len() / depth, spaced(input, depth));
-    let (rows, output) = (Rows { values: &values, stride }, Output::new(count * outputs));
+    let depth = matrix.depth;
+    let outputs = matrix.outputs();
+    let count = input.len() / depth;
+    let (values, stride) = spaced(input, depth);
+    let rows = Rows { values: &values, stride };
+    let output = Output::new(count * outputs);
     let panels = matrix.segments.iter().map(|segment| segment.outputs.div_ceil(LANES)).sum();
     let scratch = || (vec![[0.0; LANES]; count], vec![[0.0; LANES]; count], Vec::new());
     threads::each(panels, scratch, |(sums, gated, widened), panel| {
         let (segment, index, column) = matrix.locate(panel);
-        let (offsets, width) =
-            ((column + index * LANES..count * outputs).step_by(outputs), LANES.min(segment.outputs - index * LANES));
+        let offsets = (column + index * LANES..count * outputs).step_by(outputs);
+        let width = LANES.min(segment.outputs - index * LANES);
         // These lie a row apart, which the CPU does not foresee.
         for last in offsets.clone().map(|offset| offset + width - 1) {
             output.prefetch(last);
@@ -130,7 +135,9 @@ fn spaced(input: &[f32], depth: usize) -> (Cow<'_, [f32]>, usize) {
 impl Segment {
     /// Reads one panel at a time, so that the checkpoint is never in memory beside its packed copy.
     fn load(stored: &StoredMatrix) -> Result<Self> {
-        let (outputs, depth, layout) = (stored.rows(), stored.columns(), Layout::of(stored.format()));
+        let outputs = stored.rows();
+        let depth = stored.columns();
+        let layout = Layout::of(stored.format());
         let mut memory = MmapMut::map_anon(outputs.div_ceil(LANES) * layout.bytes(depth))
             .map_err(|error| Error::Engine(format!("no memory for the weights: {error}")))?;
         // Only advice: huge pages load faster and spare the TLB.
@@ -152,7 +159,9 @@ impl Segment {
 
     /// Every layout sums in order of depth, so it gives the bits that its weights would give in f32.
     fn multiply(&self, kernel: Kernel, sums: &mut [Lanes], rows: Rows, index: usize, widened: &mut Vec<Floats>) {
-        let (panel, layout, is_lone) = (self.panel(index), self.layout, sums.len() <= kernel.tile_rows());
+        let panel = self.panel(index);
+        let layout = self.layout;
+        let is_lone = sums.len() <= kernel.tile_rows();
         sums.fill([0.0; LANES]);
         // A lone tile streams its panel. Several fetch the next one, so that memory stays busy while they reuse this one.
         let ahead = Prefetch::ahead(panel, if is_lone { STREAMING_DISTANCE } else { panel.len() });

@@ -75,7 +75,8 @@ impl Backend for Tuned {
     }
 
     fn rms_norm(&self, input: &Tensor, gain: &Tensor, epsilon: f32) -> Result<Tensor> {
-        let (gain, mut output) = (values(gain)?, values(input)?);
+        let gain = values(gain)?;
+        let mut output = values(input)?;
         output.par_chunks_mut(gain.len()).with_min_len(MIN_TASK_VALUES.div_ceil(gain.len())).for_each(|row| {
             self.0.vectorised(
                 #[inline(always)]

@@ -92,7 +92,8 @@ pub fn pack(format: Format, rows: &[u8], panel: &mut [u8]) {
         Layout::Nibbles => {
             for (lane, row) in rows.chunks(rows.len() / LANES).enumerate() {
                 for (group, packed) in format.groups(row).zip(cast_slice_mut::<_, Nibbles>(panel)) {
-                    (packed.scale[lane], packed.offset[lane]) = (group.scales[0], group.offset);
+                    packed.scale[lane] = group.scales[0];
+                    packed.offset[lane] = group.offset;
                     for (depth, lanes) in packed.pairs.iter_mut().enumerate() {
                         lanes[lane] = (group.values[depth] | group.values[depth + HALF_GROUP] << 4) as u8;
                     }

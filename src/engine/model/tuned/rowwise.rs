@@ -19,7 +19,9 @@ pub fn exp(x: f32) -> f32 {
     let r = x - n * LN_2_HIGH - n * LN_2_LOW;
     // The Taylor series, in pairs of terms: one long chain would leave the CPU waiting.
     let square = r * r;
-    let (low, middle, high) = (0.5 + r * (1.0 / 6.0), 1.0 / 24.0 + r * (1.0 / 120.0), 1.0 / 720.0 + r * (1.0 / 5040.0));
+    let low = 0.5 + r * (1.0 / 6.0);
+    let middle = 1.0 / 24.0 + r * (1.0 / 120.0);
+    let high = 1.0 / 720.0 + r * (1.0 / 5040.0);
     let series = 1.0 + (r + (square * low + square * square * (middle + square * high)));
     series * f32::from_bits(shifted.to_bits().wrapping_add(127) << 23)
 }

@@ -10,7 +10,8 @@ use super::vector::{Lanes, Vector};
 ///
 /// Threads take runs that shrink: long ones stream memory well, and the last short ones let all end together.
 pub fn each<S>(count: usize, scratch: impl Fn() -> S + Sync, work: impl Fn(&mut S, usize) + Sync) {
-    let (threads, next) = (rayon::current_num_threads(), AtomicUsize::new(0));
+    let threads = rayon::current_num_threads();
+    let next = AtomicUsize::new(0);
     let end = |first: usize| (first < count).then(|| first + (count - first).div_ceil(2 * threads));
     (0..threads.min(count)).into_par_iter().with_max_len(1).for_each(|_| {
         let mut scratch = scratch();

@@ -121,7 +121,8 @@ unsafe impl Vector for Avx2 {
 
     #[inline(always)]
     unsafe fn from_nibbles(pairs: &[u8; LANES], is_high: bool, scale: &Lanes, offset: &Lanes) -> Self {
-        let (mut halves, offsets) = (Self::from_lanes(*scale), Self::from_lanes(*offset));
+        let mut halves = Self::from_lanes(*scale);
+        let offsets = Self::from_lanes(*offset);
         for half in 0..2 {
             // SAFETY: it reads eight bytes, and the caller vouches for AVX2 and FMA.
             unsafe {
@@ -159,7 +160,8 @@ unsafe impl Vector for Avx512 {
     unsafe fn from_bf16(words: Bf16Lanes) -> Self {
         // For each lane, the two bytes that become its high half. A set top bit gives a zero.
         const SHUFFLE: [u32; LANES] = {
-            let (mut shuffle, mut lane) = ([0; LANES], 0);
+            let mut shuffle = [0; LANES];
+            let mut lane = 0;
             while lane < LANES {
                 shuffle[lane] = 0x0100_8080 + 0x0101_0000 * (lane % 4 * 4 + lane / 8 * 2) as u32;
                 lane += 1;

@@ -205,7 +205,8 @@ fn tests_that_the_model_appends_are_no_part_of_the_fix() {
 
 #[test]
 fn an_original_that_fails_only_once_makes_no_candidate_a_fix() {
-    let (folder, outside) = (Folder::python(BUGGY), Folder::with(&[]));
+    let folder = Folder::python(BUGGY);
+    let outside = Folder::with(&[]);
     let once = format!("! mkdir {}", outside.path("once").display());
     let options = RepairOptions { confinement: Confinement::writing(outside.path("")), ..folder.options(&once) };
     let repair = folder.repair("m.py", &options, &[WRONG]).unwrap();

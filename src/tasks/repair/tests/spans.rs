@@ -52,7 +52,8 @@ proptest! {
         let coverage = Coverage { in_functions: executable.clone(), unexecuted: None, tests };
         let found = Spans::by_coverage(&coverage, None, seed);
         prop_assume!(found.is_some_and(|found| found.placebo.is_some()));
-        let (suspect, placebo) = (found.unwrap().suspect, found.unwrap().placebo.unwrap());
+        let suspect = found.unwrap().suspect;
+        let placebo = found.unwrap().placebo.unwrap();
         let code = |span: LineSpan| executable.range(span.numbers()).copied().collect::<BTreeSet<_>>();
         for span in [suspect, placebo] {
             prop_assert!(executable.contains(span.numbers().start()) && executable.contains(span.numbers().end()));
