@@ -16,6 +16,7 @@ mod method;
 mod metrics;
 mod newton;
 mod platt;
+pub mod registry;
 mod report;
 mod sample;
 mod scope;

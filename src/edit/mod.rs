@@ -1,4 +1,11 @@
 //! An edit is read from the reply. This wing knows program text, and no tensors or tests.
 
+mod case;
+pub mod instruction;
+pub mod prompt;
 pub mod reply;
 pub mod source;
+mod subject;
+
+pub use case::Case;
+pub use subject::Subject;

@@ -1,10 +1,8 @@
 //! Other engines' responses, told apart by their structure.
 
-use std::ops::Range;
-
 use serde_json::Value;
 
-use crate::edit::reply::Message;
+use crate::support::names;
 
 /// Engines write −9999 or −3.4e38 for "too small to report". Taken literally, one such token would swamp a mean.
 const TOO_SMALL_TO_REPORT: f64 = -9999.0;
@@ -28,9 +26,9 @@ pub struct Choice {
     /// The reply itself. The tokens only carry its probabilities.
     pub text: String,
     pub tokens: Vec<ReportedToken>,
-    is_cut_off: bool,
+    pub is_cut_off: bool,
     /// The response has a thought in a field of its own.
-    has_thought: bool,
+    pub has_thought: bool,
     /// The tokens include an echoed prompt whose length is not known.
     pub holds_prompt: bool,
 }
@@ -43,17 +41,6 @@ pub struct Response {
 }
 
 impl Choice {
-    pub fn message(&self) -> Message<'_> {
-        Message { text: &self.text, is_cut_off: self.is_cut_off, is_parted_from_thought: self.has_thought }
-    }
-
-    /// The tokens that write these `lines` of the text, each with its bytes there. `None` if they do not spell it.
-    pub fn tokens_of(&self, lines: &[Range<usize>]) -> Option<Vec<(&ReportedToken, Range<usize>)>> {
-        let spelled: Vec<&[u8]> = self.tokens.iter().map(|token| &token.bytes[..]).collect();
-        let placed = self.message().tokens_of(&spelled, lines)?;
-        Some(placed.into_iter().map(|(index, bytes)| (&self.tokens[index], bytes)).collect())
-    }
-
     /// `part` is a choice, or the whole body where the engine has no choices.
     fn read(part: &Value, tokens: impl FnOnce() -> Result<Vec<ReportedToken>, String>) -> Result<Self, String> {
         let holder = part.get("message").unwrap_or(part);
@@ -109,7 +96,7 @@ pub fn read(value: &Value) -> Result<Response, String> {
     };
     let id = [&value["custom_id"], &value["id"]]
         .into_iter()
-        .find_map(|id| crate::calibration::trace::name(id).ok().flatten());
+        .find_map(|id| names::name(id).ok().flatten());
     Ok(Response { id, model: body["model"].as_str().map(str::to_owned), choices })
 }
 

@@ -1,15 +1,15 @@
-//! What writes a reviser's replies: a model of our own, or an upstream server.
+//! What writes the replies: a model of our own, or an upstream server.
 
 use std::sync::OnceLock;
 
-use super::local::{LocalWriter, Plan};
-use super::proposal::Writer;
+use super::local::{Layout, LocalWriter};
+use super::options::Options;
 use super::remote::RemoteWriter;
-use super::subject::Subject;
-use super::{Case, Options, prompt};
+use super::writer::Writer;
 use crate::calibration::trace::{Origin, Provenance};
-use crate::engine::decode::{Engine, Forecast, Forward, Interrupt};
-use crate::engine::model::{Headroom, Manifest, Model, Placement};
+use crate::edit::{Case, Subject, prompt};
+use crate::engine::decode::{Engine, Forecast, Forward};
+use crate::engine::model::{Headroom, Manifest, Model, Placement, Wording};
 use crate::engine::upstream::Client;
 use crate::support::error::Result;
 
@@ -28,21 +28,31 @@ pub enum Generator {
 pub struct Local {
     pub model: Model,
     placement: Placement,
-    /// Loaded by the first request that passes its checks, unless it is set before.
-    pub engine: OnceLock<Engine>,
+    threads: usize,
+    drafts: bool,
+    /// Loaded by the first case that passes its checks.
+    engine: OnceLock<Engine>,
 }
 
 impl Local {
-    pub fn load_weights(&self, options: &Options) -> Result<Box<dyn Forward>> {
-        self.model.load(&self.placement, options.threads)
+    pub fn engine(&self) -> Result<&Engine> {
+        match self.engine.get() {
+            Some(engine) => Ok(engine),
+            None => Ok(self.run_on(self.load_weights()?)),
+        }
     }
 
-    pub fn engine(&self, options: &Options) -> Result<&Engine> {
-        if let Some(engine) = self.engine.get() {
-            return Ok(engine);
-        }
-        let weights = self.load_weights(options)?;
-        Ok(self.engine.get_or_init(|| Engine::new(weights, options.draft).within(self.model.allowance)))
+    pub fn loaded_engine(&self) -> Option<&Engine> {
+        self.engine.get()
+    }
+
+    pub fn load_weights(&self) -> Result<Box<dyn Forward>> {
+        self.model.load(&self.placement, self.threads)
+    }
+
+    /// Starts the engine on `weights`, unless it runs already.
+    pub fn run_on(&self, weights: Box<dyn Forward>) -> &Engine {
+        self.engine.get_or_init(|| Engine::new(weights, self.drafts).within(self.model.allowance))
     }
 }
 
@@ -55,7 +65,13 @@ impl Generator {
         let placement = Placement::choose(options.device)?;
         let model = Model::open(&options.model, options.offline, options.show_progress)?;
         let model = model.placed(&placement, options.max_memory_bytes)?;
-        Ok(Self::Local(Box::new(Local { model, placement, engine: OnceLock::new() })))
+        let local = Local { model, placement, threads: options.threads, drafts: options.draft, engine: OnceLock::new() };
+        Ok(Self::Local(Box::new(local)))
+    }
+
+    /// `None` with an upstream.
+    pub fn local(&self) -> Option<&Local> {
+        if let Self::Local(local) = self { Some(local) } else { None }
     }
 
     pub fn model_name(&self) -> &str {
@@ -66,14 +82,15 @@ impl Generator {
     }
 
     pub fn provenance(&self, origin: Origin) -> Provenance {
+        let version = |wording: &Wording| prompt::version(&wording.system, &wording.user);
         let (revision, weights, prompt, device, precision) = match self {
             Self::Local(local) => {
                 let Model { revision, weight_format, wording, .. } = &local.model;
-                (&**revision, &**weight_format, prompt::version(wording), local.placement.device_name(), "f32")
+                (&**revision, &**weight_format, version(wording), local.placement.device_name(), "f32")
             }
             // Upstream, we cannot start the reply for the model, so the prompt is another.
             Self::Upstream(_) => {
-                let prompt = format!("chat-{}", prompt::version(&Manifest::default_model().prompt));
+                let prompt = format!("chat-{}", version(&Manifest::default_model().prompt));
                 (UNKNOWN, UNKNOWN, prompt, "upstream", UNKNOWN)
             }
         };
@@ -83,15 +100,13 @@ impl Generator {
     }
 
     /// Loads the weights, and from then on runs the passes of concurrent requests together.
-    pub fn share(&self, options: &Options) -> Result<()> {
-        if let Self::Local(local) = self { local.engine(options)?.share() } else { Ok(()) }
+    pub fn share(&self) -> Result<()> {
+        self.local().map_or(Ok(()), |local| local.engine()?.share())
     }
 
     /// Makes the next request read its whole prompt, so that its time does not depend on what came before.
     pub fn forget_prompts(&self) {
-        if let Self::Local(local) = self {
-            local.engine.get().inspect(|engine| engine.forget_prompts());
-        }
+        self.local().and_then(Local::loaded_engine).inspect(|engine| engine.forget_prompts());
     }
 
     /// The memory that a case takes apart from the model, however few of its lines are revised.
@@ -103,21 +118,20 @@ impl Generator {
         &'a self,
         subject: &'a Subject<'a>,
         options: &Options,
-        interrupt: Interrupt,
     ) -> Result<Box<dyn Writer + 'a>> {
         Ok(match self {
             Self::Local(local) => {
-                let plan = Plan::new(&local.model, subject, options)?;
-                let expected = plan.expected_tokens();
+                let layout = Layout::new(&local.model, subject, options)?;
+                let expected = layout.expected_tokens();
                 let parsing = Self::parsing_bytes(subject.case);
                 let forecast =
                     Forecast { reply_tokens: expected + GROWTH_TOKENS, forks: subject.case.revision.is_none() };
-                let decoder = local.engine(options)?.decoder(interrupt).beside(parsing).expecting(forecast);
-                let writer = LocalWriter::new(plan, decoder);
+                let decoder = local.engine()?.decoder(subject.interrupt.clone()).beside(parsing).expecting(forecast);
+                let writer = LocalWriter::new(layout, decoder);
                 local.model.allowance.beside(parsing).require(writer.prompt_ids().len(), expected)?;
                 Box::new(writer)
             }
-            Self::Upstream(client) => Box::new(RemoteWriter::new(client, subject, options, interrupt)?),
+            Self::Upstream(client) => Box::new(RemoteWriter::new(client, subject, options)?),
         })
     }
 }

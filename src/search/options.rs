@@ -4,7 +4,7 @@ use crate::calibration::{Calibrator, Cutoffs};
 use crate::engine::model::{Device, Manifest};
 use crate::engine::upstream::Upstream;
 
-/// How a [`Reviser`](super::Reviser) runs. Start from `Options::default()`.
+/// How a [`Reviser`](crate::Reviser) runs. Start from `Options::default()`.
 #[derive(Debug, Clone)]
 #[non_exhaustive]
 pub struct Options {
@@ -24,7 +24,7 @@ pub struct Options {
     pub allow_unchanged: bool,
     /// The longest reply. By default, twice the code's tokens and 128 more.
     pub max_tokens: Option<usize>,
-    /// How much of the file around [`Case::lines`](super::Case::lines) the model sees.
+    /// How much of the file around [`Case::lines`](crate::Case::lines) the model sees.
     pub context_tokens: usize,
     /// Used instead of the shipped calibrators. A request that it does not fit is an error.
     pub calibrator: Option<Calibrator>,

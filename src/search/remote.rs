@@ -3,10 +3,13 @@
 use std::collections::{BTreeSet, HashMap};
 use std::time::Instant;
 
-use super::prompt::{excerpt, user_message};
-use super::proposal::{Breadth, Proposal, Reply, Writer};
-use super::subject::{Ask, Subject};
-use super::{Options, Token};
+use super::candidate::Candidate;
+use super::choice;
+use super::options::Options;
+use super::token::Token;
+use super::writer::{Breadth, Writer, Written};
+use crate::edit::Subject;
+use crate::edit::prompt::{excerpt, user_message};
 use crate::edit::reply::{Excerpt, Flaw, NoEdit, Reading};
 use crate::engine::decode::{Interrupt, Sampling, Usage};
 use crate::engine::model::{Manifest, Message};
@@ -32,17 +35,17 @@ pub struct RemoteWriter<'a> {
     interrupt: Interrupt,
     usage: Usage,
     /// The greedy reply, as it was read and as it came.
-    first: Option<(Reply, Choice)>,
+    first: Option<(Written, Choice)>,
     branches: u64,
     branch_temperature: f64,
 }
 
 impl<'a> RemoteWriter<'a> {
-    pub fn new(client: &'a Client, subject: &'a Subject<'a>, options: &Options, interrupt: Interrupt) -> Result<Self> {
+    pub fn new(client: &'a Client, subject: &'a Subject<'a>, options: &Options) -> Result<Self> {
         if subject.case.revision.is_some() {
             return Err(needs_local_engine("scoring a supplied revision"));
         }
-        if subject.ask == Ask::Afresh {
+        if subject.case.is_afresh {
             return Err(needs_local_engine("writing a function afresh"));
         }
         let excerpt = excerpt(subject, options.context_tokens, |line, _| Ok(line.len() / BYTES_PER_TOKEN))?;
@@ -52,7 +55,7 @@ impl<'a> RemoteWriter<'a> {
             subject,
             excerpt,
             limit,
-            interrupt,
+            interrupt: subject.interrupt.clone(),
             usage: Usage::default(),
             first: None,
             branches: 0,
@@ -62,7 +65,7 @@ impl<'a> RemoteWriter<'a> {
 
     fn ask(&mut self, sampling: Option<Sampling>) -> Result<Answer> {
         let wording = &Manifest::default_model().prompt;
-        let user = user_message(wording, self.subject, &self.excerpt);
+        let user = user_message(&wording.user, self.subject, &self.excerpt);
         let messages = [Message { role: "system", content: &wording.system }, Message { role: "user", content: &user }];
         let answer = self.client.chat(&messages, sampling, self.limit, &self.interrupt)?;
         self.usage.prompt_tokens += answer.prompt_tokens;
@@ -75,9 +78,9 @@ impl<'a> RemoteWriter<'a> {
         self.first.as_ref().is_some_and(|(_, greedy)| faithfulness::is_tempered(greedy, &answer.choice, temperature))
     }
 
-    fn read(&self, answer: &Answer, temperature: Option<f64>, start: Instant) -> Result<Reply> {
-        let reading = self.subject.read(&self.excerpt, |reader| reader.message(&answer.choice.message()))?;
-        let proposal = (reading.flaw != Some(Flaw::NoEdit(NoEdit::Empty))).then(|| {
+    fn read(&self, answer: &Answer, temperature: Option<f64>, start: Instant) -> Result<Written> {
+        let reading = self.subject.read(&self.excerpt, |reader| reader.message(&choice::message(&answer.choice)))?;
+        let candidate = (reading.flaw != Some(Flaw::NoEdit(NoEdit::Empty))).then(|| {
             let tokens = match temperature {
                 _ if reading.written.is_empty() => Ok(Vec::new()),
                 Some(temperature) if self.is_tempered(answer, temperature) => Err(TEMPERED),
@@ -87,15 +90,15 @@ impl<'a> RemoteWriter<'a> {
             let tokens = tokens.unwrap_or_default();
             let pieces: Vec<Vec<u8>> = tokens.iter().map(|token| token.bytes.clone()).collect();
             let input = cut_alike(reading.answered.as_bytes(), &pieces);
-            let proposal = Proposal::new(self.subject, reading, tokens, [&input, &pieces]);
-            Proposal { temperature, why_unscored, prompt_tokens: answer.prompt_tokens, ..proposal }
+            let candidate = Candidate::new(self.subject, reading, tokens, [&input, &pieces]);
+            Candidate { temperature, why_unscored, prompt_tokens: answer.prompt_tokens, ..candidate }
         });
-        Ok(Reply { proposal, time: start.elapsed(), tokens: answer.choice.tokens.len() })
+        Ok(Written { candidate, time: start.elapsed(), tokens: answer.choice.tokens.len() })
     }
 }
 
 impl Writer for RemoteWriter<'_> {
-    fn first(&mut self) -> Result<Reply> {
+    fn first(&mut self) -> Result<Written> {
         self.branches = 0;
         if let Some((reply, _)) = &self.first {
             return Ok(reply.clone());
@@ -107,13 +110,13 @@ impl Writer for RemoteWriter<'_> {
         Ok(reply)
     }
 
-    fn sample(&mut self, sampling: Sampling) -> Result<Reply> {
+    fn sample(&mut self, sampling: Sampling) -> Result<Written> {
         let start = Instant::now();
         let answer = self.ask(Some(sampling))?;
         self.read(&answer, Some(sampling.temperature), start)
     }
 
-    fn branch(&mut self, _: Breadth, _: bool) -> Result<Option<Reply>> {
+    fn branch(&mut self, _: Breadth, _: bool) -> Result<Option<Written>> {
         let start = Instant::now();
         self.branches += 1;
         let mut sampling = Sampling { temperature: self.branch_temperature, top_p: BRANCH_TOP_P, seed: self.branches };
@@ -149,7 +152,7 @@ pub fn needs_local_engine(feature: &str) -> Error {
 }
 
 fn scored_tokens(choice: &Choice, reading: &Reading) -> Option<Vec<Token>> {
-    let tokens = choice.tokens_of(&reading.written)?.into_iter().map(|(reported, place)| {
+    let tokens = choice::tokens_of(choice, &reading.written)?.into_iter().map(|(reported, place)| {
         let bytes = &choice.text.as_bytes()[place.clone()];
         let (rival, rival_logprob) = reported.rival.clone().unwrap_or((String::new(), f64::NAN));
         Token {

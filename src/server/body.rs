@@ -11,7 +11,7 @@ use serde_json::value::RawValue;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio_stream::StreamExt;
 
-use super::App;
+use super::app::App;
 use super::connections::Peer;
 use super::failure::Failure;
 use crate::calibration::trace;

@@ -10,8 +10,9 @@ use utoipa::ToSchema;
 
 use super::body::Upload;
 use super::failure::Failure;
-use super::shelf::Slot;
-use super::{App, feedback, work};
+use crate::calibration::registry::{Choice, Slot, Wanted};
+use super::app::App;
+use super::{feedback, work};
 use crate::calibration::Judgement;
 use crate::calibration::trace::{self, Label, Trace};
 
@@ -47,15 +48,18 @@ pub async fn calibrate(State(app): State<Arc<App>>, upload: Upload) -> Result<Js
         let body = upload.open()?;
         let trace = trace::parse_row(&body.text).map_err(Failure::invalid)?;
         let name = body.parse::<CalibrationRequest>()?.calibrator;
-        let chosen = app.shelf.choose(name.as_deref(), &trace, |one| one.can_judge(&trace))?;
+        let registry = app.searcher.registry();
+        let wanted = name.as_deref().map_or(Wanted::FirstThatFits, Wanted::Named);
+        let Choice { used: chosen, passed_over } = registry.choose(wanted, &trace, |one| one.can_judge(&trace))?;
         let mut judgement = match &chosen {
-            Some(held) => held.calibrator.judge(&trace, app.reviser.options.cutoffs)?,
+            Some(held) => held.calibrator.judge(&trace, app.searcher.options().cutoffs, registry.embedder())?,
             None => {
                 let advice = "no calibrator fits this row, so there is no confidence; name one in `calibrator`, \
                               or put what `calibrev fit` makes of such rows in the folder of --calibrators";
                 Judgement { warnings: vec![advice.into()], ..Judgement::uncalibrated(&trace) }
             }
         };
+        judgement.warnings.extend(passed_over);
         let kept = Trace { group: trace.group.clone().or(trace.id.clone()), ..trace };
         let told = chosen.as_deref().zip(judgement.confidence);
         let trace_id = feedback::keep(app, &kept, told, &mut judgement.warnings);
@@ -102,7 +106,7 @@ struct Broken {
 #[utoipa::path(get, path = "/v1/calibrators", tag = "Calibration",
     responses((status = 200, description = "The list", body = Calibrators)))]
 pub async fn list(State(app): State<Arc<App>>) -> Result<Json<Calibrators>, Failure> {
-    let slots = work::aside(app, |app| Ok(app.shelf.slots())).await?;
+    let slots = work::aside(app, |app| Ok(app.searcher.registry().slots())).await?;
     let listed = |Slot { held, file, .. }: &Slot| {
         let (one, version) = held.as_ref().map(|held| (&held.calibrator, held.version.clone()))?;
         let figures = one.cross_validation();

@@ -10,8 +10,9 @@ use utoipa::ToSchema;
 
 use super::body::{Body, Upload};
 use super::failure::Failure;
-use super::shelf::InService;
-use super::{App, work};
+use crate::calibration::registry::InService;
+use super::app::App;
+use super::{work};
 use crate::calibration::Confidence;
 use crate::calibration::trace::Trace;
 use crate::calibration::trace::store::{Feedback, Forecast};
@@ -36,15 +37,15 @@ pub fn keep(
 ) -> Option<String> {
     let store = app.store.as_ref()?;
     let mut trace = trace.clone();
-    // Nothing could be fitted on it, and it would make `fit` refuse the whole store.
-    if trace.score.is_none() && trace.logprobs.as_ref().is_none_or(Vec::is_empty) {
+    // Nothing could be fitted on it.
+    if !trace.is_scored() {
         warnings.push("this revision has no scores, so it is not stored and takes no feedback".into());
         return None;
     }
     if !app.options.store_text {
         trace.strip_text();
     }
-    let forecast = told.map(|(InService { calibrator, version }, confidence)| Forecast {
+    let forecast = told.map(|(InService { calibrator, version, .. }, confidence)| Forecast {
         calibrator: calibrator.name(),
         version,
         label: calibrator.cross_validation().label,

@@ -11,7 +11,7 @@ use axum::response::Response;
 use base64::prelude::*;
 use subtle::ConstantTimeEq;
 
-use super::App;
+use super::app::App;
 use super::failure::Failure;
 
 const PROBES: [&str; 2] = ["/health", "/ready"];

@@ -17,7 +17,8 @@ use tokio::net::{TcpListener, TcpStream};
 use tokio::signal::unix::{SignalKind, signal};
 
 use super::connections::{Connections, Peer};
-use super::{App, routes};
+use super::app::App;
+use super::{routes};
 
 /// Closes connections that are idle, or that never finish their headers. `axum::serve` has no such limit.
 const HEADER_TIMEOUT: Duration = Duration::from_secs(75);
@@ -42,7 +43,7 @@ pub async fn serve(listener: std::net::TcpListener, app: Arc<App>) -> io::Result
     });
 
     let url = format!("http://{}", listener.local_addr()?);
-    tracing::info!(url, model = app.reviser.generator.model_name(), "listening");
+    tracing::info!(url, model = app.searcher.generator().model_name(), "listening");
     let mut connections = Connections::new(app.connections);
     let shutdown = GracefulShutdown::new();
     // Only one who never reads an answer stays so long.

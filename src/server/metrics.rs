@@ -17,7 +17,8 @@ use prometheus_client::registry::Registry;
 use tracing::{Instrument, Span};
 
 use super::failure::{Code, Failure};
-use super::{App, work};
+use super::app::App;
+use super::{work};
 use crate::calibration::Drift;
 use crate::engine::decode::{Engine, Load, Usage};
 
@@ -132,7 +133,7 @@ fn registry(app: &App) -> Result<Registry, Failure> {
         gauge("memory_bytes", "The budget", &[state("taken", taken as f64), state("free", (total - taken) as f64)]);
         gauge("memory_waiting", "Replies that wait for memory", &alone(waiting as f64));
     }
-    let slots = app.shelf.slots();
+    let slots = app.searcher.registry().slots();
     let broken = slots.iter().filter(|slot| slot.fault.is_some()).count();
     gauge("broken_calibrators", "Calibrator files that do not load", &alone(broken as f64));
     let Some(store) = &app.store else { return Ok(registry) };

@@ -10,11 +10,13 @@ use utoipa::ToSchema;
 use super::body::{Body, Upload};
 use super::caller::{Caller, SentEvent, event};
 use super::failure::Failure;
-use super::{App, feedback, work};
-use crate::calibration::Calibrator;
-use crate::calibration::score::Score;
+use super::app::App;
+use super::{feedback, work};
+use crate::calibration::registry::Wanted;
+use crate::edit::Case;
 use crate::engine::decode::Usage;
-use crate::search::{Candidate, Case, Context, Generator, Outcome};
+use crate::search::{Generator, Judged};
+use crate::tasks::revise::{Outcome, Terms};
 use crate::support::hash;
 
 const CASE_FIELDS: &[&str] = &[
@@ -39,9 +41,6 @@ const UNSUPPORTED: [&str; 11] =
 
 /// Further unknown fields get no warning of their own.
 const MOST_WARNINGS: usize = 16;
-
-const HOW_TO_CALIBRATE: &str =
-    "Serve with --store and --calibrators, send feedback, and run `calibrev fit` on the store";
 
 #[derive(ToSchema)]
 pub struct RevisionRequest {
@@ -120,26 +119,21 @@ fn answer(app: &App, caller: &Caller, (request, mut warnings): Checked) -> Resul
     }
     let streams = settings.stream == Some(true);
     let with_tokens = settings.tokens == Some(true);
-    let heading = app.reviser.trace_heading(&case);
-    let fits = |one: &Calibrator| one.score() != Score::Given && one.check(&heading).is_ok();
-    let chosen = app.shelf.choose(settings.calibrator.as_deref(), &heading, fits)?;
-    let found = |Candidate { revision, trace, warnings }: &mut Candidate| {
-        revision.trace_id = feedback::keep(app, trace, chosen.as_deref().zip(revision.confidence), warnings);
+    let show = |Judged { revision, trace, calibrator, warnings }: &mut Judged| {
+        revision.trace_id = feedback::keep(app, trace, calibrator.as_deref().zip(revision.confidence), warnings);
         caller.note_result();
         if streams {
             caller.send(event(&revision.to_json(with_tokens)).event("revision"));
         }
     };
-    let context = Context {
+    let terms = Terms {
         interrupt: caller.interrupt.clone(),
-        calibrator: chosen.as_ref().map(|held| &held.calibrator),
-        how_to_calibrate: Some(HOW_TO_CALIBRATE),
+        calibrator: settings.calibrator.as_deref().map_or(Wanted::FirstThatFits, Wanted::Named),
         settles_for_fewer: true,
         allow_unchanged: settings.allow_unchanged,
-        found: Some(&found),
-        ..Context::default()
+        show: Some(&show),
     };
-    let (mut outcome, _) = app.reviser.revise_traced(&case, context)?;
+    let (mut outcome, _) = crate::tasks::revise::revise(&app.searcher, &case, terms)?;
     outcome.warnings.extend(warnings);
     let json = outcome.to_json(with_tokens);
     if streams {

@@ -13,7 +13,8 @@ use serde_json::{Value, json};
 use utoipa::{OpenApi, ToSchema};
 
 use super::failure::Failure;
-use super::{App, calibration, feedback, guard, metrics, openai, revisions};
+use super::app::App;
+use super::{calibration, feedback, guard, metrics, openai, revisions};
 
 const PAGE_POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'unsafe-inline'; img-src data:; connect-src 'self'; frame-ancestors 'none'";
 

@@ -8,7 +8,7 @@ use tokio::sync::Semaphore;
 use tokio::task::spawn_blocking;
 use tokio::time::{sleep, timeout};
 
-use super::App;
+use super::app::App;
 use super::body::{Body, Upload};
 use super::caller::{self, Caller};
 use super::failure::Failure;

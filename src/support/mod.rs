@@ -4,4 +4,7 @@ pub mod error;
 pub mod files;
 pub mod hash;
 pub mod html;
+pub mod interrupt;
 pub mod journal;
+pub mod names;
+pub mod warnings;

@@ -2,7 +2,9 @@
 
 pub mod complete;
 pub mod import;
+mod job;
 pub mod localize;
 pub mod repair;
+pub mod revise;
 pub mod run;
 pub mod study;

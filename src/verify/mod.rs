@@ -1,4 +1,4 @@
-//! Judges a revision by running it, confined: with a case's tests, or with the user's own command.
+//! Tests verify. A revision is run, confined: with a case's tests, or with the user's own command.
 
 // Each uses only those above it.
 mod scratch;
@@ -28,11 +28,18 @@ mod suite;
 
 mod command;
 
+pub mod failure;
+
+pub mod evasion;
+
+mod confirmation;
+
 #[cfg(test)]
 mod tests;
 
 pub use command::UserCheck;
-pub use confine::{Confinement, Obstacle};
+pub use confine::Confinement;
+pub use confirmation::{Confirmation, Ending, Tests};
 #[cfg(test)]
 pub use coverage::TestRun;
 pub use coverage::{Coverage, Tracer};

@@ -78,7 +78,7 @@ fn cpp(code: &str, tests: &str) -> Layout {
 pub fn require_runner(tester: &Tester, language: &Language) -> Result<()> {
     let mut suite = Suite::new(tester, language, "", "")?;
     suite.tests = suite.runner.trivial;
-    let checked = suite.run("", &[], Limits { time: Limits::FOR_A_PROJECT.time, ..tester.limits })?;
+    let checked = suite.execute("", &[], Limits { time: Limits::FOR_A_PROJECT.time, ..tester.limits })?;
     if checked.passed() {
         return Ok(());
     }
@@ -89,14 +89,15 @@ pub fn require_runner(tester: &Tester, language: &Language) -> Result<()> {
     Err(Error::Check(format!("{language} tests need {needs}, and an empty one gave {verdict}:\n{output}{advice}")))
 }
 
-/// It judges each text once.
+/// It remembers each text's runs, so that a study's arms need not repeat them.
 pub struct Suite<'a> {
     tester: &'a Tester,
     runner: &'static Runner,
     language: Language,
     original: String,
     tests: &'a str,
-    known: HashMap<String, Checked>,
+    /// By the text, and whether the run is its second.
+    known: HashMap<(String, bool), Checked>,
 }
 
 impl<'a> Suite<'a> {
@@ -115,10 +116,19 @@ impl<'a> Suite<'a> {
     }
 
     pub fn test(&mut self, code: &str) -> Result<Checked> {
-        if let Some(known) = self.known.get(code) {
+        self.judge(code, false)
+    }
+
+    pub fn test_again(&mut self, code: &str) -> Result<Checked> {
+        self.judge(code, true)
+    }
+
+    fn judge(&mut self, code: &str, is_second: bool) -> Result<Checked> {
+        let key = (code.to_owned(), is_second);
+        if let Some(known) = self.known.get(&key) {
             return Ok(known.clone());
         }
-        let checked = self.run(code, &[], self.tester.limits)?;
+        let checked = self.execute(code, &[], self.tester.limits)?;
         let finds_none = self.is_python() && checked.verdict == Verdict::Failed(Some(NO_TESTS)) && !checked.has_tests();
         // A revision can hide the tests too, and must not stop the job by that.
         if finds_none && (code == self.original || !DEFINES_TEST.is_match(self.tests)) {
@@ -129,7 +139,7 @@ impl<'a> Suite<'a> {
         // Appended tests are all or nothing, so the original's run would add nothing.
         let original = || self.is_python().then(|| self.test_original()).transpose();
         let checked = checked.judged(&Edit { language: &language, old: &old, new: code }, original)?;
-        self.known.insert(code.into(), checked.clone());
+        self.known.insert(key, checked.clone());
         Ok(checked)
     }
 
@@ -139,7 +149,7 @@ impl<'a> Suite<'a> {
             return Ok(Coverage::default());
         }
         let tracer = Tracer::new(self.tester, "solution.py".as_ref())?;
-        self.run(&self.original, &[&tracer.plugin], self.tester.limits)?;
+        self.execute(&self.original, &[&tracer.plugin], self.tester.limits)?;
         tracer.read()
     }
 
@@ -155,7 +165,7 @@ impl<'a> Suite<'a> {
         self.language.name() == "python"
     }
 
-    fn run(&self, code: &str, plugins: &[&Plugin], limits: Limits) -> Result<Checked> {
+    fn execute(&self, code: &str, plugins: &[&Plugin], limits: Limits) -> Result<Checked> {
         let Layout { command, files } = (self.runner.lay_out)(code, self.tests);
         let [solution, tests] = ["solution", "tests"].map(|stem| format!("{stem}.{}", self.language.extension()));
         let files = files.iter().map(|(name, text)| (*name, text.as_str()));

@@ -17,6 +17,7 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
+use crate::support::names::name;
 pub use labels::{Label, Labels};
 pub use read::Traces;
 pub(crate) use read::{Row, not_finite, parse_row, read_labels};
@@ -233,16 +234,6 @@ impl Trace {
             Label::ExactMatch => labels.exact_match,
             Label::EditProgress => labels.edit_progress,
         }
-    }
-}
-
-/// An `id` or a `group`, which users write as text or as a number.
-pub(crate) fn name<'de, D: serde::Deserializer<'de>>(input: D) -> Result<Option<String>, D::Error> {
-    match serde_json::Value::deserialize(input)? {
-        serde_json::Value::Null => Ok(None),
-        serde_json::Value::String(text) => Ok(Some(text).filter(|text| !text.is_empty())),
-        serde_json::Value::Number(number) => Ok(Some(number.to_string())),
-        other => Err(serde::de::Error::custom(format!("expected text or a number, not {other}"))),
     }
 }
 

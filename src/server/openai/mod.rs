@@ -17,9 +17,10 @@ use utoipa::ToSchema;
 use super::body::Upload;
 use super::caller::{Caller, SentEvent, event};
 use super::failure::Failure;
-use super::{App, work};
+use super::app::App;
+use super::{work};
 use crate::engine::decode::Usage;
-use crate::search::{self, Generator};
+use crate::search;
 use crate::tasks::complete::{Completer, Token};
 use request::{ChatRequest, CompletionRequest, Order};
 use response::{Answer, Choice, Counts};
@@ -42,11 +43,11 @@ pub async fn completions(State(app): State<Arc<App>>, upload: Upload) -> Result<
 
 fn answer(app: &App, caller: &Caller, order: Order) -> Result<Usage, Failure> {
     let order = &order;
-    let Generator::Local(local) = &app.reviser.generator else {
+    let Some(local) = app.searcher.generator().local() else {
         return Err(search::needs_local_engine("this route").into());
     };
     let completer = Completer::new(&local.model, &order.request)?;
-    let engine = local.engine(&app.reviser.options)?;
+    let engine = local.engine()?;
     let heading = Answer::new(order, &local.model.name);
     if !order.streams {
         let (completions, usage) = completer.run(engine, &caller.interrupt, None)?;
@@ -95,7 +96,7 @@ pub async fn models(state: State<Arc<App>>) -> Json<Models> {
 
 /// Any name stands for it, as in the other routes.
 pub async fn model(State(app): State<Arc<App>>) -> Json<Model> {
-    Json(Model { id: app.reviser.generator.model_name().into(), object: "model", created: 0, owned_by: "calibrev" })
+    Json(Model { id: app.searcher.generator().model_name().into(), object: "model", created: 0, owned_by: "calibrev" })
 }
 
 fn now() -> u64 {

@@ -23,7 +23,8 @@ pub use outcome::{ConstraintReport, ConstraintStatus, Localization, Patch, Patch
 pub(crate) use survey::ochiai;
 
 use crate::engine::decode::Usage;
-use crate::search::{Case, Reviser};
+use crate::edit::Case;
+use crate::search::Searcher;
 use crate::support::error::{Error, Result};
 use crate::verify::{Project, Tester};
 use probe::Probe;
@@ -57,17 +58,16 @@ impl Localizer {
         Ok(Self { project, case: case.clone(), survey, options: options.clone() })
     }
 
-    /// Ranks the lines. Patches are model-written code, and are executed. `observe` is told what starts.
-    pub fn locate(&self, reviser: Option<&mut Reviser>, observe: impl FnMut(&str)) -> Result<Localization> {
+    pub(crate) fn locate_with(&self, searcher: Option<&Searcher>, observe: impl FnMut(&str)) -> Result<Localization> {
         let probe = Probe { project: &self.project, test_time: self.options.test_time };
-        let found = locate(reviser.as_deref(), probe, &self.survey, &self.case, &self.options, observe)?;
+        let found = locate(searcher, probe, &self.survey, &self.case, &self.options, observe)?;
         self.options.sarif.iter().try_for_each(|path| sarif::save(&found, &self.case.code, path))?;
         Ok(found)
     }
 }
 
 /// The combined ranking without patches, for a project whose test command is given.
-pub(crate) fn suspects(reviser: &Reviser, project: &Project, case: &Case) -> Result<Localization> {
+pub(crate) fn suspects(searcher: &Searcher, project: &Project, case: &Case) -> Result<Localization> {
     if case.language().name() != "python" {
         return Err(Error::Input("it needs Python code and pytest".into()));
     }
@@ -75,19 +75,19 @@ pub(crate) fn suspects(reviser: &Reviser, project: &Project, case: &Case) -> Res
     let probe = Probe { project, test_time: project.tester.limits.time / 6 };
     let survey = Survey::take(probe, case.id.as_deref().unwrap_or("the code").as_ref(), &case.code, case.lines)?;
     let options = LocalizeOptions { verify: false, ..LocalizeOptions::new([""; 0]) };
-    locate(Some(reviser), probe, &survey, case, &options, |_| {})
+    locate(Some(searcher), probe, &survey, case, &options, |_| {})
 }
 
 fn locate(
-    reviser: Option<&Reviser>,
+    searcher: Option<&Searcher>,
     probe: Probe,
     survey: &Survey,
     case: &Case,
     options: &LocalizeOptions,
     mut observe: impl FnMut(&str),
 ) -> Result<Localization> {
-    let reviser = reviser.filter(|_| options.needs_model());
-    let model = || reviser.ok_or_else(|| Error::Input("proposing constraints or patches needs a model".into()));
+    let searcher = searcher.filter(|_| options.needs_model());
+    let model = || searcher.ok_or_else(|| Error::Input("proposing constraints or patches needs a model".into()));
     let (document, mut usage) = match &options.constraints {
         _ if options.ranking == Ranking::Coverage => (None, Usage::default()),
         Some(document) => (Some(document.clone()), Usage::default()),
@@ -107,10 +107,10 @@ fn locate(
     let mut warnings = warnings(survey, &violations, options.ranking);
     if options.verify && document.is_some() {
         let attempts = options.attempts;
-        let mut verifier = Verifier { reviser: model()?, probe: probe.into(), survey, case, attempts, usage, warnings };
+        let mut verifier = Verifier { searcher: model()?, probe: probe.into(), survey, case, attempts, usage, warnings };
         verifier.patch_best(&mut lines, |line| observe(&format!("patching line {line}")))?;
         usage = verifier.usage;
-        warnings = crate::search::distinct(verifier.warnings.iter());
+        warnings = crate::support::warnings::distinct(verifier.warnings.iter());
         rank::rank(&mut lines, options.ranking);
     }
     let names =
@@ -118,7 +118,7 @@ fn locate(
     Ok(Localization {
         file: case.id.clone().unwrap_or("code".into()),
         ranking: options.ranking,
-        model: reviser.map(|reviser| reviser.generator.model_name().into()),
+        model: searcher.map(|searcher| searcher.generator().model_name().into()),
         lines,
         constraints: violations.constraints,
         failing_tests: names(true),

@@ -13,7 +13,8 @@ use crate::edit::source::Source;
 use crate::engine::decode::{Baton, Engine, Interrupt, Usage, relay};
 use crate::engine::model::{Message, Model};
 use crate::engine::upstream::Client;
-use crate::search::{Case, Generator, Reviser};
+use crate::edit::Case;
+use crate::search::{Generator, Searcher};
 use crate::support::error::Result;
 
 /// The model is asked about the statements that coverage suspects most, since each question takes time.
@@ -32,21 +33,21 @@ const DOCUMENT_REQUEST: &str = "Answer with a JSON document. Give the line that 
     the end of the `then` or `else` branch of the `if` on `if_line`). It may use the variables there, pure built-in \
     functions and, at a return, `__cbfl_result` for the value returned. It may not change anything.";
 
-pub fn propose(reviser: &Reviser, survey: &Survey, case: &Case) -> Result<(Constraints, Usage)> {
+pub fn propose(searcher: &Searcher, survey: &Survey, case: &Case) -> Result<(Constraints, Usage)> {
     let is_open = |place: &&Place| place.is_suspect() && place.statement.kind != StatementKind::Inert;
     let mut places: Vec<&Place> = survey.places.iter().filter(is_open).collect();
     places.sort_by(|a, b| b.coverage.total_cmp(&a.coverage));
     places.truncate(MOST_GUESSES);
     let source = Source::new(&case.code);
     let told = case.instruction.as_deref();
-    match &reviser.generator {
+    match searcher.generator() {
         Generator::Upstream(client) => {
-            let limit = reviser.options.max_tokens.unwrap_or(DOCUMENT_TOKENS);
+            let limit = searcher.options().max_tokens.unwrap_or(DOCUMENT_TOKENS);
             ask_upstream(client, &prompt::situation(survey, &source, &places, told, 6), &places, limit)
         }
         Generator::Local(local) => {
             let situation = prompt::situation(survey, &source, &places, told, 2);
-            let engine = local.engine(&reviser.options)?;
+            let engine = local.engine()?;
             let interview = Interview { model: &local.model, engine, survey, situation, source: &source };
             let (guesses, mut usage) = interview.guesses(&places)?;
             places.truncate(MOST_CLAIMS);

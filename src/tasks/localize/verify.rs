@@ -1,26 +1,25 @@
 //! Patches at the best lines, judged by the tests.
 
+use std::cell::Cell;
 use std::collections::HashSet;
 use std::sync::Mutex;
-use std::time::Duration;
 
 use super::outcome::{BEST_LINES, Patch, PatchStatus, Suspect};
 use super::probe::{Job, Probe, TestEnd};
 use super::survey::Survey;
-use crate::engine::decode::{Baton, Interrupt, Usage, relay};
-use crate::search::attempt::bug::Bug;
-use crate::search::attempt::evasion;
-use crate::search::attempt::search::{Budget, Loop, Tested};
-use crate::search::{Breadth, Candidate, Case, Generator, Replies, Reviser, Revision, Search, Subject};
+use crate::calibration::registry::Wanted;
+use crate::edit::{Case, Subject};
+use crate::engine::decode::{Baton, Usage, relay};
+use crate::search::{Judged, Plan, Revision, Searcher};
 use crate::support::error::Result;
-use crate::verify::Verdict;
+use crate::verify::{Checked, Ending, Evasion, Tests, Verdict, evasion};
 
 const TOLD_CLAIMS: usize = 3;
 /// A function up to this long is shown whole for each of its places, so that they share the prompt's cache.
 const LONGEST_WINDOW: usize = 80;
 
 pub struct Verifier<'a> {
-    pub reviser: &'a Reviser,
+    pub searcher: &'a Searcher,
     /// The project has one copy, so patches are tested one at a time.
     pub probe: Mutex<Probe<'a>>,
     pub survey: &'a Survey,
@@ -69,26 +68,26 @@ impl Verifier<'_> {
     fn patch(&self, line: usize, told: &str, baton: Baton) -> Result<(Patch, Usage, Vec<String>)> {
         let place = &self.survey.places[self.survey.place_of(line).expect("a suspect is a place")];
         let function = &self.survey.functions[place.function];
-        let (request, ask) = Bug::new(self.case, None).revision(told, Some(place.span()))?;
-        let mut subject = Subject::new(&request, ask)?;
+        let asked = self.case.with_failure(told, Some(place.span()))?;
+        let mut subject = Subject::new(&asked)?;
         subject.window = Some(function.line - 1..function.end_line).filter(|lines| lines.len() <= LONGEST_WINDOW);
         // A patch is one statement, so copying three more would be most of its time. The tests catch a wrong cut.
         subject.convincing_lines = 1;
-        let reporter = &self.reviser.reporter(&subject, None)?;
-        let mut writer = self.reviser.generator.writer(&subject, &self.reviser.options, Interrupt::default())?;
+        let mut stream = self.searcher.stream(&subject, Wanted::Chosen)?;
         // An upstream server may not take several requests at once.
-        if let Generator::Local(local) = &self.reviser.generator {
-            local.engine(&self.reviser.options)?.share()?;
-            writer.first()?;
+        if self.searcher.generator().local().is_some() {
+            self.searcher.generator().share()?;
+            stream.first()?;
             drop(baton);
         }
-        let replies = Replies::new(&mut *writer, Search::Branch(Breadth::default()));
         let mut patch = Patch { status: PatchStatus::None, attempts: 0, revision: None };
         let mut warnings = Vec::new();
-        let budget = Budget { attempts: self.attempts, time: None };
-        Loop { replies, reporter, budget, round: 1, finishes_round: false }.run(|candidate| {
-            let Candidate { revision, warnings: own, .. } = candidate;
-            let status = self.judge(&revision.text)?;
+        let last_run = Cell::new(PatchStatus::None);
+        let mut tests = PatchTests { verifier: self, last_run: &last_run };
+        let found = stream.run(Plan::of(self.attempts), Some(&mut tests), |reply| {
+            let Some((judged, confirmation)) = reply.judged.as_ref().zip(reply.confirmation.as_ref()) else { return };
+            let Judged { revision, warnings: own, .. } = judged;
+            let status = if confirmation.ending == Ending::RemovesTests { PatchStatus::None } else { last_run.get() };
             patch.attempts += 1;
             if status > patch.status {
                 let objection = revision.objection.clone().filter(|_| status != PatchStatus::Confirmed);
@@ -96,33 +95,36 @@ impl Verifier<'_> {
                 patch.revision = Some(Revision { objection, ..revision.clone() });
                 warnings = own.iter().cloned().chain(evasion::doubt(&self.case.code, &revision.text)).collect();
             }
-            Ok(Tested { passed: status == PatchStatus::Confirmed, time: Duration::ZERO })
         })?;
-        Ok((patch, writer.usage(), warnings))
+        found.settled()?;
+        Ok((patch, stream.usage(), warnings))
     }
+}
 
-    /// As in `repair`, a pass counts only if it can be repeated.
-    fn judge(&self, text: &str) -> Result<PatchStatus> {
-        let first = self.run(text)?;
-        Ok(if first == PatchStatus::Confirmed { self.run(text)? } else { first })
-    }
+/// The tests, which also note whether a patch helps without being a fix.
+struct PatchTests<'a, 'v> {
+    verifier: &'a Verifier<'v>,
+    last_run: &'a Cell<PatchStatus>,
+}
 
-    fn run(&self, text: &str) -> Result<PatchStatus> {
-        let job = Job { endless: self.survey.endless(), stops_at_endless: true, ..Job::default() };
-        let run = self.probe.lock().expect("no holder panics").run(text, &job)?;
+impl Tests for PatchTests<'_, '_> {
+    fn run(&mut self, text: &str) -> Result<Checked> {
+        let Verifier { survey, probe, .. } = self.verifier;
+        let job = Job { endless: survey.endless(), stops_at_endless: true, ..Job::default() };
+        let mut run = probe.lock().expect("no holder panics").run(text, &job)?;
         // A test that is now skipped, or is never reached, has not passed.
-        let passed: HashSet<_> =
-            run.tests.iter().filter(|test| test.outcome == TestEnd::Passed).map(|test| &test.name).collect();
-        let (passing, others): (Vec<_>, Vec<_>) =
-            self.survey.tests.iter().partition(|test| passed.contains(&test.name));
-        Ok(if others.is_empty() && run.checked.verdict == Verdict::Passed {
-            PatchStatus::Confirmed
-        } else if matches!(run.checked.verdict, Verdict::Evaded(_)) {
-            PatchStatus::None
-        } else if others.iter().all(|test| test.fails()) && passing.iter().any(|test| test.fails()) {
-            PatchStatus::Partial
-        } else {
-            PatchStatus::None
-        })
+        let passed: HashSet<_> = run.tests.iter().filter(|test| test.outcome == TestEnd::Passed).map(|test| &test.name).collect();
+        let (passing, others): (Vec<_>, Vec<_>) = survey.tests.iter().partition(|test| passed.contains(&test.name));
+        let helps = others.iter().all(|test| test.fails()) && passing.iter().any(|test| test.fails());
+        self.last_run.set(match run.checked.verdict {
+            Verdict::Passed if others.is_empty() => PatchStatus::Confirmed,
+            Verdict::Evaded(_) => PatchStatus::None,
+            _ if helps => PatchStatus::Partial,
+            _ => PatchStatus::None,
+        });
+        if run.checked.passed() && !others.is_empty() {
+            run.checked.verdict = Verdict::Evaded(Evasion::SkipsTests);
+        }
+        Ok(run.checked)
     }
 }

@@ -2,12 +2,13 @@
 
 use std::fmt;
 use std::str::FromStr;
+use std::time::Duration;
 
 use super::spectrum::Spans;
+use crate::edit::Case;
 use crate::edit::source::LineSpan;
 use crate::engine::decode::Sampling;
-use crate::search::attempt::bug::Bug;
-use crate::search::{Ask, Breadth, Case, Search};
+use crate::search::{Breadth, Exploration, Plan};
 use crate::support::error::{Error, Result};
 
 /// A way to repair, such as `branch`, or `resample:temperature=0.6:top-p=0.9` with its settings.
@@ -70,11 +71,12 @@ impl Strategy {
         NAMES.into_iter().map(|(kind, _)| Self::of(kind)).filter(|one| one.aim() != Some(Aim::Claims)).collect()
     }
 
-    pub(crate) fn search(&self, seed: u64) -> Search {
-        match self.kind {
-            Kind::Branch | Kind::Calibrated | Kind::Claims | Kind::ClaimsPlacebo => Search::Branch(self.breadth),
-            _ => Search::Sample(Sampling { temperature: self.temperature, top_p: self.top_p, seed }),
-        }
+    pub(crate) fn plan(&self, attempts: usize, time: Option<Duration>, seed: u64) -> Plan {
+        let exploration = match self.kind {
+            Kind::Branch | Kind::Calibrated | Kind::Claims | Kind::ClaimsPlacebo => Exploration::Branch(self.breadth),
+            _ => Exploration::Sample(Sampling { temperature: self.temperature, top_p: self.top_p, seed }),
+        };
+        Plan { exploration, time, round: self.round, ..Plan::of(attempts) }
     }
 
     pub(crate) fn aim(&self) -> Option<Aim> {
@@ -91,8 +93,9 @@ impl Strategy {
         self.aim().and(if is_placebo { spans.placebo } else { Some(spans.suspect) })
     }
 
-    pub(crate) fn request(&self, bug: &Bug, failure: &str, span: Option<LineSpan>) -> Result<(Case, Ask)> {
-        if self.kind == Kind::Blind { bug.afresh() } else { bug.revision(failure, span) }
+    /// What the model is asked about a `failing` case.
+    pub(crate) fn case(&self, failing: &Case, function: Option<&str>, failure: &str, span: Option<LineSpan>) -> Result<Case> {
+        if self.kind == Kind::Blind { failing.afresh(function) } else { failing.with_failure(failure, span) }
     }
 
     /// Whether `other` writes the same candidates in the same order, and only tests them in another.

@@ -2,46 +2,46 @@
 //!
 //! Tests run between the model's turns, one at a time, so that its load never pushes one past its time limit.
 
-use super::cases::Entry;
-use super::label;
 use crate::calibration::trace::Trace;
+use crate::edit::Case;
 use crate::engine::decode::relay;
-use crate::search::attempt::bug::Bug;
-use crate::search::{Case, Context, Reviser};
+use crate::search::Searcher;
 use crate::support::error::Result;
+use crate::tasks::job::JobCase;
+use crate::tasks::revise::{self, Terms};
 use crate::verify::Tester;
 
-/// An entry as it was staged, which is the one to label against, and its rows.
-type Revised = (Entry, Vec<Trace>);
+/// A case as it was staged, which is the one to label against, and its rows.
+type Revised = (JobCase, Vec<Trace>);
 
-/// In the entries' order. A fault that concerns one case alone becomes its row.
-pub fn revise(reviser: &Reviser, entries: &[&Entry], tester: Option<&Tester>) -> Result<Vec<Result<Revised>>> {
-    if entries.len() > 1 {
-        reviser.generator.share(&reviser.options)?;
+/// In the cases' order. A fault that concerns one case alone becomes its row.
+pub fn revise(searcher: &Searcher, cases: &[&JobCase], tester: Option<&Tester>) -> Result<Vec<Result<Revised>>> {
+    if cases.len() > 1 {
+        searcher.generator().share()?;
     }
-    let cases = together(entries.iter(), |entry| to_repair(reviser, entry));
-    let staged: Vec<_> = entries.iter().zip(cases).map(|(entry, case)| entry.staging.stage(case?, tester)).collect();
-    Ok(together(entries.iter().zip(staged), |(&entry, staged)| {
-        let revised = staged.and_then(|(case, ask)| {
-            let (_, traces) = reviser.revise_traced(&case, Context { ask, ..Context::default() })?;
-            let mut entry = entry.clone();
-            entry.case = case;
-            Ok((entry, traces))
+    let to_stage = together(cases.iter(), |listed| to_repair(searcher, listed));
+    let staged: Vec<_> = cases.iter().zip(to_stage).map(|(listed, case)| listed.staging.stage(case?, tester)).collect();
+    Ok(together(cases.iter().zip(staged), |(&listed, staged)| {
+        let revised = staged.and_then(|case| {
+            let (_, traces) = revise::revise(searcher, &case, Terms::default())?;
+            let mut listed = listed.clone();
+            listed.case = case;
+            Ok((listed, traces))
         });
         match revised {
             Err(error) if error.concerns_one_case() => {
-                let row = Trace { error: Some(error.to_string()), ..reviser.trace_heading(&entry.case) };
-                Ok((entry.clone(), vec![row]))
+                let row = Trace { error: Some(error.to_string()), ..searcher.heading(&listed.case) };
+                Ok((listed.clone(), vec![row]))
             }
-            revised => revised.map_err(|error| label::naming(entry, error)),
+            revised => revised.map_err(|error| listed.naming(error)),
         }
     }))
 }
 
-fn to_repair(reviser: &Reviser, entry: &Entry) -> Result<Case> {
-    let mut case = entry.case.clone();
-    if entry.staging.takes_own_solution() {
-        case.code = Bug::new(&case, entry.function()?).own_solution(reviser)?;
+fn to_repair(searcher: &Searcher, listed: &JobCase) -> Result<Case> {
+    let mut case = listed.case.clone();
+    if listed.staging.takes_own_solution() {
+        case.code = searcher.own_solution(&case, listed.staging.function.as_deref())?;
     }
     Ok(case)
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 
-use super::Split;
+use super::options::Split;
 use super::record::Stage;
 use super::replay::{Cost, Course};
 use super::statistics;

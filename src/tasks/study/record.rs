@@ -42,11 +42,11 @@ pub struct Record {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub error: Option<String>,
     /// In the order written.
-    pub replies: Vec<Reply>,
+    pub replies: Vec<RecordedReply>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Reply {
+pub struct RecordedReply {
     pub worth: Worth,
     pub tokens: usize,
     /// The first reply's include reading the prompt.

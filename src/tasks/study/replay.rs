@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::path::Path;
 use std::sync::Arc;
 
-use super::record::{Record, Reply, Test};
+use super::record::{Record, RecordedReply, Test};
 use crate::calibration::trace::{Row, Trace, Traces};
 use crate::calibration::{Calibrator, Cutoffs, FitOptions, Method};
 use crate::search::Worth;
@@ -49,7 +49,7 @@ impl Course {
 
 /// Writes `round` candidates at a time, and tests each round by falling `confidence`. As in `repair`,
 /// the writing stops at `seconds`, and what is written by then is still tested.
-pub fn replay(replies: &[Reply], round: usize, seconds: Option<f64>, confidence: impl Fn(&Reply) -> f64) -> Course {
+pub fn replay(replies: &[RecordedReply], round: usize, seconds: Option<f64>, confidence: impl Fn(&RecordedReply) -> f64) -> Course {
     let mut course = Course { took_part: !replies.is_empty(), ..Course::default() };
     let mut written = Vec::new();
     let limit = seconds.unwrap_or(f64::INFINITY);

@@ -29,14 +29,14 @@ fn an_interval_has_the_binomial_width_and_no_end_where_nothing_bounds_it() {
 }
 
 /// It takes 2 s to write and 1 s to test. Its tokens stand for its confidence.
-fn fresh(tokens: usize, passed: bool, correct: bool) -> Reply {
+fn fresh(tokens: usize, passed: bool, correct: bool) -> RecordedReply {
     let test = Some(Test { passed, seconds: 1.0, correct: Some(correct) });
-    Reply { worth: Worth::Fresh, tokens, seconds: 2.0, deferred: false, test, trace: None }
+    RecordedReply { worth: Worth::Fresh, tokens, seconds: 2.0, deferred: false, test, trace: None }
 }
 
 #[test]
 fn an_arm_stops_at_the_first_visible_pass_and_pays_for_its_whole_round() {
-    let wasted = Reply { worth: Worth::Unchanged, test: None, ..fresh(10, false, false) };
+    let wasted = RecordedReply { worth: Worth::Unchanged, test: None, ..fresh(10, false, false) };
     let replies = [wasted, fresh(1, false, false), fresh(2, true, false), fresh(3, true, true)];
     let run = |round, seconds| replay(&replies, round, seconds, |reply| reply.tokens as f64);
     assert_eq!(
@@ -50,7 +50,7 @@ fn an_arm_stops_at_the_first_visible_pass_and_pays_for_its_whole_round() {
 
 #[test]
 fn a_deferred_reply_is_tested_after_all_the_others() {
-    let deferred = Reply { worth: Worth::Unparsable, deferred: true, ..fresh(1, true, true) };
+    let deferred = RecordedReply { worth: Worth::Unparsable, deferred: true, ..fresh(1, true, true) };
     let replies = [deferred, fresh(1, false, false)];
     let run = |seconds| replay(&replies, 1, seconds, |_| 0.0);
     assert_eq!((run(None).cost, run(None).correct), (Cost { attempts: 2, tokens: 2, seconds: 6.0 }, Some(true)));
@@ -64,7 +64,7 @@ fn no_confidence_depends_on_the_labels_of_its_own_group() {
             let id = index.to_string();
             let correct = (index % 7 < 3) != (index == flipped);
             let row = json!({ "id": id, "rank": 1, "logprobs": [-0.1 - (index % 9) as f64], "labels": { "checks_passed": correct } });
-            let replies = vec![Reply { trace: serde_json::from_value::<Trace>(row).ok(), ..fresh(0, false, correct) }];
+            let replies = vec![RecordedReply { trace: serde_json::from_value::<Trace>(row).ok(), ..fresh(0, false, correct) }];
             let [arm, dataset, job] = Default::default();
             Record {
                 format: FORMAT,
@@ -151,7 +151,7 @@ fn each_fifth_group_is_for_tuning_and_the_others_are_reported() {
         programs
             .0
             .iter()
-            .map(|program| program.entry.id.parse().unwrap())
+            .map(|program| program.id.parse().unwrap())
             .collect::<std::collections::BTreeSet<usize>>()
     };
     assert_eq!(ids(Split::Tuning), [0, 1, 10, 11].into());

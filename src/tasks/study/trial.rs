@@ -2,31 +2,30 @@
 
 use std::time::{Duration, Instant};
 
-use super::StudyOptions;
-use super::program::Program;
-use super::record::{Reply, Stage, Test};
+use super::options::StudyOptions;
+use super::record::{RecordedReply, Stage, Test};
+use crate::calibration::registry::Wanted;
 use crate::calibration::trace::{Labels, Trace};
-use crate::engine::decode::Interrupt;
-use crate::search::attempt::bug::Bug;
-use crate::search::attempt::failure;
-use crate::search::attempt::search::{Budget, Loop, Tested, Try};
-use crate::search::{Ask, Case, Replies, Reviser, Subject};
+use crate::edit::{Case, Subject};
+use crate::search::{Plan, Reply, Searcher};
 use crate::support::error::{Error, Result};
 use crate::support::hash;
+use crate::tasks::job::JobCase;
 use crate::tasks::localize;
 use crate::tasks::repair::Strategy;
 use crate::tasks::repair::spectrum::Spans;
 use crate::tasks::repair::strategy::{Aim, Kind};
-use crate::verify::{Coverage, Suite, Tester};
+use crate::verify::{Coverage, Suite, Tester, failure};
 
 /// An arm's replies, or why it cannot take this program.
-pub type Turn = Result<Vec<Reply>, String>;
+pub type Turn = Result<Vec<RecordedReply>, String>;
 
 pub struct Trial<'a> {
-    reviser: &'a Reviser,
+    searcher: &'a Searcher,
     options: &'a StudyOptions,
-    program: &'a Program,
-    bug: Bug,
+    program: &'a JobCase,
+    /// Without its tests, which no arm may see.
+    failing: Case,
     visible: Option<Suite<'a>>,
     /// `None` where the visible tests are all that there is.
     hidden: Option<Suite<'a>>,
@@ -37,23 +36,24 @@ pub struct Trial<'a> {
 impl<'a> Trial<'a> {
     /// The program's stage, and the replies of each of `arms` that applies to it.
     pub fn run(
-        reviser: &'a Reviser,
+        searcher: &'a Searcher,
         tester: &'a Tester,
-        program: &'a Program,
+        program: &'a JobCase,
         options: &'a StudyOptions,
         arms: &[Strategy],
     ) -> Result<(Stage, Vec<Turn>)> {
-        let case = &program.entry.case;
-        let mut bug = Bug::new(case, program.function.clone());
+        let case = &program.case;
+        let function = program.staging.function.as_deref();
+        let mut failing = case.without_answers();
         if options.own_solutions {
-            bug.code = bug.own_solution(reviser)?;
+            failing.code = searcher.own_solution(&failing, function)?;
         }
-        let code = bug.code.clone();
+        let code = failing.code.clone();
         let suite = |tests| Suite::new(tester, &case.language(), &code, tests);
         let visible = case.visible_tests().map(suite).transpose()?;
         let hidden =
             case.labelling_tests().filter(|&tests| Some(tests) != case.visible_tests()).map(suite).transpose()?;
-        let mut trial = Self { reviser, options, program, bug, visible, hidden, localizing: Default::default() };
+        let mut trial = Self { searcher, options, program, failing, visible, hidden, localizing: Default::default() };
 
         let checked = trial.visible.as_mut().map(Suite::test_original).transpose()?;
         let Some(checked) = checked.filter(|checked| !checked.passed()) else {
@@ -75,14 +75,14 @@ impl<'a> Trial<'a> {
             let spans = if arm.aim() == Some(Aim::Claims) { by_claims } else { by_coverage };
             let span = spans.and_then(|spans| arm.span(spans));
             let applies = arm.aim().is_none() || spans.is_some();
-            applies.then(|| arm.request(&trial.bug, &failure, span)).transpose()
+            applies.then(|| arm.case(&trial.failing, function, &failure, span)).transpose()
         };
         let requests: Vec<_> = arms.iter().map(|arm| request(arm).map_err(|error| error.to_string())).collect();
         let mut turns: Vec<Turn> = requests.iter().map(|request| request.clone().map(|_| Vec::new())).collect();
         for (index, request) in requests.iter().enumerate().filter(|(index, own)| !requests[..*index].contains(own)) {
-            let Ok(Some((case, ask))) = request else { continue };
+            let Ok(Some(case)) = request else { continue };
             let sharing: Vec<usize> = (index..arms.len()).filter(|&other| requests[other] == *request).collect();
-            match trial.take_turns(case, *ask, sharing.iter().map(|&other| arms[other])) {
+            match trial.take_turns(case, sharing.iter().map(|&other| arms[other])) {
                 Ok(replies) => sharing.into_iter().zip(replies).for_each(|(other, own)| turns[other] = Ok(own)),
                 Err(error) if error.concerns_one_case() => {
                     sharing.into_iter().for_each(|other| turns[other] = Err(error.to_string()))
@@ -98,9 +98,9 @@ impl<'a> Trial<'a> {
         let start = Instant::now();
         let visible = self.visible.as_ref().expect("the program fails its visible tests");
         let project = visible.as_project()?;
-        let case = self.bug.case();
-        self.reviser.generator.forget_prompts();
-        let found = match localize::suspects(self.reviser, &project, &case) {
+        let case = &self.failing;
+        self.searcher.generator().forget_prompts();
+        let found = match localize::suspects(self.searcher, &project, case) {
             Err(error) if error.concerns_one_case() || matches!(error, Error::File { .. } | Error::Row { .. }) => {
                 return Ok(None);
             }
@@ -111,55 +111,45 @@ impl<'a> Trial<'a> {
     }
 
     /// Arms with one prompt also share their first, greedy reply. It is written once, and each is charged its time.
-    fn take_turns(&mut self, case: &Case, ask: Ask, arms: impl Iterator<Item = Strategy>) -> Result<Vec<Vec<Reply>>> {
-        let subject = &Subject::new(case, ask)?;
-        // The calibrator of `calibrated` is fitted afterwards, without this program's group.
-        let reporter = &crate::search::Reporter { calibrator: None, ..self.reviser.reporter(subject, None)? };
+    fn take_turns(&mut self, case: &Case,  arms: impl Iterator<Item = Strategy>) -> Result<Vec<Vec<RecordedReply>>> {
+        let subject = Subject::new(case)?;
         // The failing program was this prompt's greedy reply, so that one is not an attempt and costs nothing.
-        let repeats_itself = self.options.own_solutions && subject.ask == Ask::Afresh;
-        self.reviser.generator.forget_prompts();
-        let mut writer = self.reviser.generator.writer(subject, &self.reviser.options, Interrupt::default())?;
+        let repeats_itself = self.options.own_solutions && case.is_afresh;
+        let searcher = self.searcher;
+        searcher.generator().forget_prompts();
+        // The calibrator of `calibrated` is fitted afterwards, without this program's group.
+        let mut stream = searcher.stream(&subject, Wanted::None)?;
         // Whole, whatever the limit: if it were cut off, the next arm would find the prompt read for nothing.
-        let first = writer.first()?;
-        let refund = if repeats_itself { first.time } else { Duration::ZERO };
+        let (_, first_time) = stream.first()?;
+        let refund = if repeats_itself { first_time } else { Duration::ZERO };
         let take_turn = |arm: Strategy| {
             let (spent, written) = if arm.aim() == Some(Aim::Claims) { self.localizing } else { Default::default() };
             let time = self.options.time_limit.map(|time| (time + refund).saturating_sub(spent));
-            let budget = Budget { attempts: self.options.attempts, time };
-            let search = Replies::new(&mut *writer, arm.search(self.seed("samples")));
+            let plan = Plan { finishes_round: true, ..arm.plan(self.options.attempts, time, self.seed("samples")) };
             let visible = self.visible.as_mut().expect("the program fails its visible tests");
-            let mut tries = Loop { replies: search, reporter, budget, round: arm.round, finishes_round: true }.run(
-                |candidate| {
-                    // A text is tested once, and a repeat is charged the first run's time.
-                    let checked = visible.test(&candidate.revision.text)?;
-                    Ok(Tested { passed: checked.passed(), time: checked.time })
-                },
-            )?;
-            if let Some(first) = tries.first_mut() {
+            let mut replies = stream.run(plan, Some(visible), |_| {})?.settled()?;
+            if let Some(first) = replies.first_mut() {
                 first.time += spent;
                 first.tokens += written;
             }
             let judged =
-                tries.into_iter().skip(repeats_itself.into()).map(|one| self.judge(one, arm.kind == Kind::Calibrated));
+                replies.into_iter().skip(repeats_itself.into()).map(|one| self.judge(one, arm.kind == Kind::Calibrated));
             judged.collect()
         };
         arms.map(take_turn).collect()
     }
 
     /// The hidden tests come in only here, once the arm is done.
-    fn judge(
-        &mut self,
-        Try { worth, candidate, tokens, time, tested, is_deferred }: Try,
-        keeps_trace: bool,
-    ) -> Result<Reply> {
+    fn judge(&mut self, reply: Reply, keeps_trace: bool) -> Result<RecordedReply> {
+        let Reply { worth, tokens, time, is_deferred, judged, confirmation, .. } = reply;
         let seconds = |time: Duration| time.as_millis() as f64 / 1000.0;
-        let mut reply = Reply { worth, tokens, seconds: seconds(time), deferred: is_deferred, test: None, trace: None };
-        if let Some((candidate, tested)) = candidate.zip(tested) {
-            let text = &candidate.revision.text;
-            let correct = (tested.passed || keeps_trace).then(|| self.is_correct(text)).transpose()?;
-            reply.test = Some(Test { passed: tested.passed, seconds: seconds(tested.time), correct });
+        let mut reply = RecordedReply { worth, tokens, seconds: seconds(time), deferred: is_deferred, test: None, trace: None };
+        if let Some((judged, confirmation)) = judged.zip(confirmation) {
+            let passed = confirmation.is_fix();
+            let correct = (passed || keeps_trace).then(|| self.is_correct(&judged.revision.text)).transpose()?;
+            reply.test = Some(Test { passed, seconds: seconds(confirmation.time), correct });
             let labels = Some(Labels { checks_passed: correct, ..Labels::default() });
-            let mut trace = Trace { labels, dataset: Some(self.program.dataset.clone()), ..candidate.trace };
+            let mut trace = Trace { labels, dataset: Some(self.program.dataset.clone()), ..judged.trace };
             trace.strip_text();
             reply.trace = keeps_trace.then_some(trace);
         }
@@ -171,6 +161,6 @@ impl<'a> Trial<'a> {
     }
 
     fn seed(&self, purpose: &str) -> u64 {
-        hash::seed([&self.options.seed.to_string(), &self.program.entry.id, purpose])
+        hash::seed([&self.options.seed.to_string(), &self.program.id, purpose])
     }
 }

@@ -3,6 +3,7 @@
 #[cfg(target_os = "linux")]
 mod confinement;
 mod copies;
+mod failures;
 mod verdicts;
 
 use std::fs;

@@ -1,0 +1,81 @@
+//! What `benches/engine.rs` measures inside the engine. It is no part of the API, and may change at any time.
+
+use std::sync::{Arc, Mutex};
+use std::time::Instant;
+
+use rayon::prelude::*;
+
+use crate::engine::decode::{Forward, Observation, Pass, Passed, Summary};
+use crate::engine::model::Kernel;
+use super::reviser::Reviser;
+use crate::search::Options;
+use crate::support::error::{Error, Result};
+
+/// Seconds, and the rows that passes carried.
+#[derive(Default, Clone, Copy)]
+pub struct Tally {
+    pub passes: f64,
+    pub rows: usize,
+    /// The passes that report attention, each run again with the report and without it.
+    pub twins: [f64; 2],
+    /// All that the twins took.
+    pub twinning: f64,
+}
+
+struct Timed {
+    model: Box<dyn Forward>,
+    tally: Arc<Mutex<Tally>>,
+    runs_twins: bool,
+}
+
+impl Forward for Timed {
+    fn forward(&self, passes: Vec<Pass>) -> Result<Vec<Passed>> {
+        let mut tally = self.tally.lock().expect("no holder panics");
+        let start = Instant::now();
+        if self.runs_twins && passes[0].observed > 0 {
+            // Whichever runs second finds warmer caches, so they take turns.
+            for is_blind in [passes[0].position % 2, 1 - passes[0].position % 2] {
+                let reply_start = [passes[0].reply_start, usize::MAX][is_blind];
+                let twin = Pass { reply_start, ..passes[0].clone() };
+                let start = Instant::now();
+                self.model.forward(vec![twin])?;
+                tally.twins[is_blind] += start.elapsed().as_secs_f64();
+            }
+        }
+        tally.twinning += start.elapsed().as_secs_f64();
+        tally.rows += passes[0].tokens.len();
+        let start = Instant::now();
+        let passed = self.model.forward(passes);
+        tally.passes += start.elapsed().as_secs_f64();
+        passed
+    }
+
+    fn summarise(&self, observations: &[Observation]) -> Result<Summary> {
+        self.model.summarise(observations)
+    }
+
+    fn tile_cost(&self) -> f64 {
+        self.model.tile_cost()
+    }
+}
+
+/// A reviser with its weights loaded, and the times of its passes.
+pub fn timed_reviser(options: Options, runs_twins: bool) -> Result<(Reviser, Arc<Mutex<Tally>>)> {
+    let reviser = Reviser::new(options)?;
+    let tally = Arc::<Mutex<Tally>>::default();
+    let local = reviser.searcher().generator().local().ok_or_else(|| Error::Input("it needs a local model".into()))?;
+    local.run_on(Box::new(Timed { model: local.load_weights()?, tally: tally.clone(), runs_twins }));
+    Ok((reviser, tally))
+}
+
+/// Operations a second on all cores, at the best of ten tries.
+pub fn kernel_rate() -> f64 {
+    let rate = |_| {
+        let kernel = Kernel::available()[0];
+        let start = Instant::now();
+        let operations: usize =
+            (0..rayon::current_num_threads()).into_par_iter().map(|_| kernel.exercise(50_000)).sum();
+        operations as f64 / start.elapsed().as_secs_f64()
+    };
+    (0..10).map(rate).fold(0.0, f64::max)
+}

@@ -1,0 +1,88 @@
+//! The library's way to every task that needs a model.
+
+use std::path::Path;
+
+use crate::edit::Case;
+use crate::search::{Options, Searcher};
+use crate::support::error::Result;
+use crate::tasks::localize::{Localization, Localizer};
+use crate::tasks::repair::{self, Attempt, Repair, RepairOptions};
+use crate::tasks::revise::{self, Outcome, Terms};
+use crate::tasks::run::{self, RunOptions, RunProgress};
+use crate::tasks::study::{self, Study, StudyOptions, StudyProgress};
+
+/// A model, ready to revise code and to score revisions. Keep one for many requests.
+pub struct Reviser(Searcher);
+
+impl Reviser {
+    /// Finds the model, downloading it if need be.
+    pub fn new(options: Options) -> Result<Self> {
+        Searcher::new(options).map(Self)
+    }
+
+    /// Proposes [`Case::candidates`] revisions of the case's code, or judges [`Case::revision`] if that is set.
+    pub fn revise(&mut self, case: &Case) -> Result<Outcome> {
+        Ok(revise::revise(&self.0, case, Terms { settles_for_fewer: true, ..Terms::default() })?.0)
+    }
+
+    /// Judges an edit that someone else wrote.
+    pub fn score(&mut self, case: &Case, revision: impl Into<String>) -> Result<Outcome> {
+        self.revise(&Case { revision: Some(revision.into()), candidates: None, ..case.clone() })
+    }
+
+    /// Looks for a revision of `case`, the code of the file at `path`, that makes the tests pass.
+    ///
+    /// Model-written code is executed, confined. The file is never written: use [`Revision::save`](crate::Revision::save) on the fix.
+    /// `observe` is called after each candidate's test.
+    pub fn repair(
+        &mut self,
+        case: &Case,
+        path: impl AsRef<Path>,
+        options: &RepairOptions,
+        observe: impl FnMut(&Attempt),
+    ) -> Result<Repair> {
+        repair::repair(&self.0, case, path.as_ref(), options, observe)
+    }
+
+    /// Revises and labels the cases in JSON Lines files, and appends a trace for each revision to `output`.
+    ///
+    /// Cases that `output` already holds are skipped. Model-written code is executed, confined, where a case has tests.
+    /// `observe` is called at the start and after each case.
+    pub fn run(
+        &mut self,
+        cases: &[impl AsRef<Path>],
+        output: impl AsRef<Path>,
+        options: &RunOptions,
+        observe: impl FnMut(&RunProgress),
+    ) -> Result<RunProgress> {
+        run::run(&self.0, cases, output.as_ref(), options, observe)
+    }
+
+    /// Runs each arm on each of the cases in JSON Lines files, and writes the results to the folder `output`.
+    ///
+    /// What the folder already holds is not run again. Model-written code is executed, confined. `observe` is called after each program.
+    pub fn study(
+        &mut self,
+        cases: &[impl AsRef<Path>],
+        output: impl AsRef<Path>,
+        options: &StudyOptions,
+        observe: impl FnMut(StudyProgress),
+    ) -> Result<Study> {
+        study::study(&self.0, cases, output.as_ref(), options, observe)
+    }
+
+    pub(crate) fn searcher(&self) -> &Searcher {
+        &self.0
+    }
+
+    pub(crate) fn into_searcher(self) -> Searcher {
+        self.0
+    }
+}
+
+impl Localizer {
+    /// Ranks the lines. Patches are model-written code, and are executed, confined. `observe` is told what starts.
+    pub fn locate(&self, reviser: Option<&mut Reviser>, observe: impl FnMut(&str)) -> Result<Localization> {
+        self.locate_with(reviser.map(|reviser| reviser.searcher()), observe)
+    }
+}

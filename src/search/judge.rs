@@ -1,0 +1,151 @@
+//! A candidate, written up as a trace and as a revision with its confidence.
+
+use std::sync::Arc;
+
+use super::candidate::Candidate;
+use super::objection;
+use super::options::Options;
+use super::revision::Revision;
+use crate::calibration::registry::InService;
+use crate::calibration::trace::{Status, Trace};
+use crate::calibration::{Calibrator, Embedder, Judgement};
+use crate::edit::reply::Flaw;
+use crate::edit::{Case, source};
+use crate::support::error::Result;
+
+const SERVERS_ADVICE: &str = "Serve with --store and --calibrators, send feedback, and run `calibrev fit` on the store";
+
+/// What all the candidates of one case share.
+pub struct Judge<'a> {
+    pub options: &'a Options,
+    pub case: &'a Case,
+    pub heading: Trace,
+    pub calibrator: Option<Arc<InService>>,
+    /// Why a calibrator that fits was passed over.
+    pub passed_over: Option<String>,
+    pub embedder: &'a dyn Embedder,
+    /// The caller talks to a server, and comes by a calibrator in another way.
+    pub is_served: bool,
+}
+
+/// One candidate, as its caller sees it and as it is stored.
+#[derive(Clone)]
+pub struct Judged {
+    pub revision: Revision,
+    pub trace: Trace,
+    pub calibrator: Option<Arc<InService>>,
+    pub warnings: Vec<String>,
+}
+
+impl Judged {
+    /// Most confident first. The sort is stable, so those without a confidence stay in the order found.
+    pub fn order(a: &Self, b: &Self) -> std::cmp::Ordering {
+        let key = |Self { revision, .. }: &Self| {
+            (revision.status == Status::Changed, revision.confidence.map(|confidence| confidence.probability()))
+        };
+        key(b).partial_cmp(&key(a)).unwrap_or(std::cmp::Ordering::Equal)
+    }
+}
+
+impl Judge<'_> {
+    pub fn judge(&self, candidate: Candidate, rank: usize) -> Result<Judged> {
+        // A line end in the name would forge lines of the diff.
+        let name = self.case.id.as_deref().unwrap_or("code").replace(char::is_control, "?");
+        let diff = source::unified_diff(&name, &self.case.code, &candidate.text);
+        let trace = self.trace(&candidate, diff.clone(), rank);
+        let judgement = match &self.calibrator {
+            Some(held) => held.calibrator.judge(&trace, self.options.cutoffs, self.embedder)?,
+            None => Judgement::uncalibrated(&trace),
+        };
+        let objection = objection::find(&candidate, &judgement);
+        let mut warnings = judgement.warnings;
+        warnings.extend(self.calibrator.is_none().then(|| self.how_to_calibrate()));
+        warnings.extend(self.passed_over.clone());
+        warnings.extend(self.caveats(&candidate, rank));
+        let revision = Revision {
+            trace_id: None,
+            text: candidate.text,
+            diff,
+            status: candidate.status,
+            confidence: judgement.confidence,
+            decision: judgement.decision,
+            objection,
+            calibrator: judgement.calibrator,
+            scores: judgement.scores,
+            parses: candidate.edit.parses,
+            rank,
+            branch: candidate.branch,
+            tokens: candidate.tokens,
+        };
+        Ok(Judged { revision, trace, calibrator: self.calibrator.clone(), warnings })
+    }
+
+    fn trace(&self, candidate: &Candidate, diff: String, rank: usize) -> Trace {
+        let tokens = || Some(candidate.tokens.iter()).filter(|tokens| tokens.len() > 0);
+        let known = |value: f64| value.is_finite().then_some(value);
+        Trace {
+            status: Some(candidate.status),
+            rank: Some(rank),
+            branch: candidate.branch,
+            temperature: candidate.temperature,
+            edit: Some(candidate.edit.clone()),
+            prompt_tokens: Some(candidate.prompt_tokens),
+            logprobs: tokens().map(|tokens| tokens.map(|token| token.logprob).collect()),
+            rival_logprobs: tokens()
+                .and_then(|tokens| tokens.map(|token| Some(known(token.rival_logprob)? as f32)).collect()),
+            attention: tokens().and_then(|tokens| tokens.map(|token| known(token.attention)).collect()),
+            embedding: candidate.embedding.clone(),
+            text: Some(candidate.text.clone()),
+            diff: Some(diff),
+            ..self.heading.clone()
+        }
+    }
+
+    fn how_to_calibrate(&self) -> String {
+        let (revisions, cases) = match self.case.revision {
+            Some(_) => ("supplied", "cases that each have a `revision`"),
+            None => ("generated", "cases like this one"),
+        };
+        let model = match self.options.upstream {
+            Some(_) => "--upstream URL".into(),
+            None => format!("--model {}", shlex::try_quote(&self.options.model).unwrap_or_default()),
+        };
+        let advice = format!(
+            "To fit one on {cases}: `calibrev run CASES -o traces.jsonl {model} --fit calibrator.json`, \
+             or `calibrev fit` on traces that you have; then pass `--calibrator calibrator.json`"
+        );
+        // This shows up a mistyped task.
+        let any_task = Trace { task: None, ..self.heading.clone() };
+        let fitting = Calibrator::shipped().iter().filter(|calibrator| calibrator.check(&any_task).is_ok());
+        let mut tasks: Vec<_> = fitting.filter_map(|calibrator| calibrator.scope().task.as_deref()).collect();
+        tasks.dedup();
+        let others =
+            if tasks.is_empty() { String::new() } else { format!("It has one for `{}`. ", tasks.join("`, `")) };
+        format!(
+            "no calibrator fits {revisions} revisions for the task `{}` with this model, so there is no confidence. {others}{}",
+            self.case.task(),
+            if self.is_served { SERVERS_ADVICE } else { &advice },
+        )
+    }
+
+    fn caveats(&self, candidate: &Candidate, rank: usize) -> impl Iterator<Item = String> {
+        let revision = if self.case.candidates > Some(1) { format!("candidate {rank}") } else { "the revision".into() };
+        let of_status = match &candidate.flaw {
+            Some(Flaw::CutOff) => {
+                Some("the reply hit the token limit, so its end is missing; see --max-tokens and --lines".into())
+            }
+            Some(Flaw::NoEdit(reason)) => Some(reason.to_string()),
+            Some(Flaw::Omission(omission)) => Some(format!("{revision} {omission}")),
+            None if candidate.text == self.case.code => Some(format!("{revision} is the same as the input")),
+            None if candidate.status == Status::Unchanged => {
+                Some(format!("{revision} differs from the input only in comments or layout"))
+            }
+            None => candidate.edit.breaks_syntax().then(|| format!("the input parses and {revision} does not")),
+        };
+        let restored = candidate.restored.as_ref().map(|what| {
+            format!("the reply left out {what}, which {revision} keeps; to delete code, name it in the instruction")
+        });
+        let unscored = candidate.why_unscored.map(|reason| format!("{revision} has no scores: {reason}"));
+        [of_status, restored, unscored].into_iter().flatten()
+    }
+}

@@ -1,0 +1,46 @@
+//! A repair's settings.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use super::strategy::Strategy;
+use crate::verify::{Confinement, Limits};
+
+/// How a file is repaired. Start from [`RepairOptions::new`].
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct RepairOptions {
+    /// A shell command that exits with 0 if the tests pass. It runs in a copy of the project.
+    pub test: String,
+    /// The folder to copy. By default the file's repository, or else the working folder.
+    pub project: Option<PathBuf>,
+    /// How candidates are found.
+    pub strategy: Strategy,
+    /// The most candidates to test.
+    pub attempts: usize,
+    /// When the model stops writing, counted from its start.
+    pub time_limit: Option<Duration>,
+    /// For the strategies that sample.
+    pub seed: u64,
+    /// For each run of the tests.
+    pub limits: Limits,
+    /// What the tests may see and change.
+    pub confinement: Confinement,
+}
+
+impl RepairOptions {
+    /// The defaults, with this command as [`RepairOptions::test`].
+    pub fn new(test: impl Into<String>) -> Self {
+        Self {
+            test: test.into(),
+            project: None,
+            strategy: Strategy::default(),
+            attempts: 8,
+            time_limit: None,
+            seed: 0,
+            limits: Limits::FOR_A_PROJECT,
+            confinement: Confinement::default(),
+        }
+    }
+}
+
