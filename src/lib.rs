@@ -13,26 +13,39 @@
 //!
 //! To calibrate for a task of your own, label a data set with [`Reviser::run`], read the result with
 //! [`Traces::read`], and pass what [`Calibrator::fit`] returns in [`Options::calibrator`].
+//!
+//! Without the default feature `reviser`, the crate only fits, applies and measures calibrators.
 
 #![warn(missing_docs)]
+// Much of `support` and `calibration` serves the other wings. The default build finds what nothing uses.
+#![cfg_attr(not(feature = "reviser"), allow(dead_code, unused_imports))]
 
 // Each wing uses only those above it.
 mod support;
 
 mod calibration;
 
+#[cfg(feature = "reviser")]
 mod engine;
 
+#[cfg(feature = "reviser")]
 mod edit;
 
+#[cfg(feature = "reviser")]
 mod verify;
 
+#[cfg(feature = "reviser")]
 mod search;
 
+#[cfg(feature = "reviser")]
 mod tasks;
 
+mod front;
+
+#[cfg(feature = "reviser")]
 mod server;
 
+#[cfg(feature = "reviser")]
 #[doc(hidden)]
 pub mod instruments;
 
@@ -45,19 +58,31 @@ pub use calibration::{
     Acceptance, Backoff, Bin, Calibrator, CalibratorUsed, Certificate, Comparison, Confidence, Cutoffs, Decision,
     Evaluation, FitOptions, Judgement, Method, Slice,
 };
+#[cfg(feature = "reviser")]
 pub use edit::source::LineSpan;
+#[cfg(feature = "reviser")]
 pub use engine::decode::Usage;
+#[cfg(feature = "reviser")]
 pub use engine::model::Device;
+#[cfg(feature = "reviser")]
 pub use engine::upstream::Upstream;
+#[cfg(feature = "reviser")]
 pub use search::{Case, Options, Outcome, Reviser, Revision, Token};
+#[cfg(feature = "reviser")]
 pub use server::{Server, ServerOptions};
 pub use support::error::Error;
+#[cfg(feature = "reviser")]
 pub use tasks::import::{ImportOptions, Imported};
+#[cfg(feature = "reviser")]
 pub use tasks::localize::{
     ConstraintReport, ConstraintStatus, Constraints, Localization, LocalizeOptions, Localizer, Patch, PatchStatus,
     Ranking, Suspect, Violation,
 };
+#[cfg(feature = "reviser")]
 pub use tasks::repair::{Attempt, Repair, RepairOptions, RepairStatus, Strategy};
+#[cfg(feature = "reviser")]
 pub use tasks::run::{RunOptions, RunProgress, Shard};
+#[cfg(feature = "reviser")]
 pub use tasks::study::{Split, Study, StudyOptions, StudyProgress};
+#[cfg(feature = "reviser")]
 pub use verify::{Confinement, Limits};

@@ -4,10 +4,8 @@ use std::path::{Path, PathBuf};
 
 use proptest::test_runner::{Config, RngSeed};
 
-use crate::engine::decode::scripted::Scripted;
-use crate::engine::decode::{Engine, Forward};
-use crate::engine::model::Model;
-use crate::search::{Generator, Options, Reviser};
+#[cfg(feature = "reviser")]
+pub use tiny::*;
 
 pub fn fixture(name: &str) -> PathBuf {
     // Cargo runs tests in the package's root. A relative path lets the binary run on another machine too.
@@ -45,43 +43,6 @@ pub fn assert_refused<T>(result: Result<T, impl ToString>, cause: &str) {
     assert!(message.contains(cause), "{message:?} does not mention {cause:?}");
 }
 
-/// The tiny checkpoint's end token. Its other tokens are single bytes.
-pub const END: u32 = 258;
-/// Stands for the end token in a script.
-const END_MARK: char = '¶';
-
-fn tiny_reviser() -> Reviser {
-    Reviser::new(Options { model: fixture("tiny").display().to_string(), ..Options::default() }).unwrap()
-}
-
-pub fn local(reviser: &Reviser) -> &Model {
-    let Generator::Local(local) = &reviser.generator else { panic!("it has no model of its own") };
-    &local.model
-}
-
-/// Each reply comes with the margin by which it loses to those before it.
-pub fn script(replies: &[(&str, f32)]) -> Scripted {
-    let reviser = tiny_reviser();
-    let encode = |text: &str| {
-        let parts: Vec<_> = text.split(END_MARK).map(|part| local(&reviser).vocabulary.encode(part).unwrap()).collect();
-        parts.join(&END)
-    };
-    Scripted::new(replies.iter().map(|&(text, margin)| (encode(text), margin)).collect(), END)
-}
-
-/// The tiny checkpoint's tokenizer and template, with `model` in place of its weights.
-pub fn reviser_with(model: impl Forward + 'static) -> Reviser {
-    let mut reviser = tiny_reviser();
-    if let Generator::Local(local) = &mut reviser.generator {
-        local.engine = Engine::new(Box::new(model), true).into();
-    }
-    reviser
-}
-
-pub fn scripted_reviser(replies: &[(&str, f32)]) -> Reviser {
-    reviser_with(script(replies))
-}
-
 /// A scratch project.
 pub struct Folder(tempfile::TempDir);
 
@@ -97,5 +58,53 @@ impl Folder {
 
     pub fn path(&self, name: &str) -> PathBuf {
         self.0.path().join(name)
+    }
+}
+
+/// The tiny checkpoint, and scripted models that use its tokenizer.
+#[cfg(feature = "reviser")]
+mod tiny {
+    use super::fixture;
+    use crate::engine::decode::scripted::Scripted;
+    use crate::engine::decode::{Engine, Forward};
+    use crate::engine::model::Model;
+    use crate::search::{Generator, Options, Reviser};
+
+    /// The tiny checkpoint's end token. Its other tokens are single bytes.
+    pub const END: u32 = 258;
+    /// Stands for the end token in a script.
+    const END_MARK: char = '¶';
+
+    fn tiny_reviser() -> Reviser {
+        Reviser::new(Options { model: fixture("tiny").display().to_string(), ..Options::default() }).unwrap()
+    }
+
+    pub fn local(reviser: &Reviser) -> &Model {
+        let Generator::Local(local) = &reviser.generator else { panic!("it has no model of its own") };
+        &local.model
+    }
+
+    /// Each reply comes with the margin by which it loses to those before it.
+    pub fn script(replies: &[(&str, f32)]) -> Scripted {
+        let reviser = tiny_reviser();
+        let encode = |text: &str| {
+            let parts: Vec<_> =
+                text.split(END_MARK).map(|part| local(&reviser).vocabulary.encode(part).unwrap()).collect();
+            parts.join(&END)
+        };
+        Scripted::new(replies.iter().map(|&(text, margin)| (encode(text), margin)).collect(), END)
+    }
+
+    /// The tiny checkpoint's tokenizer and template, with `model` in place of its weights.
+    pub fn reviser_with(model: impl Forward + 'static) -> Reviser {
+        let mut reviser = tiny_reviser();
+        if let Generator::Local(local) = &mut reviser.generator {
+            local.engine = Engine::new(Box::new(model), true).into();
+        }
+        reviser
+    }
+
+    pub fn scripted_reviser(replies: &[(&str, f32)]) -> Reviser {
+        reviser_with(script(replies))
     }
 }

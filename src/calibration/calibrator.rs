@@ -6,6 +6,7 @@ use std::path::Path;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
+use super::embedder::Embedder;
 use super::embeddings::Space;
 use super::method::{self, Fitted, Forecast, Method, Route};
 use super::sample::{Evidence, Samples, with_labels};
@@ -13,7 +14,6 @@ use super::scope::{Experience, Scope};
 use super::{CalibratorUsed, Certificate, Confidence, Cutoffs, Decision, Evaluation, Judgement, metrics};
 use crate::calibration::score::Score;
 use crate::calibration::trace::{Label, Row, Trace, Traces};
-use crate::engine::model::TextEmbedder;
 use crate::support::error::{Error, Result};
 use crate::support::files;
 use crate::support::hash;
@@ -111,11 +111,19 @@ impl Calibrator {
         self.0.certificate.as_ref()
     }
 
-    /// Judges every row, in order. Rows need no labels.
-    pub fn apply<'a>(&self, traces: &'a Traces, cutoffs: Cutoffs) -> Result<Vec<Judgement>> {
+    pub(crate) fn is_offline(&self) -> bool {
+        self.0.offline
+    }
+
+    pub(crate) fn apply_with<'a>(
+        &self,
+        traces: &'a Traces,
+        cutoffs: Cutoffs,
+        embedder: &dyn Embedder,
+    ) -> Result<Vec<Judgement>> {
         let read = |row: &'a Row| self.evidence(&row.trace).map_err(|error| row.error(error));
         let mut evidence: Vec<_> = traces.rows.iter().map(read).collect::<Result<_>>()?;
-        self.embed(evidence.iter_mut().flatten().collect())?;
+        self.embed(evidence.iter_mut().flatten().collect(), embedder)?;
         let judge = |(row, evidence): (&Row, Option<Evidence>)| Judgement {
             id: Some(row.id()),
             ..self.judgement(&row.trace, evidence, cutoffs)
@@ -123,19 +131,18 @@ impl Calibrator {
         Ok(traces.rows.iter().zip(evidence).map(judge).collect())
     }
 
-    /// Measures it on labelled rows. Overlap with its training rows gives a warning.
-    pub fn evaluate(&self, traces: &Traces) -> Result<Evaluation> {
-        Ok(self.measure(traces)?.figures)
+    pub(crate) fn evaluate_with(&self, traces: &Traces, embedder: &dyn Embedder) -> Result<Evaluation> {
+        Ok(self.measure(traces, embedder)?.figures)
     }
 
-    pub(super) fn measure<'a>(&self, traces: &'a Traces) -> Result<Measured<'a>> {
+    pub(super) fn measure<'a>(&self, traces: &'a Traces, embedder: &dyn Embedder) -> Result<Measured<'a>> {
         let mut warnings = BTreeSet::new();
         for row in &traces.rows {
             self.check(&row.trace).map_err(|error| row.error(error))?;
             warnings.extend(self.0.valid_for.doubt(&row.trace).filter(|_| row.trace.is_changed()));
         }
         let mut set = Samples::collect(traces, self.0.score, self.0.label)?;
-        self.0.method.space().map_or(Ok(()), |space| set.embed(space, self.0.offline))?;
+        self.0.method.space().map_or(Ok(()), |space| set.embed(space, embedder))?;
         warnings.extend(set.remarks.iter().cloned());
         let samples = set.all();
         if samples.is_empty() {
@@ -179,17 +186,17 @@ impl Calibrator {
     }
 
     /// Fails now, rather than after the model has run.
-    pub(crate) fn prepare_for_revisions(&self, offline: bool) -> Result<()> {
+    pub(crate) fn prepare_for_revisions(&self, embedder: &dyn Embedder) -> Result<()> {
         if self.0.score == Score::Given {
             return Err(self.mismatch("it was fitted on your own `score`, which a revision does not have".into()));
         }
-        self.prepare(offline)
+        self.prepare(embedder)
     }
 
     /// Loads the sentence embedder, if it needs that.
-    pub(crate) fn prepare(&self, offline: bool) -> Result<()> {
+    pub(crate) fn prepare(&self, embedder: &dyn Embedder) -> Result<()> {
         if self.0.method.space() == Some(Space::Text) {
-            TextEmbedder::shared(offline)?;
+            embedder.prepare()?;
         }
         Ok(())
     }
@@ -203,9 +210,9 @@ impl Calibrator {
         difference.map_or(Ok(()), |difference| Err(self.mismatch(difference)))
     }
 
-    pub(crate) fn judge(&self, trace: &Trace, cutoffs: Cutoffs) -> Result<Judgement> {
+    pub(crate) fn judge(&self, trace: &Trace, cutoffs: Cutoffs, embedder: &dyn Embedder) -> Result<Judgement> {
         let mut evidence = self.evidence(trace)?;
-        self.embed(evidence.iter_mut().collect())?;
+        self.embed(evidence.iter_mut().collect(), embedder)?;
         Ok(self.judgement(trace, evidence, cutoffs))
     }
 
@@ -218,8 +225,8 @@ impl Calibrator {
             .map_err(|reason| self.mismatch(reason))
     }
 
-    fn embed(&self, rows: Vec<&mut Evidence>) -> Result<()> {
-        self.0.method.space().map_or(Ok(()), |space| space.fill(rows, self.0.offline))
+    fn embed(&self, rows: Vec<&mut Evidence>, embedder: &dyn Embedder) -> Result<()> {
+        self.0.method.space().map_or(Ok(()), |space| space.fill(rows, embedder))
     }
 
     fn judgement(&self, trace: &Trace, evidence: Option<Evidence>, cutoffs: Cutoffs) -> Judgement {

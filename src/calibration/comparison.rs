@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use serde::Serialize;
 
+use super::embedder::Embedder;
 use super::method::{self, Method, Plan};
 use super::sample::Samples;
 use super::scope::Scope;
@@ -28,10 +29,12 @@ pub struct Comparison {
 }
 
 impl Calibrator {
-    /// Fits each score that the rows have on `training`, globally and locally, and measures it on `test`.
-    ///
-    /// Of the options, `label`, `paper`, `backoff` and `offline` apply. The test rows decide no setting.
-    pub fn compare(training: &Traces, test: &Traces, options: &FitOptions) -> Result<Vec<Comparison>> {
+    pub(crate) fn compare_with(
+        training: &Traces,
+        test: &Traces,
+        options: &FitOptions,
+        embedder: &dyn Embedder,
+    ) -> Result<Vec<Comparison>> {
         let first_score = options.score_for(training);
         let label = options.label_for(training);
         let mut training = Samples::collect(training, first_score, label)?;
@@ -52,8 +55,8 @@ impl Calibrator {
             .collect();
         warnings.extend(training.remarks.union(&test.remarks).cloned());
         let mut plans = vec![Plan::Global];
-        match options.local_plan(&mut training) {
-            Ok(local @ Plan::Local(space, _)) => test.embed(space, options.offline).map(|()| plans.push(local))?,
+        match options.local_plan(&mut training, embedder) {
+            Ok(local @ Plan::Local(space, _)) => test.embed(space, embedder).map(|()| plans.push(local))?,
             Ok(_) => {}
             Err(error) => warnings.push(format!("local is left out: {error}")),
         }

@@ -4,9 +4,9 @@ use std::borrow::Cow;
 
 use serde::{Deserialize, Serialize};
 
+use super::embedder::{Embedder, SENTENCE_MODEL};
 use super::sample::{Evidence, Sample};
 use crate::calibration::trace::{Trace, Traces};
-use crate::engine::model::TextEmbedder;
 use crate::support::error::Result;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -20,7 +20,7 @@ pub enum Space {
 
 impl Space {
     /// A space that holds every sample, or the reason that there is none.
-    pub fn shared_by(samples: &[&Sample]) -> Result<Self, crate::Error> {
+    pub fn shared_by(samples: &[&Sample]) -> Result<Self> {
         let stranger = |space: Self| samples.iter().find(|sample| !space.holds(sample.evidence.trace));
         let (Some(first), Some(_)) = (stranger(Self::Own), stranger(Self::Text)) else {
             return if stranger(Self::Own).is_some() {
@@ -35,14 +35,14 @@ impl Space {
     }
 
     /// Gives an embedding to each row that can have one in this space.
-    pub fn fill(self, mut rows: Vec<&mut Evidence>, offline: bool) -> Result<()> {
+    pub fn fill(self, mut rows: Vec<&mut Evidence>, embedder: &dyn Embedder) -> Result<()> {
         for evidence in &mut rows {
             evidence.embedding = self.stored(evidence.trace).map(Cow::Borrowed);
         }
         rows.retain(|evidence| evidence.embedding.is_none() && self.holds(evidence.trace));
         if !rows.is_empty() {
             let texts: Vec<&str> = rows.iter().filter_map(|evidence| evidence.trace.text.as_deref()).collect();
-            let embeddings = TextEmbedder::shared(offline)?.embed(&texts)?;
+            let embeddings = embedder.embed(&texts)?;
             rows.into_iter()
                 .zip(embeddings)
                 .for_each(|(evidence, embedding)| evidence.embedding = Some(embedding.into()));
@@ -55,7 +55,7 @@ impl Space {
     }
 
     fn stored(self, trace: &Trace) -> Option<&[f32]> {
-        let is_of_text = trace.embedder.as_deref() == Some(TextEmbedder::NAME);
+        let is_of_text = trace.embedder.as_deref() == Some(SENTENCE_MODEL);
         trace.embedding.as_deref().filter(|_| is_of_text == (self == Self::Text))
     }
 }
@@ -73,14 +73,14 @@ fn same_length(samples: &[&Sample]) -> Result<()> {
 }
 
 /// Stores the embedding of `text` in each row that has no embedding, so that later fits need not compute it.
-pub fn embed_texts(traces: &mut Traces, offline: bool) -> Result<()> {
+pub fn embed_texts(traces: &mut Traces, embedder: &dyn Embedder) -> Result<()> {
     let mut rows: Vec<&mut Trace> = traces.rows.iter_mut().map(|row| &mut row.trace).collect();
     rows.retain(|trace| trace.embedding.is_none() && trace.text.is_some());
     let texts: Vec<&str> = rows.iter().filter_map(|trace| trace.text.as_deref()).collect();
-    let embeddings = TextEmbedder::shared(offline)?.embed(&texts)?;
+    let embeddings = embedder.embed(&texts)?;
     for (trace, embedding) in rows.into_iter().zip(embeddings) {
         trace.embedding = Some(embedding);
-        trace.embedder = Some(TextEmbedder::NAME.into());
+        trace.embedder = Some(SENTENCE_MODEL.into());
     }
     Ok(())
 }

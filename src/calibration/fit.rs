@@ -5,6 +5,7 @@ use std::sync::Mutex;
 
 use super::calibrator::{FORMAT, Stored};
 use super::certificate::{self, Certificate, Split};
+use super::embedder::Embedder;
 use super::embeddings::Space;
 use super::local::{self, Backoff};
 use super::method::{Fitted, Forecast, Method, Plan, Route, probabilities};
@@ -65,7 +66,7 @@ impl FitOptions {
     }
 
     /// Readies the samples for a local fit.
-    pub(super) fn local_plan(&self, set: &mut Samples) -> Result<Plan> {
+    pub(super) fn local_plan(&self, set: &mut Samples, embedder: &dyn Embedder) -> Result<Plan> {
         let samples = set.all();
         if let Some(stray) =
             samples.iter().find(|sample| self.backoff == Backoff::Raw && !(0.0..=1.0).contains(&sample.evidence.score))
@@ -77,13 +78,13 @@ impl FitOptions {
         }
         let space = Space::shared_by(&samples)?;
         if samples.len() >= local::FEWEST_ROWS {
-            set.embed(space, self.offline)?;
+            set.embed(space, embedder)?;
         }
         Ok(Plan::Local(space, self.backoff))
     }
 
     /// The methods to try, simplest first, and why `Auto` leaves one out.
-    fn plans(&self, set: &mut Samples) -> Result<(Vec<Plan>, Option<String>)> {
+    fn plans(&self, set: &mut Samples, embedder: &dyn Embedder) -> Result<(Vec<Plan>, Option<String>)> {
         if self.backoff == Backoff::Raw && ![Method::Local, Method::Auto].contains(&self.method) {
             return Err(Error::Input(format!("only a local calibrator backs off, not a {} one", self.method)));
         }
@@ -94,11 +95,11 @@ impl FitOptions {
                 return Err(Error::Input("the paper has no combined method; drop --paper".into()));
             }
             Method::Combined => (vec![Plan::Combined], None),
-            Method::Local => (vec![self.local_plan(set)?], None),
+            Method::Local => (vec![self.local_plan(set, embedder)?], None),
             Method::Auto if set.all().len() < local::FEWEST_ROWS => {
                 (vec![Plan::Global, Plan::Combined], Some(format!("two clusters need {} rows", local::FEWEST_ROWS)))
             }
-            Method::Auto => match self.local_plan(set) {
+            Method::Auto => match self.local_plan(set, embedder) {
                 Ok(local) => (vec![Plan::Global, Plan::Combined, local], None),
                 Err(Error::Row { reason, .. }) => (vec![Plan::Global, Plan::Combined], Some(reason)),
                 Err(error) => (vec![Plan::Global, Plan::Combined], Some(error.to_string())),
@@ -112,8 +113,7 @@ fn any(traces: &Traces, has: impl Fn(&Trace) -> bool) -> bool {
 }
 
 impl Calibrator {
-    /// Fits on the changed revisions among `traces`. Rows with only `text` may need the sentence embedder, a download of 90 MB.
-    pub fn fit(traces: &Traces, options: &FitOptions) -> Result<Self> {
+    pub(crate) fn fit_with(traces: &Traces, options: &FitOptions, embedder: &dyn Embedder) -> Result<Self> {
         if let Some(precision) = options.precision.filter(|precision| !(0.0 < *precision && *precision < 1.0)) {
             return Err(Error::Input(format!(
                 "a precision of {precision} cannot be certified; it must lie strictly between 0 and 1"
@@ -133,7 +133,7 @@ impl Calibrator {
         if options.precision.is_some() {
             set.make_independent()?;
         }
-        let (plans, untried) = options.plans(&mut set)?;
+        let (plans, untried) = options.plans(&mut set, embedder)?;
         let all = set.all();
 
         let (certified, certificate) =

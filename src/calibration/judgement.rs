@@ -3,7 +3,6 @@
 use std::fmt;
 
 use serde::Serialize;
-use utoipa::ToSchema;
 
 use super::Certificate;
 use crate::calibration::score::Scores;
@@ -11,7 +10,8 @@ use crate::calibration::trace::{self, Label, Trace};
 use crate::support::error::{Error, Result};
 
 /// The probability that a revision is correct. Only a calibrator makes one, so a raw score cannot pose as one.
-#[derive(Debug, Clone, Copy, PartialEq, PartialOrd, Serialize, ToSchema)]
+#[derive(Debug, Clone, Copy, PartialEq, PartialOrd, Serialize)]
+#[cfg_attr(feature = "reviser", derive(utoipa::ToSchema))]
 pub struct Confidence(pub(super) f64);
 
 impl Confidence {
@@ -22,7 +22,8 @@ impl Confidence {
 }
 
 /// What to do with a revision, by the [`Cutoffs`].
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, ToSchema)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[cfg_attr(feature = "reviser", derive(utoipa::ToSchema))]
 #[serde(rename_all = "snake_case")]
 pub enum Decision {
     /// The confidence reaches the certified threshold, or the cut-off for accepting.
@@ -79,7 +80,8 @@ impl Cutoffs {
 }
 
 /// Where a confidence came from.
-#[derive(Debug, Clone, PartialEq, Serialize, ToSchema)]
+#[derive(Debug, Clone, PartialEq, Serialize)]
+#[cfg_attr(feature = "reviser", derive(utoipa::ToSchema))]
 #[non_exhaustive]
 pub struct CalibratorUsed {
     /// The calibrator's own.
@@ -93,7 +95,8 @@ pub struct CalibratorUsed {
 }
 
 /// One row, through a calibrator.
-#[derive(Debug, Clone, PartialEq, Serialize, ToSchema)]
+#[derive(Debug, Clone, PartialEq, Serialize)]
+#[cfg_attr(feature = "reviser", derive(utoipa::ToSchema))]
 #[non_exhaustive]
 pub struct Judgement {
     /// The row's own, or else its place in its file, from 1.
@@ -102,7 +105,7 @@ pub struct Judgement {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub rank: Option<usize>,
     /// Raw, and so no probabilities of being correct.
-    #[schema(value_type = std::collections::BTreeMap<String, f64>)]
+    #[cfg_attr(feature = "reviser", schema(value_type = std::collections::BTreeMap<String, f64>))]
     pub scores: Scores,
     /// `None` unless the revision's status is `changed` and it has scores: calibrators are fitted on no others.
     pub confidence: Option<Confidence>,

@@ -13,7 +13,8 @@ use super::sample::{Evidence, Sample};
 use crate::calibration::trace;
 
 /// How a calibrator maps a revision to a probability.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, clap::ValueEnum)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize)]
+#[cfg_attr(feature = "reviser", derive(clap::ValueEnum))]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Method {

@@ -7,6 +7,7 @@ use std::sync::{Arc, OnceLock};
 use rayon::prelude::*;
 
 use super::copies::{self, DISTINCTIVE_LENGTH};
+use super::embedder::Embedder;
 use super::embeddings::Space;
 use super::metrics::Observation;
 use crate::calibration::score::{Score, Scores};
@@ -149,8 +150,8 @@ impl<'a> Samples<'a> {
         self.samples.iter().collect()
     }
 
-    pub fn embed(&mut self, space: Space, offline: bool) -> Result<()> {
-        space.fill(self.samples.iter_mut().map(|sample| &mut sample.evidence).collect(), offline)
+    pub fn embed(&mut self, space: Space, embedder: &dyn Embedder) -> Result<()> {
+        space.fill(self.samples.iter_mut().map(|sample| &mut sample.evidence).collect(), embedder)
     }
 
     /// Turns to another score, keeping the embeddings and the groups. False if a row lacks it.

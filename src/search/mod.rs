@@ -4,6 +4,7 @@ pub mod attempt;
 mod branch;
 mod candidates;
 mod case;
+mod embedder;
 mod ending;
 mod generator;
 mod local;
@@ -23,6 +24,7 @@ mod words;
 pub(crate) use candidates::{Replies, Search, Worth};
 pub use case::Case;
 pub(crate) use case::REPAIR;
+pub(crate) use embedder::SentenceEmbedder;
 pub(crate) use generator::Generator;
 pub(crate) use local::as_printed;
 pub use options::Options;
@@ -62,7 +64,7 @@ impl Reviser {
     /// Finds the model, downloading it if need be.
     pub fn new(options: Options) -> Result<Self> {
         if let Some(calibrator) = &options.calibrator {
-            calibrator.prepare_for_revisions(options.offline)?;
+            calibrator.prepare_for_revisions(&SentenceEmbedder { offline: options.offline })?;
         }
         Ok(Self { generator: Generator::open(&options)?, options })
     }

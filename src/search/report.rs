@@ -1,7 +1,7 @@
 //! A proposal, written up as a trace and as a revision with its confidence.
 
 use super::proposal::Proposal;
-use super::{Case, Options, Revision, objection};
+use super::{Case, Options, Revision, SentenceEmbedder, objection};
 use crate::calibration::trace::{Status, Trace};
 use crate::calibration::{Calibrator, Judgement};
 use crate::edit::reply::Flaw;
@@ -43,7 +43,9 @@ impl Reporter<'_> {
         let diff = source::unified_diff(&name, &self.case.code, &proposal.text);
         let trace = self.trace(&proposal, diff.clone(), rank);
         let judgement = match self.calibrator {
-            Some(calibrator) => calibrator.judge(&trace, self.options.cutoffs)?,
+            Some(calibrator) => {
+                calibrator.judge(&trace, self.options.cutoffs, &SentenceEmbedder { offline: self.options.offline })?
+            }
             None => Judgement::uncalibrated(&trace),
         };
         let objection = objection::find(&proposal, &judgement);

@@ -14,6 +14,7 @@ use super::shelf::Slot;
 use super::{App, feedback, work};
 use crate::calibration::Judgement;
 use crate::calibration::trace::{self, Label, Trace};
+use crate::search::SentenceEmbedder;
 
 /// A trace as `run` writes it, or a row of your own with `logprobs` or a `score`.
 #[derive(Deserialize, ToSchema)]
@@ -48,8 +49,9 @@ pub async fn calibrate(State(app): State<Arc<App>>, upload: Upload) -> Result<Js
         let trace = trace::parse_row(&body.text).map_err(Failure::invalid)?;
         let name = body.parse::<CalibrationRequest>()?.calibrator;
         let chosen = app.shelf.choose(name.as_deref(), &trace, |one| one.can_judge(&trace))?;
+        let embedder = SentenceEmbedder { offline: app.reviser.options.offline };
         let mut judgement = match &chosen {
-            Some(held) => held.calibrator.judge(&trace, app.reviser.options.cutoffs)?,
+            Some(held) => held.calibrator.judge(&trace, app.reviser.options.cutoffs, &embedder)?,
             None => {
                 let advice = "no calibrator fits this row, so there is no confidence; name one in `calibrator`, \
                               or put what `calibrev fit` makes of such rows in the folder of --calibrators";

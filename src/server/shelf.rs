@@ -9,6 +9,7 @@ use std::{fs, iter};
 
 use crate::calibration::Calibrator;
 use crate::calibration::trace::Trace;
+use crate::search::SentenceEmbedder;
 use crate::support::error::{Error, Result};
 
 /// Changes whenever a file is rewritten or replaced.
@@ -105,7 +106,9 @@ impl Shelf {
     }
 
     fn load(&self, path: &Path, slot: &mut Slot) {
-        match Calibrator::load(path).and_then(|calibrator| calibrator.prepare(self.offline).map(|()| calibrator)) {
+        match Calibrator::load(path)
+            .and_then(|calibrator| calibrator.prepare(&SentenceEmbedder { offline: self.offline }).map(|()| calibrator))
+        {
             Ok(calibrator) => {
                 tracing::info!(file = slot.file, name = calibrator.name(), "calibrator loaded");
                 slot.held = InService::new(calibrator);

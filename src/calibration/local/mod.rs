@@ -28,7 +28,8 @@ const MOST_ANCHORS: usize = 2000;
 const SEED: u64 = 1;
 
 /// What a local calibrator gives a row that no cluster's curve serves.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "reviser", derive(clap::ValueEnum))]
 #[serde(rename_all = "snake_case")]
 pub enum Backoff {
     /// The global curve

@@ -9,6 +9,7 @@ use std::path::Path;
 use serde_json::{Value, json};
 
 use super::calibrator::Measured;
+use super::embedder::Embedder;
 use super::method::{Forecast, Route};
 use super::platt::Curve;
 use super::sample::Sample;
@@ -28,13 +29,13 @@ const CURVE_POINTS: usize = 50;
 type Judged<'a> = (&'a Sample<'a>, Forecast);
 
 impl Calibrator {
-    /// [`Calibrator::evaluate`], which also writes the figures and charts to an HTML page that needs no other file.
-    pub fn evaluate_with_report(&self, traces: &Traces, page: impl AsRef<Path>) -> Result<Evaluation> {
-        let Measured { set, forecasts, figures } = self.measure(traces)?;
+    /// Evaluates, and writes the page.
+    pub(crate) fn report_with(&self, traces: &Traces, page: &Path, embedder: &dyn Embedder) -> Result<Evaluation> {
+        let Measured { set, forecasts, figures } = self.measure(traces, embedder)?;
         let mut rows: Vec<Judged> = set.all().into_iter().zip(forecasts).collect();
         rows.sort_by(|a, b| b.1.probability.total_cmp(&a.1.probability));
         let content = Report { calibrator: self, range: score_range(&rows), rows, figures: &figures }.content();
-        html::save(page.as_ref(), PAGE, &content)?;
+        html::save(page, PAGE, &content)?;
         Ok(figures)
     }
 }

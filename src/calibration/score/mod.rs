@@ -10,9 +10,10 @@ use serde::{Deserialize, Serialize};
 use crate::calibration::trace::{self, Trace};
 
 /// The name of a raw score.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "reviser", derive(clap::ValueEnum))]
 #[serde(rename_all = "snake_case")]
-#[value(rename_all = "snake_case")]
+#[cfg_attr(feature = "reviser", value(rename_all = "snake_case"))]
 #[non_exhaustive]
 pub enum Score {
     /// The smallest token probability
@@ -29,7 +30,7 @@ pub enum Score {
     Likelihood,
     /// The `score` field of your own rows
     #[serde(rename = "score")]
-    #[value(name = "score")]
+    #[cfg_attr(feature = "reviser", value(name = "score"))]
     Given,
 }
 

@@ -16,6 +16,19 @@ use crate::support::files;
 use crate::testing::{assert_close, assert_refused, fixture, rows, seeded};
 use crate::{Error, Label, Score, Traces};
 
+/// For rows that need no embedding.
+struct Unused;
+
+impl super::Embedder for Unused {
+    fn prepare(&self) -> Result<(), Error> {
+        panic!("the embedder was loaded")
+    }
+
+    fn embed(&self, _texts: &[&str]) -> Result<Vec<Vec<f32>>, Error> {
+        panic!("a text was embedded")
+    }
+}
+
 /// From `tests/oracles/calibration.py`.
 #[derive(Deserialize)]
 struct Expected {
@@ -161,7 +174,7 @@ fn a_revision_without_log_probabilities_is_counted_and_gets_no_confidence() {
         assert_eq!((figures.n, figures.left_out["unscored"]), (5, 1));
     }
     let applied = calibrator.apply(&rows, Cutoffs::default()).unwrap().remove(0);
-    assert_eq!(applied, calibrator.judge(&rows.rows[0].trace, Cutoffs::default()).unwrap());
+    assert_eq!(applied, calibrator.judge(&rows.rows[0].trace, Cutoffs::default(), &Unused).unwrap());
     assert_eq!((applied.confidence, applied.decision), (None, Some(Decision::Review)));
     assert_eq!(json!(applied.scores), json!({}));
     assert_eq!(applied.warnings, ["no confidence: the revision has no log-probabilities"]);

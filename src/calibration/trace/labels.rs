@@ -8,9 +8,10 @@ use serde_json::Value;
 use super::{distance, indentation};
 
 /// What a confidence is the probability of.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum, utoipa::ToSchema)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "reviser", derive(clap::ValueEnum, utoipa::ToSchema))]
 #[serde(rename_all = "snake_case")]
-#[value(rename_all = "snake_case")]
+#[cfg_attr(feature = "reviser", value(rename_all = "snake_case"))]
 #[non_exhaustive]
 pub enum Label {
     /// The `correct` field of your own rows

@@ -15,7 +15,6 @@ mod weights;
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
-use utoipa::ToSchema;
 
 pub use labels::{Label, Labels};
 pub use read::Traces;
@@ -25,7 +24,8 @@ pub(crate) use read::{Row, not_finite, parse_row, read_labels};
 pub(crate) const FORMAT: u32 = 1;
 
 /// What became of the input.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "reviser", derive(utoipa::ToSchema))]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Status {
@@ -114,7 +114,8 @@ impl Edit {
 }
 
 /// Where a revision left the greedy answer.
-#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, ToSchema)]
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "reviser", derive(utoipa::ToSchema))]
 #[non_exhaustive]
 pub struct Branch {
     /// Index of the token that was forced. Of several, the last.

@@ -39,7 +39,8 @@ const LARGEST_ROW_SHARE: f64 = 0.125;
 const BUSY_TIMEOUT: Duration = Duration::from_secs(20);
 
 /// How a revision turned out. Give at least one label.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, utoipa::ToSchema)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "reviser", derive(utoipa::ToSchema))]
 pub struct Feedback {
     /// By your own standard. It stands in for any other label in the live calibration error.
     #[serde(skip_serializing_if = "Option::is_none")]

@@ -14,6 +14,7 @@ use serde_json::Value;
 use crate::calibration;
 use crate::calibration::trace::{FORMAT, Origin, Provenance, Row, Status, Trace, Traces};
 use crate::engine::response::{self, Choice, Response};
+use crate::search::SentenceEmbedder;
 use crate::support::error::{Error, Result};
 use crate::support::files;
 
@@ -70,7 +71,7 @@ impl Traces {
         }
         warnings.extend(warnings_about(&traces));
         if options.embed {
-            calibration::embed_texts(&mut traces, options.offline)?;
+            calibration::embed_texts(&mut traces, &SentenceEmbedder { offline: options.offline })?;
         }
         let line = |row: &Row| {
             let mut trace = Trace { format: Some(FORMAT), imported: Some(true), ..row.trace.clone() };

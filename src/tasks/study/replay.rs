@@ -7,7 +7,7 @@ use std::sync::Arc;
 use super::record::{Record, Reply, Test};
 use crate::calibration::trace::{Row, Trace, Traces};
 use crate::calibration::{Calibrator, Cutoffs, FitOptions, Method};
-use crate::search::Worth;
+use crate::search::{SentenceEmbedder, Worth};
 use crate::support::error::Result;
 use crate::support::hash;
 
@@ -96,11 +96,12 @@ pub fn confidences(records: &[&Record]) -> Result<(HashMap<Key, f64>, Option<Str
     let mut found = HashMap::new();
     let mut fault = None;
     let options = FitOptions { method: Method::Combined, ..FitOptions::default() };
+    let embedder = SentenceEmbedder { offline: options.offline };
     for fold in 0..FOLDS {
         let own = traces(&|other| other == fold);
-        match Calibrator::fit(&traces(&|other| other != fold), &options) {
+        match Calibrator::fit_with(&traces(&|other| other != fold), &options, &embedder) {
             Ok(calibrator) => {
-                let judged = own.rows.iter().zip(calibrator.apply(&own, Cutoffs::default())?);
+                let judged = own.rows.iter().zip(calibrator.apply_with(&own, Cutoffs::default(), &embedder)?);
                 found.extend(
                     judged.filter_map(|(row, judged)| Some((key(&row.trace)?, judged.confidence?.probability()))),
                 );
