@@ -102,7 +102,8 @@ impl Case {
     /// To write a function's body from its signature, its docstring and the instruction.
     pub(crate) fn afresh(&self, function: Option<&str>) -> Result<Self> {
         let Function { name, body, .. } = self.function(function)?;
-        let crowded = || Error::Input(format!("the body of `{name}` has no lines to itself, so it cannot be written afresh"));
+        let crowded =
+            || Error::Input(format!("the body of `{name}` has no lines to itself, so it cannot be written afresh"));
         let lines = Some(LineSpan::of(body.ok_or_else(crowded)?));
         let instruction = Some(instruction::to_write_afresh(&name, self.instruction.as_deref().unwrap_or_default()));
         Ok(Self { instruction, lines, is_afresh: true, ..self.without_answers() })

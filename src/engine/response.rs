@@ -94,9 +94,7 @@ pub fn read(value: &Value) -> Result<Response, String> {
         (None, Some(status)) => Err(format!("the request failed with HTTP status {status}")),
         (None, None) => Ok(choices(body)?),
     };
-    let id = [&value["custom_id"], &value["id"]]
-        .into_iter()
-        .find_map(|id| names::name(id).ok().flatten());
+    let id = [&value["custom_id"], &value["id"]].into_iter().find_map(|id| names::name(id).ok().flatten());
     Ok(Response { id, model: body["model"].as_str().map(str::to_owned), choices })
 }
 

@@ -5,16 +5,18 @@ use std::time::Instant;
 
 use rayon::prelude::*;
 
+use super::reviser::Reviser;
 use crate::engine::decode::{Forward, Observation, Pass, Passed, Summary};
 use crate::engine::model::Kernel;
-use super::reviser::Reviser;
 use crate::search::Options;
 use crate::support::error::{Error, Result};
 
-/// Seconds, and the rows that passes carried.
+/// What the passes of a model took.
 #[derive(Default, Clone, Copy)]
 pub struct Tally {
+    /// The seconds of all passes.
     pub passes: f64,
+    /// The rows that they carried.
     pub rows: usize,
     /// The passes that report attention, each run again with the report and without it.
     pub twins: [f64; 2],

@@ -81,18 +81,17 @@ impl Candidate {
     }
 }
 /// The status and the identity.
-    fn assess(subject: &Subject, reading: &Reading) -> (Status, String) {
-        let revised = Source::new(&reading.text);
-        let program = |syntax: Option<&Syntax>| syntax.filter(|_| subject.ignores_comments())?.program();
-        let own_program = program(reading.syntax.as_ref());
-        let is_same_program = own_program.is_some() && own_program == program(subject.syntax());
-        let status = match reading.flaw {
-            Some(Flaw::CutOff) => Status::Truncated,
-            Some(Flaw::NoEdit(_)) => Status::NoEdit,
-            _ if is_same_program || subject.source.is_same_text(&revised) => Status::Unchanged,
-            Some(Flaw::Omission(_)) => Status::Elided,
-            None => Status::Changed,
-        };
-        (status, own_program.unwrap_or_else(|| revised.clean_whole()))
-    }
-
+fn assess(subject: &Subject, reading: &Reading) -> (Status, String) {
+    let revised = Source::new(&reading.text);
+    let program = |syntax: Option<&Syntax>| syntax.filter(|_| subject.ignores_comments())?.program();
+    let own_program = program(reading.syntax.as_ref());
+    let is_same_program = own_program.is_some() && own_program == program(subject.syntax());
+    let status = match reading.flaw {
+        Some(Flaw::CutOff) => Status::Truncated,
+        Some(Flaw::NoEdit(_)) => Status::NoEdit,
+        _ if is_same_program || subject.source.is_same_text(&revised) => Status::Unchanged,
+        Some(Flaw::Omission(_)) => Status::Elided,
+        None => Status::Changed,
+    };
+    (status, own_program.unwrap_or_else(|| revised.clean_whole()))
+}

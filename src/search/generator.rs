@@ -65,7 +65,8 @@ impl Generator {
         let placement = Placement::choose(options.device)?;
         let model = Model::open(&options.model, options.offline, options.show_progress)?;
         let model = model.placed(&placement, options.max_memory_bytes)?;
-        let local = Local { model, placement, threads: options.threads, drafts: options.draft, engine: OnceLock::new() };
+        let local =
+            Local { model, placement, threads: options.threads, drafts: options.draft, engine: OnceLock::new() };
         Ok(Self::Local(Box::new(local)))
     }
 
@@ -114,11 +115,7 @@ impl Generator {
         PARSING_BYTES * case.code.len().max(case.revision.as_ref().map_or(0, String::len))
     }
 
-    pub fn writer<'a>(
-        &'a self,
-        subject: &'a Subject<'a>,
-        options: &Options,
-    ) -> Result<Box<dyn Writer + 'a>> {
+    pub fn writer<'a>(&'a self, subject: &'a Subject<'a>, options: &Options) -> Result<Box<dyn Writer + 'a>> {
         Ok(match self {
             Self::Local(local) => {
                 let layout = Layout::new(&local.model, subject, options)?;

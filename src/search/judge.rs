@@ -6,9 +6,9 @@ use super::candidate::Candidate;
 use super::objection;
 use super::options::Options;
 use super::revision::Revision;
-use crate::calibration::registry::InService;
+use crate::calibration::registry::{self, InService};
 use crate::calibration::trace::{Status, Trace};
-use crate::calibration::{Calibrator, Embedder, Judgement};
+use crate::calibration::{Embedder, Judgement};
 use crate::edit::reply::Flaw;
 use crate::edit::{Case, source};
 use crate::support::error::Result;
@@ -115,10 +115,7 @@ impl Judge<'_> {
              or `calibrev fit` on traces that you have; then pass `--calibrator calibrator.json`"
         );
         // This shows up a mistyped task.
-        let any_task = Trace { task: None, ..self.heading.clone() };
-        let fitting = Calibrator::shipped().iter().filter(|calibrator| calibrator.check(&any_task).is_ok());
-        let mut tasks: Vec<_> = fitting.filter_map(|calibrator| calibrator.scope().task.as_deref()).collect();
-        tasks.dedup();
+        let tasks = registry::shipped_tasks(&self.heading);
         let others =
             if tasks.is_empty() { String::new() } else { format!("It has one for `{}`. ", tasks.join("`, `")) };
         format!(

@@ -50,7 +50,14 @@ pub struct Sieve {
 
 impl Sieve {
     pub fn new(exploration: Exploration) -> Self {
-        Self { exploration, written: 0, seen: HashSet::new(), first_was_unchanged: false, last_was_fresh: false, wasted: 0 }
+        Self {
+            exploration,
+            written: 0,
+            seen: HashSet::new(),
+            first_was_unchanged: false,
+            last_was_fresh: false,
+            wasted: 0,
+        }
     }
 
     pub fn has_given_up_on(&self, writer: &dyn Writer) -> bool {

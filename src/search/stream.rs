@@ -72,7 +72,9 @@ impl Found {
     /// For a search that tests. Running out of time is an ordinary end, and after a fix no fault matters.
     pub fn settled(self) -> Result<Vec<Reply>> {
         match self.fault {
-            Some(fault) if !matches!(fault, Error::Interrupted) && !self.replies.iter().any(Reply::is_fix) => Err(fault),
+            Some(fault) if !matches!(fault, Error::Interrupted) && !self.replies.iter().any(Reply::is_fix) => {
+                Err(fault)
+            }
             _ => Ok(self.replies),
         }
     }
@@ -96,7 +98,12 @@ pub struct Stream<'a> {
 
 impl Stream<'_> {
     /// With `tests`, it ends at the first fix. Without, it finds at least one reply to show: the first, if no other will do.
-    pub fn run(&mut self, plan: Plan, mut tests: Option<&mut dyn Tests>, mut show: impl FnMut(&mut Reply)) -> Result<Found> {
+    pub fn run(
+        &mut self,
+        plan: Plan,
+        mut tests: Option<&mut dyn Tests>,
+        mut show: impl FnMut(&mut Reply),
+    ) -> Result<Found> {
         let has_tests = tests.is_some();
         let original = &self.judge.case.code;
         let mut take = |reply: &mut Reply| -> Result<bool> {
@@ -111,8 +118,11 @@ impl Stream<'_> {
         loop {
             let start = found.replies.len();
             self.write_round(plan, has_tests, &mut sieve, &mut found)?;
-            let mut round: Vec<&mut Reply> = found.replies[start..].iter_mut().filter(|reply| reply.judged.is_some()).collect();
-            round.sort_by(|a, b| a.judged.as_ref().zip(b.judged.as_ref()).map_or(std::cmp::Ordering::Equal, |(a, b)| Judged::order(a, b)));
+            let mut round: Vec<&mut Reply> =
+                found.replies[start..].iter_mut().filter(|reply| reply.judged.is_some()).collect();
+            round.sort_by(|a, b| {
+                a.judged.as_ref().zip(b.judged.as_ref()).map_or(std::cmp::Ordering::Equal, |(a, b)| Judged::order(a, b))
+            });
             let is_last = round.len() < plan.round;
             let mut has_fix = false;
             for reply in round {
@@ -128,7 +138,8 @@ impl Stream<'_> {
             }
         }
 
-        let mut waiting: Vec<usize> = (0..found.replies.len()).filter(|&index| found.replies[index].is_deferred).collect();
+        let mut waiting: Vec<usize> =
+            (0..found.replies.len()).filter(|&index| found.replies[index].is_deferred).collect();
         if !has_tests && waiting.is_empty() && found.judged() == 0 && found.fault.is_none() {
             waiting.push(0);
         }
@@ -168,7 +179,10 @@ impl Stream<'_> {
     fn write_round(&mut self, plan: Plan, has_tests: bool, sieve: &mut Sieve, found: &mut Found) -> Result<()> {
         let goal = plan.candidates.min(found.judged() + plan.round);
         // With a time limit, that alone ends a search that finds nothing new.
-        while found.judged() < goal && found.fault.is_none() && (plan.time.is_some() || !sieve.has_given_up_on(&*self.writer)) {
+        while found.judged() < goal
+            && found.fault.is_none()
+            && (plan.time.is_some() || !sieve.has_given_up_on(&*self.writer))
+        {
             let Some(mut reply) = self.write(plan, sieve, found)? else { break };
             let is_first = found.replies.is_empty();
             if is_first && !has_tests && reply.waiting.is_none() && found.fault.is_none() {

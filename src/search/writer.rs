@@ -55,4 +55,3 @@ pub struct Written {
     /// Newly written: the start that a branch shares is not counted.
     pub tokens: usize,
 }
-

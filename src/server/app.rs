@@ -6,10 +6,10 @@ use axum::http::StatusCode;
 use tokio::sync::Semaphore;
 
 use super::failure::Failure;
+use super::helpers::Helpers;
 use super::metrics::Metrics;
 use super::options::ServerOptions;
 use super::queue::Queue;
-use super::work::Helpers;
 use crate::calibration::trace::store::Store;
 use crate::engine::decode::{Budget, Engine};
 use crate::search::Searcher;

@@ -8,12 +8,12 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use utoipa::ToSchema;
 
+use super::app::App;
 use super::body::Upload;
 use super::failure::Failure;
-use crate::calibration::registry::{Choice, Slot, Wanted};
-use super::app::App;
 use super::{feedback, work};
 use crate::calibration::Judgement;
+use crate::calibration::registry::{Choice, Slot, Wanted};
 use crate::calibration::trace::{self, Label, Trace};
 
 /// A trace as `run` writes it, or a row of your own with `logprobs` or a `score`.

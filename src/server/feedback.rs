@@ -8,12 +8,12 @@ use axum::http::StatusCode;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
+use super::app::App;
 use super::body::{Body, Upload};
 use super::failure::Failure;
-use crate::calibration::registry::InService;
-use super::app::App;
-use super::{work};
+use super::work;
 use crate::calibration::Confidence;
+use crate::calibration::registry::InService;
 use crate::calibration::trace::Trace;
 use crate::calibration::trace::store::{Feedback, Forecast};
 

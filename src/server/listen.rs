@@ -16,9 +16,9 @@ use hyper_util::service::TowerToHyperService;
 use tokio::net::{TcpListener, TcpStream};
 use tokio::signal::unix::{SignalKind, signal};
 
-use super::connections::{Connections, Peer};
 use super::app::App;
-use super::{routes};
+use super::connections::{Connections, Peer};
+use super::routes;
 
 /// Closes connections that are idle, or that never finish their headers. `axum::serve` has no such limit.
 const HEADER_TIMEOUT: Duration = Duration::from_secs(75);

@@ -8,8 +8,10 @@ mod connections;
 mod failure;
 mod feedback;
 mod guard;
+mod helpers;
 mod listen;
 mod metrics;
+mod monitoring;
 mod openai;
 mod options;
 mod queue;
@@ -30,9 +32,9 @@ use crate::engine::model::Headroom;
 use crate::front::Reviser;
 use crate::support::error::{Error, Result};
 use app::App;
+use helpers::Helpers;
 use metrics::Metrics;
 use queue::Queue;
-use work::Helpers;
 
 const LONGEST_QUEUE: usize = 100_000;
 /// Each takes a thread, and the runtime must keep some for the routes that need no model.
@@ -113,4 +115,3 @@ impl Server {
         if served.map_err(failed)? { Ok(()) } else { Err(Error::Interrupted) }
     }
 }
-

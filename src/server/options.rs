@@ -66,4 +66,3 @@ impl fmt::Debug for ServerOptions {
             .finish_non_exhaustive()
     }
 }
-

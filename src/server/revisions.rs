@@ -7,17 +7,17 @@ use axum::response::Response;
 use serde::Deserialize;
 use utoipa::ToSchema;
 
+use super::app::App;
 use super::body::{Body, Upload};
 use super::caller::{Caller, SentEvent, event};
 use super::failure::Failure;
-use super::app::App;
 use super::{feedback, work};
 use crate::calibration::registry::Wanted;
 use crate::edit::Case;
 use crate::engine::decode::Usage;
 use crate::search::{Generator, Judged};
-use crate::tasks::revise::{Outcome, Terms};
 use crate::support::hash;
+use crate::tasks::revise::{Outcome, Terms};
 
 const CASE_FIELDS: &[&str] = &[
     "code",

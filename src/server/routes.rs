@@ -12,9 +12,9 @@ use serde::Serialize;
 use serde_json::{Value, json};
 use utoipa::{OpenApi, ToSchema};
 
-use super::failure::Failure;
 use super::app::App;
-use super::{calibration, feedback, guard, metrics, openai, revisions};
+use super::failure::Failure;
+use super::{calibration, feedback, guard, monitoring, openai, revisions};
 
 const PAGE_POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'unsafe-inline'; img-src data:; connect-src 'self'; frame-ancestors 'none'";
 
@@ -35,14 +35,14 @@ pub fn router(app: Arc<App>) -> Router {
         .route("/v1/models/{*name}", get(openai::model))
         .route("/health", get(health))
         .route("/ready", get(ready))
-        .route("/metrics", get(metrics::scrape))
+        .route("/metrics", get(monitoring::scrape))
         .route("/openapi.json", get(Json(document())))
         .route("/", get(page))
         .route("/page.js", get(script))
         .fallback(not_found)
         .method_not_allowed_fallback(wrong_method)
         .layer(from_fn_with_state(app.clone(), guard::check))
-        .layer(from_fn_with_state(app.clone(), metrics::observe))
+        .layer(from_fn_with_state(app.clone(), monitoring::observe))
         .with_state(app)
 }
 
@@ -59,7 +59,7 @@ pub fn router(app: Arc<App>) -> Router {
         openai::models,
         health,
         ready,
-        metrics::scrape
+        monitoring::scrape
     ),
     components(schemas(Failure))
 )]

@@ -4,6 +4,7 @@ use std::io::{BufRead, BufReader, Write};
 use std::net::TcpStream;
 use std::sync::{Mutex, mpsc};
 use std::thread;
+use std::time::Duration;
 
 use reqwest::blocking::{Client, Response};
 use serde_json::{Value, json};
@@ -11,7 +12,7 @@ use serde_json::{Value, json};
 use super::*;
 use crate::engine::decode::scripted::Scripted;
 use crate::engine::decode::{Forward, Observation, Pass, Passed, Summary};
-use crate::testing::{reviser_with, script};
+use crate::search::testing::{reviser_with, script};
 
 const FIXED: &str = "n = 2\n";
 
@@ -43,7 +44,7 @@ struct Running {
 fn start(replies: &[(&str, f32)], options: ServerOptions) -> (Running, mpsc::Sender<bool>) {
     let (arrived, arrivals) = mpsc::channel();
     let (gate, orders) = mpsc::channel();
-    let reviser = reviser_with(Gated { model: script(replies), arrived, orders: orders.into() });
+    let reviser = reviser_with(Gated { model: script(replies), arrived, orders: orders.into() }, Default::default());
     let server = Server::bind(reviser, ServerOptions { port: 0, ..options }).unwrap();
     let running = Running { address: server.address(), app: server.app.clone(), arrivals: arrivals.into() };
     thread::spawn(move || server.run());

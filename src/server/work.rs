@@ -20,21 +20,6 @@ use crate::support::error::Error;
 const GRACE: Duration = Duration::from_secs(1);
 /// One that has found candidates gets this much more, to end a slow pass and hand them in.
 const GRACE_FOR_RESULTS: Duration = Duration::from_secs(4);
-const READERS: usize = 2;
-const THREADS_ASIDE: usize = 4;
-
-/// Threads for the work that is not the model's. They are few, since each takes memory that no budget counts.
-pub struct Helpers {
-    /// Apart from the others, so that a slow store holds up no request for the model.
-    readers: Arc<Semaphore>,
-    aside: Arc<Semaphore>,
-}
-
-impl Helpers {
-    pub fn new() -> Self {
-        Self { readers: Arc::new(Semaphore::new(READERS)), aside: Arc::new(Semaphore::new(THREADS_ASIDE)) }
-    }
-}
 
 /// Checks a request with `read`, so that a bad one never queues, and does `job` when its turn comes.
 pub async fn run<R: Send + 'static>(

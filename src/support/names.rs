@@ -11,4 +11,3 @@ pub fn name<'de, D: serde::Deserializer<'de>>(input: D) -> Result<Option<String>
         other => Err(serde::de::Error::custom(format!("expected text or a number, not {other}"))),
     }
 }
-

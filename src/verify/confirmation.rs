@@ -72,7 +72,11 @@ impl Confirmation {
         }
         let first = tests.run(text)?;
         if !first.passed() {
-            return Ok(Self { ending: Ending::Failed(first.verdict), time: first.time, advice: failure::advice(&first) });
+            return Ok(Self {
+                ending: Ending::Failed(first.verdict),
+                time: first.time,
+                advice: failure::advice(&first),
+            });
         }
         let second = tests.run_again(text)?;
         let ending = if second.passed() { Ending::PassedTwice } else { Ending::PassedOnce };

@@ -235,3 +235,20 @@ fn a_calibrator_fitted_from_a_real_run_gives_one_confidence_live_and_offline() {
     }
     workspace.refuses("score a.py a.py --calibrator c.json", "`supplied`, not `generated`");
 }
+
+#[test]
+fn a_resumed_job_notices_another_function_only_where_it_decides_the_row() {
+    let workspace = Workspace::new(TINY);
+    let case = |own_solution: bool, function: &str| {
+        let code = "def f(x):\n    return x\n\n\ndef g(x):\n    return x\n";
+        let tests = "def test_never():\n    assert False\n";
+        serde_json::json!({ "language": "python", "code": code, "tests": tests, "own_solution": own_solution, "function": function })
+    };
+    for (own_solution, status) in [(false, 0), (true, 2)] {
+        let job = format!("run cases.jsonl -o {own_solution}.jsonl --max-tokens 4 --allow-unchanged");
+        workspace.write("cases.jsonl", case(own_solution, "f").to_string());
+        workspace.command(&job).output().unwrap();
+        workspace.write("cases.jsonl", case(own_solution, "g").to_string());
+        assert_eq!(workspace.expect(status, &job).stderr.contains("another case"), own_solution);
+    }
+}

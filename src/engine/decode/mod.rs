@@ -21,13 +21,13 @@ mod summary;
 mod tests;
 mod usage;
 
+pub use crate::support::interrupt::Interrupt;
 pub use allowance::{Allowance, Footprint};
 pub use budget::{Budget, Load};
 pub use distribution::{Choice, Distribution, Sampling};
 pub use engine::Engine;
 pub use forward::{Cache, Forward, Observation, Pass, Passed, Step, observed};
 pub use generation::{Ending, Generation};
-pub use crate::support::interrupt::Interrupt;
 pub use pace::Pace;
 pub use relay::{Baton, relay};
 pub use sequence::{Decoded, Pick, Sequence};

@@ -114,4 +114,3 @@ impl<'a> Layout<'a> {
         frontier.extend(self.model, reply, breadth, Some(&is_comment));
     }
 }
-

@@ -41,4 +41,3 @@ impl Prompt {
         Ok(Self { ids, lead, expected })
     }
 }
-

@@ -113,4 +113,3 @@ impl Writer for LocalWriter<'_> {
         &self.layout.prompt.ids
     }
 }
-

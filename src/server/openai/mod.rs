@@ -5,7 +5,6 @@ mod response;
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::time::UNIX_EPOCH;
 
 use axum::Json;
 use axum::extract::State;
@@ -14,11 +13,11 @@ use axum::response::sse::Event;
 use serde::Serialize;
 use utoipa::ToSchema;
 
+use super::app::App;
 use super::body::Upload;
 use super::caller::{Caller, SentEvent, event};
 use super::failure::Failure;
-use super::app::App;
-use super::{work};
+use super::work;
 use crate::engine::decode::Usage;
 use crate::search;
 use crate::tasks::complete::{Completer, Token};
@@ -97,8 +96,4 @@ pub async fn models(state: State<Arc<App>>) -> Json<Models> {
 /// Any name stands for it, as in the other routes.
 pub async fn model(State(app): State<Arc<App>>) -> Json<Model> {
     Json(Model { id: app.searcher.generator().model_name().into(), object: "model", created: 0, owned_by: "calibrev" })
-}
-
-fn now() -> u64 {
-    UNIX_EPOCH.elapsed().map_or(0, |time| time.as_secs())
 }

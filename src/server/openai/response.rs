@@ -2,6 +2,8 @@
 
 use std::collections::BTreeMap;
 
+use std::time::UNIX_EPOCH;
+
 use serde::Serialize;
 use serde_json::value::{RawValue, to_raw_value};
 use serde_json::{Map, Value};
@@ -100,7 +102,7 @@ impl Answer {
             (false, _) => ("cmpl", "text_completion"),
         };
         let id = format!("{prefix}-{}", uuid::Uuid::new_v4().simple());
-        Self { id, object, created: super::now(), model: model.into(), choices: Vec::new(), usage: None }
+        Self { id, object, created: now(), model: model.into(), choices: Vec::new(), usage: None }
     }
 
     pub fn with(&self, choices: impl IntoIterator<Item = Choice>, usage: Option<Counts>) -> Self {
@@ -198,4 +200,8 @@ impl Counts {
             .into(),
         }
     }
+}
+
+fn now() -> u64 {
+    UNIX_EPOCH.elapsed().map_or(0, |time| time.as_secs())
 }

@@ -22,4 +22,3 @@ pub struct RunOptions {
     /// How many cases the model works on at once; by default one. It changes speed and memory, and no row.
     pub parallel: Option<usize>,
 }
-

@@ -25,4 +25,3 @@ pub fn tester(cases: &[JobCase], options: &RunOptions) -> Result<Option<Tester>>
     }
     Ok(Some(tester))
 }
-

@@ -22,8 +22,8 @@ pub use options::LocalizeOptions;
 pub use outcome::{ConstraintReport, ConstraintStatus, Localization, Patch, PatchStatus, Ranking, Suspect, Violation};
 pub(crate) use survey::ochiai;
 
-use crate::engine::decode::Usage;
 use crate::edit::Case;
+use crate::engine::decode::Usage;
 use crate::search::Searcher;
 use crate::support::error::{Error, Result};
 use crate::verify::{Project, Tester};
@@ -107,7 +107,8 @@ fn locate(
     let mut warnings = warnings(survey, &violations, options.ranking);
     if options.verify && document.is_some() {
         let attempts = options.attempts;
-        let mut verifier = Verifier { searcher: model()?, probe: probe.into(), survey, case, attempts, usage, warnings };
+        let mut verifier =
+            Verifier { searcher: model()?, probe: probe.into(), survey, case, attempts, usage, warnings };
         verifier.patch_best(&mut lines, |line| observe(&format!("patching line {line}")))?;
         usage = verifier.usage;
         warnings = crate::support::warnings::distinct(verifier.warnings.iter());

@@ -9,11 +9,11 @@ use super::grammar::ClaimWriter;
 use super::probe::StatementKind;
 use super::prompt::{self, SYSTEM};
 use super::survey::{Place, Survey};
+use crate::edit::Case;
 use crate::edit::source::Source;
 use crate::engine::decode::{Baton, Engine, Interrupt, Usage, relay};
 use crate::engine::model::{Message, Model};
 use crate::engine::upstream::Client;
-use crate::edit::Case;
 use crate::search::{Generator, Searcher};
 use crate::support::error::Result;
 

@@ -5,9 +5,9 @@ use std::path::Path;
 
 use super::probe::{Fault, Function, Job, Probe, Statement, Test, TestEnd};
 use crate::edit::source::LineSpan;
-use crate::search::attempt::failure;
 use crate::support::error::{Error, Result};
 use crate::verify::Verdict;
+use crate::verify::failure;
 
 /// A statement within a function.
 pub struct Place {

@@ -8,8 +8,8 @@ use serde_json::{Value, json};
 use super::grammar::ClaimWriter;
 use super::*;
 use crate::engine::decode::Interrupt;
-use crate::search::Generator;
-use crate::testing::{Folder, assert_refused, local, scripted_reviser};
+use crate::search::testing::{local, scripted_reviser};
+use crate::testing::{Folder, assert_refused};
 
 /// Passing and failing tests run the same lines, and line 3 is at fault.
 const CODE: &str = "def f(a):\n    b = a + a\n    c = b * 2\n    d = c + 1\n    return d\n";
@@ -165,8 +165,8 @@ fn only_a_patch_that_passes_every_test_is_confirmed() {
 fn a_local_model_can_only_write_claims_over_the_names_at_hand() {
     let write = |replies: &[(&str, f32)]| {
         let reviser = scripted_reviser(replies);
-        let Generator::Local(own) = &reviser.generator else { unreachable!() };
-        let mut decoder = own.engine(&reviser.options).unwrap().decoder(Interrupt::default());
+        let own = reviser.searcher().generator().local().unwrap();
+        let mut decoder = own.engine().unwrap().decoder(Interrupt::default());
         let prompt = decoder.read(&[97]).unwrap();
         ClaimWriter::new(local(&reviser)).unwrap().write(&mut decoder, prompt, &["total".into()], &[]).unwrap().unwrap()
     };

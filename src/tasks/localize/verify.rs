@@ -113,7 +113,8 @@ impl Tests for PatchTests<'_, '_> {
         let job = Job { endless: survey.endless(), stops_at_endless: true, ..Job::default() };
         let mut run = probe.lock().expect("no holder panics").run(text, &job)?;
         // A test that is now skipped, or is never reached, has not passed.
-        let passed: HashSet<_> = run.tests.iter().filter(|test| test.outcome == TestEnd::Passed).map(|test| &test.name).collect();
+        let passed: HashSet<_> =
+            run.tests.iter().filter(|test| test.outcome == TestEnd::Passed).map(|test| &test.name).collect();
         let (passing, others): (Vec<_>, Vec<_>) = survey.tests.iter().partition(|test| passed.contains(&test.name));
         let helps = others.iter().all(|test| test.fails()) && passing.iter().any(|test| test.fails());
         self.last_run.set(match run.checked.verdict {

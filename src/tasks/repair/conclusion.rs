@@ -13,9 +13,17 @@ const WRECKED: &str = ")( calibrev checks whether the tests read this file ][\n"
 
 impl Repair {
     /// Decides the status from what became of the `replies`.
-    pub(super) fn conclude(&mut self, replies: Vec<Reply>, case: &Case, project: &Project, original: &Checked) -> Result<()> {
-        self.discarded = replies.iter().filter(|reply| reply.worth != Worth::Fresh && reply.confirmation.is_none()).count();
-        let has_passed_once = replies.iter().flat_map(|reply| &reply.confirmation).any(|one| one.ending == Ending::PassedOnce);
+    pub(super) fn conclude(
+        &mut self,
+        replies: Vec<Reply>,
+        case: &Case,
+        project: &Project,
+        original: &Checked,
+    ) -> Result<()> {
+        self.discarded =
+            replies.iter().filter(|reply| reply.worth != Worth::Fresh && reply.confirmation.is_none()).count();
+        let has_passed_once =
+            replies.iter().flat_map(|reply| &reply.confirmation).any(|one| one.ending == Ending::PassedOnce);
         let passing = replies.into_iter().find(Reply::is_fix);
         // The first run may have failed by chance, or for want of a warm cache. Then any candidate would look like a fix.
         if passing.is_some() && project.test(&case.code)?.verdict == Verdict::Passed {

@@ -68,7 +68,11 @@ pub fn repair(
     let found = stream.run(plan, Some(&mut &project), |reply| {
         let Some((judged, confirmation)) = reply.judged.as_ref().zip(reply.confirmation.as_ref()) else { return };
         let revision = &judged.revision;
-        let attempt = Attempt { diff: revision.diff.clone(), confidence: revision.confidence, result: confirmation.ending.to_string() };
+        let attempt = Attempt {
+            diff: revision.diff.clone(),
+            confidence: revision.confidence,
+            result: confirmation.ending.to_string(),
+        };
         advice.extend_from_slice(&confirmation.advice);
         observe(&attempt);
         repair.attempts.push(attempt);
@@ -89,9 +93,8 @@ fn span(
     usage: &mut Usage,
 ) -> Result<LineSpan> {
     let strategy = options.strategy;
-    let unusable = |reason: &str| {
-        Error::Input(format!("`{strategy}` has no span to rewrite: {reason}; try another --strategy"))
-    };
+    let unusable =
+        |reason: &str| Error::Input(format!("`{strategy}` has no span to rewrite: {reason}; try another --strategy"));
     let coverage = project.trace(&case.code)?;
     if coverage.tests.is_empty() {
         return Err(unusable("it needs Python code and pytest"));

@@ -94,7 +94,13 @@ impl Strategy {
     }
 
     /// What the model is asked about a `failing` case.
-    pub(crate) fn case(&self, failing: &Case, function: Option<&str>, failure: &str, span: Option<LineSpan>) -> Result<Case> {
+    pub(crate) fn case(
+        &self,
+        failing: &Case,
+        function: Option<&str>,
+        failure: &str,
+        span: Option<LineSpan>,
+    ) -> Result<Case> {
         if self.kind == Kind::Blind { failing.afresh(function) } else { failing.with_failure(failure, span) }
     }
 

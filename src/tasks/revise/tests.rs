@@ -1,7 +1,10 @@
 //! The path from a case to an outcome, with a scripted model that writes one byte in each token.
 
 use super::*;
-use crate::testing::{END, assert_refused, local, scripted_reviser as reviser};
+use crate::search::testing::{END, local, scripted_reviser as reviser};
+use crate::search::testing::{reviser_with, script};
+use crate::search::{Options, Revision};
+use crate::testing::assert_refused;
 use crate::{Error, Status};
 
 const CODE: &str = "def f(a):\n    # add\n    return a - 1\n";
@@ -103,8 +106,7 @@ fn an_unchanged_answer_branches_at_the_closest_call_that_gives_a_real_change() {
     assert_eq!((forced.text.as_str(), forced.rival.as_str(), forced.line, branch.attempt), ("+", "-", 3, 2));
     assert!((forced.logprob.exp() - 1.0 / (1.0 + 1_f64.exp())).abs() < 1e-6, "its own probability, not 1");
 
-    let mut plain = reviser(&script);
-    plain.options.allow_unchanged = true;
+    let mut plain = reviser_with(self::script(&script), Options { allow_unchanged: true, ..Options::default() });
     assert_eq!(plain.revise(&python(CODE)).unwrap().revisions[0].status, Status::Unchanged);
 
     let mut review = python(CODE);
@@ -194,8 +196,8 @@ fn without_a_grammar_a_tab_for_spaces_is_a_change() {
 fn a_span_makes_a_long_file_fit() {
     let code: String = (0..3000).map(|line| format!("v{line} = {line}\n")).collect();
     assert_refused(reviser(&[]).revise(&python(&code)), "--lines");
-    let mut reviser = reviser(&[("v1500 = 0\n", 0.0)]);
-    reviser.options.context_tokens = 200;
+    let mut reviser =
+        reviser_with(script(&[("v1500 = 0\n", 0.0)]), Options { context_tokens: 200, ..Options::default() });
     let outcome = reviser.revise(&span(&code, "1501:1501")).unwrap();
     assert_eq!(outcome.revisions[0].text, code.replace("v1500 = 1500", "v1500 = 0"));
     assert!((400..600).contains(&outcome.usage.prompt_tokens), "{:?}", outcome.usage);
@@ -216,7 +218,7 @@ fn a_supplied_revision_is_scored_as_the_model_would_have_written_it() {
 #[test]
 fn the_trace_marks_the_tokens_of_the_edit() {
     let (_, mut traces) =
-        reviser(&[("a = 1 + x\n", 0.0)]).revise_traced(&python("a = -1 - x\n"), Context::default()).unwrap();
+        revise(reviser(&[("a = 1 + x\n", 0.0)]).searcher(), &python("a = -1 - x\n"), Terms::default()).unwrap();
     let edit = traces.remove(0).edit.unwrap();
     assert_eq!((edit.tokens, edit.input_tokens, edit.removed_tokens, edit.added_tokens), (vec![4, 6], 11, 2, 1));
 }
@@ -225,7 +227,7 @@ fn the_trace_marks_the_tokens_of_the_edit() {
 fn the_trace_counts_the_changed_words_that_the_instruction_names() {
     let case = Case { instruction: Some("Use `sha256`, not md5 or new.".into()), ..python("h = md5(a) + md5(b)\n") };
     let (_, traces) =
-        reviser(&[("h = sha256(new_a) + md5(b, c)\n", 0.0)]).revise_traced(&case, Context::default()).unwrap();
+        revise(reviser(&[("h = sha256(new_a) + md5(b, c)\n", 0.0)]).searcher(), &case, Terms::default()).unwrap();
     let expected = crate::calibration::trace::Words { added: 3, added_named: 1, removed: 2, removed_named: 1 };
     assert_eq!(traces[0].edit.as_ref().unwrap().words, Some(expected));
 }
@@ -276,15 +278,47 @@ fn a_candidate_that_does_not_parse_comes_last_and_says_so() {
 
 #[test]
 fn a_function_that_is_written_afresh_is_not_seen_and_ends_with_its_body() {
-    let case = span("import os\n\ndef f(a):\n    return secret\n\ndef g():\n    return 2\n", "4:4");
-    let reviser = reviser(&[("if a:\n        return 1\n\n    return a\n\nprint(f(1))\n", 0.0)]);
-    let subject = Subject::new(&case, Ask::Afresh).unwrap();
-    let mut writer = reviser.generator.writer(&subject, &reviser.options, Interrupt::default()).unwrap();
-    let text = writer.first().unwrap().proposal.unwrap().text;
-    assert_eq!(text, case.code.replace("return secret", "if a:\n        return 1\n\n    return a"));
-    let prompt = String::from_utf8(local(&reviser).vocabulary.join(writer.prompt_ids().iter().copied())).unwrap();
+    let case =
+        python("import os\n\ndef f(a):\n    return secret\n\ndef g():\n    return 2\n").afresh(Some("f")).unwrap();
+    let mut reviser = reviser(&[("if a:\n        return 1\n\n    return a\n\nprint(f(1))\n", 0.0)]);
+    let outcome = reviser.revise(&case).unwrap();
+    assert_eq!(
+        outcome.revisions[0].text,
+        case.code.replace("return secret", "if a:\n        return 1\n\n    return a")
+    );
+    let prompt = String::from_utf8(local(&reviser).vocabulary.join(outcome.prompt_ids)).unwrap();
     assert!(
         !prompt.contains("secret") && prompt.contains("def g()") && prompt.ends_with("def f(a):\n    "),
         "{prompt}"
     );
+}
+
+#[test]
+fn one_prompt_gives_one_trace_however_it_was_asked_for() {
+    let reviser = reviser(&[(&CODE.replace('-', "+"), 0.0)]);
+    let answer = |case: &Case| {
+        let (outcome, traces) = revise(reviser.searcher(), case, Terms::default()).unwrap();
+        (outcome.prompt_ids, traces)
+    };
+    let saying = |instruction: &str| Case { instruction: Some(instruction.into()), ..python(CODE) };
+    for alike in
+        [saying("Fix the bug in this code."), saying(" Fix the bug in this code.\n"), saying(""), span(CODE, "1:3")]
+    {
+        assert_eq!(answer(&alike), answer(&python(CODE)));
+    }
+    let failing = python(CODE).with_failure("A test fails:\nassert f(1) == 2", None).unwrap();
+    assert_eq!(answer(&saying(failing.instruction.as_ref().unwrap())), answer(&failing));
+    let requests = [&python(CODE), &saying("Add."), &span(CODE, "3"), &failing]
+        .map(|case| reviser.searcher().heading(case).request);
+    assert_eq!(serde_json::json!(requests), serde_json::json!(["no_instruction", "instruction", "lines", "failure"]));
+}
+
+#[test]
+fn a_mistyped_task_is_shown_the_tasks_that_have_a_calibrator() {
+    let heading = Trace {
+        task: Some("refinment".into()),
+        provenance: crate::Calibrator::shipped()[0].scope().provenance.clone(),
+        ..Trace::default()
+    };
+    assert_eq!(crate::calibration::registry::shipped_tasks(&heading), ["repair", "refinement", "vulnerability"]);
 }

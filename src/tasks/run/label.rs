@@ -101,4 +101,3 @@ fn told(advice: &str, options: &RunOptions) -> String {
     let flags: Vec<&str> = advice.split(' ').filter(|word| word.starts_with("--allow-")).collect();
     format!("tests are confined, and {} may help", flags.join(" or "))
 }
-

@@ -23,7 +23,8 @@ pub fn run(
     options: &RunOptions,
     observe: impl FnMut(&RunProgress),
 ) -> Result<RunProgress> {
-    run_job(searcher, paths, output, options, observe).map_err(|error| if options.no_text { error.without_text() } else { error })
+    run_job(searcher, paths, output, options, observe)
+        .map_err(|error| if options.no_text { error.without_text() } else { error })
 }
 
 fn run_job(
@@ -83,4 +84,3 @@ fn run_job(
     }
     Ok(progress)
 }
-

@@ -144,17 +144,16 @@ fn summarise(searcher: &Searcher, programs: &[JobCase], records: &Records, optio
         .map(|one| Entrant { dataset: &one.dataset, stage: Stage::Localizable, courses: Vec::new() })
         .collect();
     for arm in arms {
-        let own: Vec<&Record> =
-            programs.iter().filter_map(|program| recorded(records, program, arm, arms)).collect();
+        let own: Vec<&Record> = programs.iter().filter_map(|program| recorded(records, program, arm, arms)).collect();
         let (confidences, fault) =
             if arm.kind == Kind::Calibrated { replay::confidences(&own)? } else { Default::default() };
         warnings.extend(fault.map(|reason| format!("`{arm}` tried some candidates in the order found: {reason}")));
         let confidence = |reply: &RecordedReply| Some(*confidences.get(&replay::key(reply.trace.as_ref()?)?)?);
         for (entrant, record) in entrants.iter_mut().zip(own) {
             entrant.stage = entrant.stage.min(record.stage);
-            entrant.courses.push(replay::replay(&record.replies, arm.round, seconds, |reply| {
-                confidence(reply).unwrap_or(0.0)
-            }));
+            entrant
+                .courses
+                .push(replay::replay(&record.replies, arm.round, seconds, |reply| confidence(reply).unwrap_or(0.0)));
             let warning = record.error.as_ref().map(|reason| format!("{}: {reason}", record.id));
             warnings.extend(warning.filter(|warning| !warnings.contains(warning)));
         }
@@ -173,7 +172,17 @@ fn summarise(searcher: &Searcher, programs: &[JobCase], records: &Records, optio
 
 /// As for `run`, the settings are taken apart without `..`, so a new one does not compile until it is placed.
 fn digest(searcher: &Searcher, program: &JobCase, options: &StudyOptions) -> String {
-    let StudyOptions { attempts, time_limit, own_solutions, seed, limits, arms: _, split: _, programs: _, confinement: _ } = options;
+    let StudyOptions {
+        attempts,
+        time_limit,
+        own_solutions,
+        seed,
+        limits,
+        arms: _,
+        split: _,
+        programs: _,
+        confinement: _,
+    } = options;
     let mut as_run = program.clone();
     as_run.staging.forget_unused_function();
     let shared = job::digest(searcher, &as_run, &RunOptions { limits: *limits, ..RunOptions::default() });

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use super::record::{Record, RecordedReply, Test};
 use crate::calibration::trace::{Row, Trace, Traces};
 use crate::calibration::{Calibrator, Cutoffs, FitOptions, Method};
-use crate::search::Worth;
+use crate::search::{SentenceEmbedder, Worth};
 use crate::support::error::Result;
 use crate::support::hash;
 
@@ -49,7 +49,12 @@ impl Course {
 
 /// Writes `round` candidates at a time, and tests each round by falling `confidence`. As in `repair`,
 /// the writing stops at `seconds`, and what is written by then is still tested.
-pub fn replay(replies: &[RecordedReply], round: usize, seconds: Option<f64>, confidence: impl Fn(&RecordedReply) -> f64) -> Course {
+pub fn replay(
+    replies: &[RecordedReply],
+    round: usize,
+    seconds: Option<f64>,
+    confidence: impl Fn(&RecordedReply) -> f64,
+) -> Course {
     let mut course = Course { took_part: !replies.is_empty(), ..Course::default() };
     let mut written = Vec::new();
     let limit = seconds.unwrap_or(f64::INFINITY);
@@ -96,11 +101,12 @@ pub fn confidences(records: &[&Record]) -> Result<(HashMap<Key, f64>, Option<Str
     let mut found = HashMap::new();
     let mut fault = None;
     let options = FitOptions { method: Method::Combined, ..FitOptions::default() };
+    let embedder = SentenceEmbedder { offline: options.offline };
     for fold in 0..FOLDS {
         let own = traces(&|other| other == fold);
-        match Calibrator::fit(&traces(&|other| other != fold), &options) {
+        match Calibrator::fit_with(&traces(&|other| other != fold), &options, &embedder) {
             Ok(calibrator) => {
-                let judged = own.rows.iter().zip(calibrator.apply(&own, Cutoffs::default())?);
+                let judged = own.rows.iter().zip(calibrator.apply_with(&own, Cutoffs::default(), &embedder)?);
                 found.extend(
                     judged.filter_map(|(row, judged)| Some((key(&row.trace)?, judged.confidence?.probability()))),
                 );

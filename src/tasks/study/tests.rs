@@ -1,3 +1,5 @@
+use std::time::Duration;
+
 use serde_json::{Value, json};
 
 use super::record::Test;
@@ -6,7 +8,8 @@ use super::statistics::{holm, mcnemar, ratio_interval};
 use super::*;
 use crate::calibration::trace::Trace;
 use crate::search::Worth;
-use crate::testing::{assert_close, assert_refused, scripted_reviser};
+use crate::search::testing::scripted_reviser;
+use crate::testing::{assert_close, assert_refused};
 
 #[test]
 fn the_tests_give_the_known_values() {
@@ -64,7 +67,8 @@ fn no_confidence_depends_on_the_labels_of_its_own_group() {
             let id = index.to_string();
             let correct = (index % 7 < 3) != (index == flipped);
             let row = json!({ "id": id, "rank": 1, "logprobs": [-0.1 - (index % 9) as f64], "labels": { "checks_passed": correct } });
-            let replies = vec![RecordedReply { trace: serde_json::from_value::<Trace>(row).ok(), ..fresh(0, false, correct) }];
+            let replies =
+                vec![RecordedReply { trace: serde_json::from_value::<Trace>(row).ok(), ..fresh(0, false, correct) }];
             let [arm, dataset, job] = Default::default();
             Record {
                 format: FORMAT,
@@ -147,12 +151,9 @@ fn each_fifth_group_is_for_tuning_and_the_others_are_reported() {
     fs::write(folder.path().join("cases"), (0..14).map(line).collect::<String>()).unwrap();
     let ids = |split| {
         let programs =
-            program::read(&[folder.path().join("cases")], &StudyOptions { split, ..StudyOptions::default() }).unwrap();
-        programs
-            .0
-            .iter()
-            .map(|program| program.id.parse().unwrap())
-            .collect::<std::collections::BTreeSet<usize>>()
+            selection::read(&[folder.path().join("cases")], &StudyOptions { split, ..StudyOptions::default() })
+                .unwrap();
+        programs.0.iter().map(|program| program.id.parse().unwrap()).collect::<std::collections::BTreeSet<usize>>()
     };
     assert_eq!(ids(Split::Tuning), [0, 1, 10, 11].into());
     assert_eq!(ids(Split::Report), &ids(Split::All) - &ids(Split::Tuning));

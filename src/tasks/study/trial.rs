@@ -111,7 +111,7 @@ impl<'a> Trial<'a> {
     }
 
     /// Arms with one prompt also share their first, greedy reply. It is written once, and each is charged its time.
-    fn take_turns(&mut self, case: &Case,  arms: impl Iterator<Item = Strategy>) -> Result<Vec<Vec<RecordedReply>>> {
+    fn take_turns(&mut self, case: &Case, arms: impl Iterator<Item = Strategy>) -> Result<Vec<Vec<RecordedReply>>> {
         let subject = Subject::new(case)?;
         // The failing program was this prompt's greedy reply, so that one is not an attempt and costs nothing.
         let repeats_itself = self.options.own_solutions && case.is_afresh;
@@ -132,8 +132,10 @@ impl<'a> Trial<'a> {
                 first.time += spent;
                 first.tokens += written;
             }
-            let judged =
-                replies.into_iter().skip(repeats_itself.into()).map(|one| self.judge(one, arm.kind == Kind::Calibrated));
+            let judged = replies
+                .into_iter()
+                .skip(repeats_itself.into())
+                .map(|one| self.judge(one, arm.kind == Kind::Calibrated));
             judged.collect()
         };
         arms.map(take_turn).collect()
@@ -143,7 +145,8 @@ impl<'a> Trial<'a> {
     fn judge(&mut self, reply: Reply, keeps_trace: bool) -> Result<RecordedReply> {
         let Reply { worth, tokens, time, is_deferred, judged, confirmation, .. } = reply;
         let seconds = |time: Duration| time.as_millis() as f64 / 1000.0;
-        let mut reply = RecordedReply { worth, tokens, seconds: seconds(time), deferred: is_deferred, test: None, trace: None };
+        let mut reply =
+            RecordedReply { worth, tokens, seconds: seconds(time), deferred: is_deferred, test: None, trace: None };
         if let Some((judged, confirmation)) = judged.zip(confirmation) {
             let passed = confirmation.is_fix();
             let correct = (passed || keeps_trace).then(|| self.is_correct(&judged.revision.text)).transpose()?;

@@ -102,6 +102,6 @@ fn what_the_copy_lacks_is_named() {
     for command in ["cat ../beside", "git status"] {
         let tester = Tester::within(Limits::default());
         let project = Project::new(tester, &folder.path("inner/m"), "", Some(&folder.path("inner")), command).unwrap();
-        assert_refused(crate::search::attempt::failure::require_fair(&project.test("").unwrap()), "--project");
+        assert_refused(crate::verify::failure::require_fair(&project.test("").unwrap()), "--project");
     }
 }

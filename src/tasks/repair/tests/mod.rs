@@ -4,9 +4,14 @@ mod spans;
 
 use std::fs;
 use std::os::unix::fs::symlink;
+use std::time::Duration;
 
 use super::*;
-use crate::testing::{Folder, assert_refused, scripted_reviser};
+use crate::search::Options;
+use crate::search::testing::scripted_reviser;
+use crate::search::testing::{reviser_with, script};
+use crate::testing::{Folder, assert_refused};
+use crate::verify::Confinement;
 
 const BUGGY: &str = "def f(a):\n    return a - 1\n";
 const WRONG: &str = "def f(a):\n    return a * 1\n";
@@ -55,8 +60,8 @@ fn candidates_are_tried_in_order_of_confidence() {
     // This calibrator trusts a doubtful token more than a sure one, so the last candidate goes first.
     let rows = crate::testing::read_rows("logprobs,correct\n-0.1,0\n-0.2,0\n-0.5,1\n-0.7,0\n-2,1\n-9,1\n").unwrap();
     let folder = Folder::python(BUGGY);
-    let mut reviser = scripted_reviser(&[(WRONG, 0.0), (FIXED, 3.0)]);
-    reviser.options.calibrator = Some(crate::Calibrator::fit(&rows, &Default::default()).unwrap());
+    let calibrator = Some(crate::Calibrator::fit(&rows, &Default::default()).unwrap());
+    let mut reviser = reviser_with(script(&[(WRONG, 0.0), (FIXED, 3.0)]), Options { calibrator, ..Options::default() });
     for (strategy, expected) in [("calibrated", vec!["passed"]), ("branch", vec!["exit status 1", "passed"])] {
         let options = RepairOptions { strategy: strategy.parse().unwrap(), ..folder.options(PYTEST) };
         let repair = reviser
@@ -82,7 +87,10 @@ fn passing_tests_a_missing_command_and_a_single_pass_each_have_their_outcome() {
     let once = format!("grep -q + m.py && mkdir {}", outside.path("once").display());
     let options = RepairOptions { confinement: Confinement::writing(outside.path("")), ..folder.options(&once) };
     let flaky = folder.repair("m.py", &options, &[FIXED]).unwrap();
-    assert_eq!((flaky.status, results(&flaky), flaky.fix.is_none()), (RepairStatus::Flaky, vec![PASSED_ONCE], true));
+    assert_eq!(
+        (flaky.status, results(&flaky), flaky.fix.is_none()),
+        (RepairStatus::Flaky, vec!["passed only once"], true)
+    );
 }
 
 #[test]

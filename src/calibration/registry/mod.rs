@@ -2,6 +2,9 @@
 //!
 //! Files are looked at on each use, so a new one needs no restart.
 
+#[cfg(test)]
+mod tests;
+
 use std::collections::BTreeMap;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
@@ -115,7 +118,8 @@ impl Registry {
             if place.metadata().map_err(|error| Error::file(place, error))?.is_dir() {
                 self.folders.push(place.clone());
             } else {
-                let slot = Slot { file: file_name(place), is_chosen: true, ..self.handed_over.take().unwrap_or_default() };
+                let slot =
+                    Slot { file: file_name(place), is_chosen: true, ..self.handed_over.take().unwrap_or_default() };
                 self.files.get_mut().expect("no holder panics").insert(place.clone(), slot);
             }
         }
@@ -152,7 +156,8 @@ impl Registry {
     }
 
     pub fn choose(&self, wanted: Wanted, trace: &Trace, fits: impl Fn(&Calibrator) -> bool) -> Result<Choice> {
-        let in_service: Vec<_> = self.slots().into_iter().filter_map(|slot| Some((slot.held?, slot.is_chosen))).collect();
+        let in_service: Vec<_> =
+            self.slots().into_iter().filter_map(|slot| Some((slot.held?, slot.is_chosen))).collect();
         let using = |held: &Arc<InService>| Choice { used: Some(held.clone()), passed_over: None };
         match (wanted, in_service.iter().find(|(_, is_chosen)| *is_chosen)) {
             (Wanted::None, _) => Ok(Choice::default()),
@@ -182,7 +187,8 @@ impl Registry {
                 slot.fault = None;
             }
             Err(error) => {
-                let fault = Some(if let Error::File { reason, .. } = &error { reason.clone() } else { error.to_string() });
+                let fault =
+                    Some(if let Error::File { reason, .. } = &error { reason.clone() } else { error.to_string() });
                 if fault != slot.fault {
                     tracing::warn!(%error, keeps_the_old_one = slot.held.is_some(), "calibrator not loaded");
                 }
@@ -201,16 +207,27 @@ impl Calibrator {
         if name.exists() || name == "-" {
             return Ok(InService::new(Self::load(name)?).calibrator);
         }
-        let shipped = SHIPPED.iter().filter_map(|slot| slot.held.as_ref()).find(|held| held.answers_to(&name.to_string_lossy()));
+        let shipped =
+            SHIPPED.iter().filter_map(|slot| slot.held.as_ref()).find(|held| held.answers_to(&name.to_string_lossy()));
         let unknown = || Error::file(name, "No such file, and `calibrev calibrators` lists no such name");
         shipped.map(|held| held.calibrator.clone()).ok_or_else(unknown)
     }
 }
 
+/// The tasks for which a shipped calibrator would judge such a trace.
+pub fn shipped_tasks(trace: &Trace) -> Vec<&'static str> {
+    let any_task = Trace { task: None, ..trace.clone() };
+    let fitting = Calibrator::shipped().iter().filter(|calibrator| calibrator.check(&any_task).is_ok());
+    let mut tasks: Vec<_> = fitting.filter_map(|calibrator| calibrator.scope().task.as_deref()).collect();
+    tasks.dedup();
+    tasks
+}
+
 /// Where only one of a calibrator and a trace names its model, nothing says that they belong together. That takes a choice.
 fn first_that_fits(in_service: &[(Arc<InService>, bool)], trace: &Trace, fits: impl Fn(&Calibrator) -> bool) -> Choice {
     let is_alike = |held: &InService| held.calibrator.scope().provenance.is_some() == trace.provenance.is_some();
-    let mut fitting = in_service.iter().filter(|(held, is_chosen)| (*is_chosen || is_alike(held)) && fits(&held.calibrator));
+    let mut fitting =
+        in_service.iter().filter(|(held, is_chosen)| (*is_chosen || is_alike(held)) && fits(&held.calibrator));
     let Some((first, is_chosen)) = fitting.next() else { return Choice::default() };
     let is_rough = !is_chosen && first.rows() < FEWEST_ROWS;
     match fitting.find(|(other, _)| is_rough && other.rows() >= FEWEST_ROWS) {
