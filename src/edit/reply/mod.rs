@@ -5,6 +5,7 @@
 //! ```
 
 mod choice;
+mod definitions;
 mod document;
 mod excerpt;
 mod fences;

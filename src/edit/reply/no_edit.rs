@@ -8,10 +8,16 @@ pub enum NoEdit {
     OnlyThought,
     #[error("the reply is prose, or has prose that no fence parts from its code")]
     Prose,
-    #[error("the reply's blocks are all in other languages")]
+    #[error("the reply's blocks are commands, output or other languages")]
     OtherLanguage,
     #[error("the reply holds several versions of the code, and which is meant is not clear")]
     SeveralVersions,
+    #[error("the reply changes nothing within the lines to revise")]
+    Elsewhere,
+    #[error(
+        "the reply's edit needs an import or a definition that it gives outside the lines to revise, or in another block"
+    )]
+    Scattered,
     #[error("the reply's code holds fences, tags or a patch's markers")]
     Markup,
     #[error("the reply is a patch that is not well formed")]

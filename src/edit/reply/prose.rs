@@ -43,7 +43,9 @@ pub fn require_code(written: &Written) -> Result<(), NoEdit> {
         // A document is made of sentences, so only those that frame it give talk away.
         (true, false) => {
             let is_new = |line: &&str| filled_lines(shown).all(|own| likeness(line, own) < ALTERED_COPY);
-            filled_lines(text).take(1).chain(filled_lines(text).next_back()).filter(is_new).any(is_phrase)
+            let goes_on = filled_lines(text).next_back().is_some_and(|last| is_new(&last))
+                && filled_lines(code).next_back().is_some_and(|last| text.contains(last));
+            goes_on || filled_lines(text).take(1).chain(filled_lines(text).next_back()).filter(is_new).any(is_phrase)
         }
         (false, true) => filled_lines(text).all(|line| !known.has(line) && is_sentence(line)),
         (false, false) => new_lines().any(is_phrase),

@@ -10,8 +10,8 @@ use super::omission::{Comparison, Merged, Omission, Version};
 use super::patch::{Known, Patch};
 use super::prose::{self, Written};
 use super::window::{answering_lines, lost_margin};
-use super::{Excerpt, Message, NoEdit, document};
-use crate::edit::source::{Language, Source, Syntax, filled_lines, indent};
+use super::{Excerpt, Message, NoEdit, definitions, document};
+use crate::edit::source::{ALTERED_COPY, Language, Source, Syntax, filled_lines, indent, likeness};
 
 /// What a reply is read against.
 pub struct Reader<'a> {
@@ -120,19 +120,36 @@ impl Reader<'_> {
         if let Some(patch) = patch?.filter(|_| !is_whole) {
             return self.apply(&patch, answer.start, message.is_cut_off);
         }
-        let Chosen { block, .. } = chosen?;
+        let Chosen { block, mut companions, .. } = chosen?;
         // In a document, the last fence before the cut may be an inner one.
-        let is_cut_off = message.may_lack_code(&answer, &block) || (message.is_cut_off && is_document);
-        Ok(Replacement { is_cut_off, ..self.take_span(text, &block, answer.start)? })
+        let is_cut_off = message.may_lack_code(&answer, &block)
+            || (message.is_cut_off && is_document)
+            || self.breaks_off(text, &block);
+        let is_fenced = block.is_fenced;
+        companions.push(block);
+        companions.sort_by_key(|block| block.body.start);
+        let lines = companions.iter().flat_map(|block| block.lines(text)).collect();
+        let replacement = self.take_span(lines, answer.start)?;
+        if definitions::is_half_an_edit(text, &replacement.code, &self.source.clean_whole()) {
+            return Err(NoEdit::Scattered);
+        }
+        Ok(Replacement { is_cut_off, is_fenced, ..replacement })
     }
 
-    /// `offset` is where `text` starts in the reply, here and in `apply`.
-    fn take_span(&self, text: &str, block: &Block, offset: usize) -> Result<Replacement, NoEdit> {
-        let (places, lines): (Vec<_>, Vec<_>) = block.lines(text).into_iter().unzip();
+    /// Whether a block that was never closed also stops short of the code's end. Some servers call that a normal stop.
+    fn breaks_off(&self, text: &str, block: &Block) -> bool {
+        let last = |text| filled_lines(text).next_back().unwrap_or_default();
+        let is_an_end = |code| likeness(last(&text[block.body.clone()]), last(code)) >= ALTERED_COPY;
+        block.is_fenced && !block.is_closed && !is_an_end(&self.excerpt.code) && !is_an_end(&self.excerpt.after)
+    }
+
+    /// `offset` is where the answer starts in the reply.
+    fn take_span(&self, lines: Vec<(Range<usize>, &str)>, offset: usize) -> Result<Replacement, NoEdit> {
+        let (places, lines): (Vec<_>, Vec<_>) = lines.into_iter().unzip();
         let margin = lost_margin(self.excerpt, &lines.join("\n"));
         let restored = |line: &&str| if line.trim().is_empty() { line.to_string() } else { format!("{margin}{line}") };
         let lines: Vec<String> = lines.iter().map(restored).collect();
-        let kept = answering_lines(self.excerpt, &lines).ok_or(NoEdit::Empty)?;
+        let kept = answering_lines(self.excerpt, &lines).ok_or(NoEdit::Elsewhere)?;
         Ok(Replacement {
             code: lines[kept.clone()].join("\n"),
             written: moved(&places[kept], offset),
@@ -142,7 +159,7 @@ impl Reader<'_> {
                 .split_inclusive('\n')
                 .map(|line| line.strip_prefix(&margin).unwrap_or(line))
                 .collect(),
-            is_fenced: block.is_fenced,
+            is_fenced: true,
             is_explicit: false,
             is_cut_off: false,
         })
@@ -151,7 +168,7 @@ impl Reader<'_> {
     fn apply(&self, patch: &Patch, offset: usize, is_cut_off: bool) -> Result<Replacement, NoEdit> {
         let first_line = 1 + self.lines.start - self.excerpt.before.lines().count();
         let lines = patch.apply(&self.excerpt.whole(), first_line)?;
-        let kept = answering_lines(self.excerpt, &lines).ok_or(NoEdit::Empty)?;
+        let kept = answering_lines(self.excerpt, &lines).ok_or(NoEdit::Elsewhere)?;
         let code = lines[kept].join("\n");
         let written = moved(&patch.written, offset);
         Ok(Replacement { code, written, answered: patch.replaced(), is_fenced: true, is_explicit: true, is_cut_off })
@@ -212,20 +229,36 @@ impl Reader<'_> {
     fn account_for_omissions(&self, reading: &mut Reading, mut new: String, is_explicit: bool) {
         let may_merge = !is_explicit && !self.is_written_afresh;
         if may_merge && let Some((merged, syntax)) = self.merge(&new, reading.syntax.as_ref()) {
-            reading.text = self.source.splice(0..self.source.lines().len(), &merged.text);
-            reading.syntax = Some(syntax);
-            reading.restored = Some(merged.restored);
             // With a span, the reply never held the rest of the file.
             if self.excerpt.code.trim() == self.source.clean_whole().trim() {
                 reading.answered = merged.answered;
             }
             new = merged.text;
+            self.restore(reading, &new, Some(syntax), merged.restored);
+        }
+        let trimmed =
+            may_merge.then(|| self.compare(&new, reading.syntax.as_ref(), |comparison| comparison.with_trimmings()));
+        if let Some((text, restored)) = trimmed.flatten().filter(|(text, _)| self.is_within_span(text)) {
+            new = text;
+            self.restore(reading, &new, self.parse(&new), restored);
         }
         let omission = self.compare(&new, reading.syntax.as_ref(), |comparison| match self.is_written_afresh {
             true => comparison.has_placeholder().then_some(Omission::Placeholder),
-            false => comparison.omission(self.lines.clone()),
+            false => comparison.omission(),
         });
         reading.flaw = omission.map(Flaw::Omission);
+    }
+
+    fn restore(&self, reading: &mut Reading, new: &str, syntax: Option<Syntax>, restored: String) {
+        reading.text = self.source.splice(0..self.source.lines().len(), new);
+        reading.syntax = syntax;
+        reading.restored =
+            Some(reading.restored.take().map_or(restored.clone(), |earlier| format!("{earlier}, and {restored}")));
+    }
+
+    fn is_within_span(&self, new: &str) -> bool {
+        let below = self.source.clean(self.lines.end..self.source.lines().len());
+        new.strip_prefix(&self.source.clean(0..self.lines.start)).is_some_and(|rest| rest.ends_with(&below))
     }
 
     fn merge(&self, new: &str, syntax: Option<&Syntax>) -> Option<(Merged, Syntax)> {
@@ -237,10 +270,7 @@ impl Reader<'_> {
         } else {
             self.compare(new, syntax, |comparison| comparison.merged())
         }?;
-        let above = self.source.clean(0..self.lines.start);
-        let below = self.source.clean(self.lines.end..self.source.lines().len());
-        let is_within_span = merged.text.strip_prefix(&above).is_some_and(|rest| rest.ends_with(&below));
-        let syntax = self.parse(&merged.text).filter(|syntax| syntax.parses && is_within_span)?;
+        let syntax = self.parse(&merged.text).filter(|syntax| syntax.parses && self.is_within_span(&merged.text))?;
         Some((merged, syntax))
     }
 
@@ -248,7 +278,7 @@ impl Reader<'_> {
         let old = self.source.clean_whole();
         let old = Version::new(&old, self.language, self.syntax);
         let new = Version::new(new, self.language, syntax);
-        ask(&Comparison::new(&old, &new, self.instruction))
+        ask(&Comparison::new(&old, &new, self.lines.clone(), self.instruction))
     }
 
     /// The whole file in clean text, with `code` for the lines to revise.

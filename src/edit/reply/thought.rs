@@ -19,6 +19,9 @@ const TAGS: [(&str, &str); 11] = [
     ("<|channel|>analysis", "assistantfinal"),
 ];
 
+/// Bounds the work. No code has this many of one tag.
+const MOST_TAGS: usize = 200;
+
 /// The part of `text` that is no thought. It is empty if a thought never ended.
 ///
 /// A tag on a line that `original` has too is the user's own text.
@@ -28,11 +31,16 @@ pub fn answer(text: &str, original: &str) -> Range<usize> {
         let line = line_around(text, at);
         !is_quoted(text, at..at + tag.len()) && !original.contains(line) && !is_code(&blocks, at, line == tag)
     };
-    let marks = |tag: &'static str| text.match_indices(tag).map(|(at, _)| at).filter(move |&at| is_markup(at, tag));
-    let closings = TAGS.iter().filter_map(|(_, closing)| Some(marks(closing).last()? + closing.len()));
+    let closings = TAGS.iter().filter_map(|(_, tag)| {
+        let last = text.rmatch_indices(tag).take(MOST_TAGS).find(|&(at, _)| is_markup(at, tag))?;
+        Some(last.0 + tag.len())
+    });
     let start = closings.max().unwrap_or(0);
     let starts_line = |at: usize| text[start..at].trim_end_matches(' ').chars().last().is_none_or(|last| last == '\n');
-    let openings = TAGS.iter().filter_map(|(opening, _)| marks(opening).find(|&at| at >= start && starts_line(at)));
+    let openings = TAGS.iter().filter_map(|(tag, _)| {
+        let mut places = text[start..].match_indices(tag).take(MOST_TAGS).map(|(at, _)| start + at);
+        places.find(|&at| starts_line(at) && is_markup(at, tag))
+    });
     start..openings.min().unwrap_or(text.len())
 }
 

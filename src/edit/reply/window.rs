@@ -1,6 +1,6 @@
 //! Finds the span in a reply whose start we could not write. It may hold all of the excerpt or a part, at any indentation.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::BTreeSet;
 use std::ops::Range;
 
 use similar::{Algorithm, DiffOp};
@@ -9,7 +9,9 @@ use super::Excerpt;
 use crate::edit::source::{ALTERED_COPY, filled_lines, likeness, margin};
 
 /// Bounds the work at each edge of the span.
-const MOST_COMPARED: usize = 200;
+const MOST_EDGES: usize = 200;
+/// Models like to show a function in use, which is no part of it.
+const DEMONSTRATIONS: [&str; 7] = ["print(", "console.", "assert ", "if __name__", "# Example", "# Test", "// Example"];
 const REMARK_OPENERS: [&str; 5] = ["# ", "//", "/*", "...", "<!--"];
 
 /// The indentation that `reply` lacks. Chat models often hand back a method as if it stood at the top level.
@@ -28,78 +30,81 @@ pub fn lost_margin(excerpt: &Excerpt, reply: &str) -> String {
 }
 
 /// The lines of `written` that stand where the excerpt's code stood, without blank ones at either end.
+///
+/// A reply that holds the code's surroundings holds the line right beside the code. A match with any other line proves
+/// nothing, since a fix may well add a line that the next function has too.
 pub fn answering_lines(excerpt: &Excerpt, written: &[String]) -> Option<Range<usize>> {
-    let whole = excerpt.whole();
-    let shown: Vec<&str> = whole.lines().collect();
-    let written: Vec<&str> = written.iter().map(String::as_str).collect();
-    let first = excerpt.before.lines().count();
-    let span = first..first + excerpt.code.lines().count();
+    let numbers: Vec<usize> = (0..written.len()).filter(|&line| !written[line].trim().is_empty()).collect();
+    let lines: Vec<&str> = numbers.iter().map(|&line| written[line].trim_end()).collect();
+    let [before, code, after] = [&excerpt.before, &excerpt.code, &excerpt.after]
+        .map(|text| filled_lines(text).map(str::trim_end).collect::<Vec<_>>());
+    let follows_a_blank = |index: usize| index > 0 && index < numbers.len() && numbers[index] > numbers[index - 1] + 1;
 
-    // A line such as `return result` must not be taken for a part of the excerpt that the reply does not reach.
-    let reach = reach(&shown, &span, &written);
-    let pairable: Vec<_> = (0..shown.len())
-        .map(|line| Some(shown[line]).filter(|own| reach.contains(&line) && !own.trim().is_empty()))
-        .collect();
-    let operations = similar::capture_diff_slices(
-        Algorithm::Myers,
-        &pairable,
-        &written.iter().copied().map(Some).collect::<Vec<_>>(),
-    );
-    let copies = operations.iter().filter(|operation| matches!(operation, DiffOp::Equal { .. }));
-    let copies: Vec<(usize, usize)> =
-        copies.flat_map(|operation| operation.old_range().zip(operation.new_range())).collect();
+    let start = Side { lines: &lines, beyond: &before, code: &code, far_side: &after }.outside(follows_a_blank);
+    let [rest, beyond, code_backwards] =
+        [&lines[start..], &after, &code].map(|lines| lines.iter().rev().copied().collect::<Vec<_>>());
+    let side = Side { lines: &rest, beyond: &beyond, code: &code_backwards, far_side: &[] };
+    let end = lines.len() - side.outside(|count| follows_a_blank(lines.len() - count));
 
-    // Between the copies on either side of an edge, a line lies outside if it resembles what stood there.
-    let stretch = |edge: usize| {
-        let next = copies.partition_point(|&(own, _)| own < edge);
-        let from = next.checked_sub(1).map_or((0, 0), |last| (copies[last].0 + 1, copies[last].1 + 1));
-        let to = copies.get(next).copied().unwrap_or((shown.len(), written.len()));
-        (from.0..to.0, from.1..to.1)
+    let is_span = !before.is_empty() || !after.is_empty();
+    let is_demonstration = |&index: &usize| {
+        let opens = |line: &str| DEMONSTRATIONS.iter().any(|opener| line.starts_with(opener));
+        is_span && follows_a_blank(index) && opens(lines[index]) && !code.iter().any(|own| opens(own))
     };
-    let within =
-        |old: &Range<usize>| &shown[old.start.clamp(span.start, span.end)..old.end.clamp(span.start, span.end)];
-    let (old, new) = stretch(span.start);
-    let start = new.start + outside(written[new].iter().copied(), &shown[old.start..span.start], within(&old));
-    let (old, new) = stretch(span.end);
-    let end = new.end - outside(written[new].iter().copied().rev(), &shown[span.end..old.end], within(&old));
-
-    let mut filled = (start..end).filter(|&line| !written[line].trim().is_empty());
-    let first = filled.next()?;
-    Some(first..filled.next_back().unwrap_or(first) + 1)
+    let end = (start + 1..end).find(is_demonstration).unwrap_or(end);
+    (start < end).then(|| numbers[start]..numbers[end - 1] + 1)
 }
 
-/// The span, with each side of which the reply has some line more often than the rest of the excerpt could explain.
-fn reach(shown: &[&str], span: &Range<usize>, written: &[&str]) -> Range<usize> {
-    let has_surplus = |explained: &[&'_ str]| {
-        let mut surplus: HashMap<String, isize> = HashMap::new();
-        written.iter().for_each(|&line| *surplus.entry(line.into()).or_default() += 1);
-        explained.iter().for_each(|&line| *surplus.entry(line.into()).or_default() -= 1);
-        move |line: usize| !shown[line].trim().is_empty() && surplus.get(shown[line]).is_some_and(|&count| count > 0)
-    };
-    let start = if (0..span.start).any(has_surplus(&shown[span.start..])) { 0 } else { span.start };
-    let end = if (span.end..shown.len()).any(has_surplus(&shown[..span.end])) { shown.len() } else { span.end };
-    start..end
+/// One edge of the span. All lines are filled ones, in order from the outside inwards.
+struct Side<'a> {
+    lines: &'a [&'a str],
+    /// The excerpt's lines on this side of the code.
+    beyond: &'a [&'a str],
+    code: &'a [&'a str],
+    far_side: &'a [&'a str],
 }
 
-/// How many of `lines`, taken from the far side towards the span, stand for the lines `beyond` it and not for those `within`.
-fn outside<'a>(lines: impl Iterator<Item = &'a str>, beyond: &[&str], within: &[&str]) -> usize {
-    let beyond: Vec<&str> = beyond.iter().copied().filter(|line| !line.trim().is_empty()).collect();
-    let lines: Vec<&str> = lines.take(MOST_COMPARED).collect();
-    let closest = |line: &str, others: &[&str]| {
-        others.iter().take(MOST_COMPARED).map(|other| likeness(line, other)).fold(0.0, f64::max)
-    };
-    let is_outside = |&index: &usize| {
-        let is_set_apart =
-            lines.get(index + 1).is_some_and(|next| next.trim().is_empty()) || lines[index].contains("...");
-        let stands_for_the_rest =
-            is_set_apart && REMARK_OPENERS.iter().any(|opener| lines[index].trim_start().starts_with(opener));
-        // A line that is alike in all but its indentation may be the span's own.
-        let alike: Vec<&str> = beyond.iter().copied().filter(|own| margin(own) == margin(lines[index])).collect();
-        let likeness = closest(lines[index], &alike);
-        stands_for_the_rest || (likeness >= ALTERED_COPY && likeness > closest(lines[index], within))
-    };
-    let filled = (0..lines.len()).filter(|&index| !lines[index].trim().is_empty()).take(beyond.len());
-    filled.take_while(is_outside).last().map_or(0, |last| last + 1)
+impl Side<'_> {
+    /// How many of the reply's lines lie outside. `is_set_apart` tells whether a blank line follows that many.
+    fn outside(&self, is_set_apart: impl Fn(usize) -> bool) -> usize {
+        let (Some(&neighbour), Some(&edge)) = (self.beyond.last(), self.code.first()) else { return 0 };
+        let resembles = |line: &str, own: &str| if margin(line) == margin(own) { likeness(line, own) } else { 0.0 };
+        let ends_in_neighbour = |count: usize| {
+            let likeness = resembles(self.lines[count - 1], neighbour);
+            self.lines[count - 1] == neighbour
+                || (likeness >= ALTERED_COPY && likeness > resembles(self.lines[count - 1], edge))
+        };
+        let is_remark = |line: &&str| REMARK_OPENERS.iter().any(|opener| line.trim_start().starts_with(opener));
+        let stands_for_the_rest = |count: usize| {
+            count <= 3
+                && self.lines[..count].iter().all(is_remark)
+                && (is_set_apart(count) || self.lines[count - 1].contains("..."))
+        };
+        // The neighbour itself may have been dropped.
+        let is_paragraph = |count: usize| {
+            let meets_the_edge = self.lines.get(count).is_some_and(|line| resembles(line, edge) >= ALTERED_COPY);
+            is_set_apart(count) && count > 1 && meets_the_edge && 2 * shared(self.beyond, &self.lines[..count]) >= count
+        };
+        let inside = [self.code, self.far_side].concat();
+        let worth = |count: usize| {
+            let copied = shared(self.beyond, &self.lines[..count]);
+            // One line may be a coincidence, and must not be all that the reply has.
+            let leaves_nothing = count == self.lines.len() && copied < 2;
+            let is_an_edge = count > 0 && (ends_in_neighbour(count) || stands_for_the_rest(count));
+            let bonus = usize::from(is_an_edge && self.lines[count - 1] != neighbour);
+            if leaves_nothing { 0 } else { 2 * (copied + shared(&inside, &self.lines[count..])) + bonus }
+        };
+        let counts = (1..=self.lines.len())
+            .filter(|&count| ends_in_neighbour(count) || stands_for_the_rest(count) || is_paragraph(count));
+        let counts: Vec<usize> = [0].into_iter().chain(counts.take(MOST_EDGES)).collect();
+        counts.into_iter().rev().max_by_key(|&count| worth(count)).unwrap_or(0)
+    }
+}
+
+/// How many lines the two have in common, in order.
+fn shared(one: &[&str], other: &[&str]) -> usize {
+    let operations = similar::capture_diff_slices(Algorithm::Myers, one, other);
+    operations.iter().map(|operation| if let DiffOp::Equal { len, .. } = operation { *len } else { 0 }).sum()
 }
 
 fn least_margin(text: &str) -> &str {

@@ -22,6 +22,7 @@ const KNOWN: &[(&str, &[&str])] = &[
     ("csharp", &["cs", "c#"]),
     ("go", &["go", "golang"]),
     ("java", &["java"]),
+    ("json", &["json"]),
     ("kotlin", &["kt"]),
     ("markdown", &["md"]),
     ("php", &["php"]),

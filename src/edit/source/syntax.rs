@@ -16,8 +16,8 @@ pub struct Syntax {
     pub parses: bool,
     /// How many places the grammar objects to. Code that is newer than the grammar has some.
     pub faults: usize,
-    /// Empty unless the text parses.
-    pub outline: Vec<Item>,
+    /// `None` unless the text is a program that parses.
+    pub outline: Option<Vec<Item>>,
     /// Byte ranges, in order. Python's docstrings count as comments.
     comments: Vec<Range<usize>>,
     /// Every other node in order: its depth, its kind and, for a leaf, its text.
@@ -32,6 +32,11 @@ impl Syntax {
 
     /// Also `None` once `is_stopped` says so.
     pub fn parse_until(language: &Language, text: &str, is_stopped: &dyn Fn() -> bool) -> Option<Self> {
+        if language.name() == "json" {
+            let parses = serde_json::from_str::<serde::de::IgnoredAny>(text).is_ok();
+            let shape = vec![(0, 0, text.into())];
+            return Some(Self { parses, faults: usize::from(!parses), outline: None, comments: Vec::new(), shape });
+        }
         let tree = language.parse(text, is_stopped)?;
         let is_python = language.name() == "python";
         let mut faults = 0;
@@ -59,7 +64,7 @@ impl Syntax {
             comment_runs::rejoin(&mut comments, text);
         }
         let faults = faults.max(usize::from(tree.root_node().has_error()));
-        let outline = if faults == 0 { outline::items(tree.root_node(), text) } else { Vec::new() };
+        let outline = (faults == 0).then(|| outline::items(tree.root_node(), text));
         Some(Self { parses: faults == 0, faults, outline, comments, shape })
     }
 

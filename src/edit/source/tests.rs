@@ -168,6 +168,12 @@ fn a_long_run_of_comments_reads_as_a_short_one_does() {
 }
 
 #[test]
+fn json_must_parse() {
+    let parses = |text| Syntax::parse(&Language::named("json"), text).unwrap().parses;
+    assert_eq!([r#"{"a": 1}"#, r#"{"a": 1,}"#, "{} // fixed"].map(parses), [true, false, false]);
+}
+
+#[test]
 fn a_parse_can_be_stopped() {
     let code = "a = 1\n".repeat(1000);
     let parse = |is_stopped: bool| Syntax::parse_until(&Language::named("python"), &code, &|| is_stopped).is_some();

@@ -36,29 +36,41 @@ impl Losses {
     }
 
     fn add_definitions(&mut self, pairing: &Pairing, wish: &Wish) {
-        let Pairing { old, new } = pairing;
+        let Pairing { old, new, .. } = pairing;
         let definitions = || old.items.iter().filter(|item| item.is_definition());
         let lost: Vec<usize> = old.unpaired().filter(|&index| old.items[index].is_definition()).collect();
-        let remaining: HashSet<&str> = words(new.version.text).collect();
         let may_choose = wish.deletes_some_definitions()
             && !definitions().any(|item| wish.mentions(&item.name) || wish.deletes_name(&item.name))
-            && (2 * lost.len() <= definitions().count() || !pairing.has_other_changes());
-        let deletes_all_others = wish.deletes_all_others();
+            && 2 * lost.len() <= definitions().count();
+        let may_all_go = may_choose || keeps_nothing_else(pairing, wish);
+        let is_meant = |index: usize| may_all_go || is_asked_for(&old.items[index], wish);
+        // Whatever the instruction says, what is still called has only been left out.
+        let is_partial = !lost.iter().all(|&index| is_meant(index));
+        let left_out = old.unpaired().filter(|&index| !old.items[index].is_definition() || !is_meant(index));
+        let left_out = left_out.filter(|_| is_partial);
+        let used: HashSet<&str> =
+            left_out.map(|index| &old.texts[index]).chain(&new.texts).flat_map(|text| words(text)).collect();
+        let imported = words_in(new, |item| item.kind == ItemKind::Import);
         let kept: HashSet<&str> = new.items.iter().map(|item| item.name.as_str()).collect();
-        for index in lost {
+        let imported_before = words_in(old, |item| item.kind == ItemKind::Import);
+        for &index in &lost {
             let item = &old.items[index];
-            // Of two with one name, the copy may go.
-            let is_dispensable = !remaining.contains(item.name.as_str()) || kept.contains(item.name.as_str());
-            self.add(index, is_asked_for(item, wish) || deletes_all_others || (may_choose && is_dispensable));
+            let name = item.name.as_str();
+            // A method's name may well be another class's too.
+            let is_dispensable = !used.contains(name) || kept.contains(name) || !item.holders.is_empty();
+            let is_superseded = imported.contains(name) && !imported_before.contains(name);
+            self.add(index, is_superseded || (is_meant(index) && is_dispensable));
         }
     }
 
     fn add_statements(&mut self, pairing: &Pairing, wish: &Wish) {
-        let Pairing { old, new } = pairing;
+        let Pairing { old, new, .. } = pairing;
         let is_partial = !self.left_out.is_empty();
         let is_only_change = !pairing.has_other_changes();
         let lost: Vec<usize> = old.unpaired().collect();
         let runs = lost.chunk_by(|a, b| a + 1 == *b);
+        let keeps_nothing_else = keeps_nothing_else(pairing, wish);
+        let new_lines: HashSet<&str> = new.unpaired().flat_map(|index| new.texts[index].lines()).collect();
         let has_one_run = runs.clone().count() == 1;
         for run in runs {
             let before = run[0].checked_sub(1);
@@ -68,7 +80,12 @@ impl Losses {
             let end = after.and_then(|after| old.partners[after]).unwrap_or(new.items.len());
             let stand_ins = (start..end).take_while(|&index| new.partners[index].is_none());
             let stand_ins = stand_ins.filter(|&index| new.items[index].kind != ItemKind::Import).count();
-            let is_rewritten = stand_ins > 0 && (2 * stand_ins >= statements.len() || wish.condenses());
+            // Those that moved into a new block or function are still there.
+            let gone = statements
+                .iter()
+                .filter(|&&index| !old.texts[index].lines().all(|line| new_lines.contains(line)))
+                .count();
+            let is_rewritten = gone == 0 || (stand_ins > 0 && (2 * stand_ins >= gone || wish.condenses()));
 
             let lines: usize = statements.iter().map(|&index| old.items[index].lines.len()).sum();
             let neighbours = before.zip(after).map(|(before, after)| [&old.items[before], &old.items[after]]);
@@ -79,33 +96,36 @@ impl Losses {
             for index in statements {
                 let is_named =
                     is_asked_for(&old.items[index], wish) || (!is_partial && wish.deletes_code(&old.texts[index]));
-                self.add(index, is_edit || is_named || wish.deletes_all_others());
+                self.add(index, is_edit || is_named || keeps_nothing_else);
             }
         }
     }
 
     fn add_imports(&mut self, pairing: &Pairing, wish: &Wish) {
-        let Pairing { old, new } = pairing;
+        let Pairing { old, new, .. } = pairing;
         let is_partial = !self.left_out.is_empty();
         let imported = words_in(new, |item| item.kind == ItemKind::Import);
         let used_before = words_in(old, |item| item.kind != ItemKind::Import);
         let used_now = words_in(new, |item| item.kind != ItemKind::Import);
+        let used_by_the_rest: HashSet<&str> =
+            self.left_out.iter().flat_map(|&index| words(&old.texts[index])).collect();
         let added: Vec<usize> = new.unpaired().filter(|&index| new.items[index].kind == ItemKind::Import).collect();
         for index in old.unpaired().filter(|&index| old.items[index].kind == ItemKind::Import) {
             let text = &old.texts[index];
             let gone = || words(text).filter(|word| !imported.contains(word) && !IMPORT_KEYWORDS.contains(word));
-            let is_needed = is_partial || gone().any(|word| used_now.contains(word));
             let is_orphaned = gone().any(|word| used_before.contains(word)) || gone().next().is_none();
             let is_replaced = added.iter().any(|&other| likeness(text, &new.texts[other]) >= 0.5);
             let is_named = gone().any(|word| wish.deletes_name(word));
-            self.add(index, is_named || (!is_needed && (is_orphaned || is_replaced || wish.deletes)));
+            let is_used = gone().any(|word| used_now.contains(word) || (is_partial && used_by_the_rest.contains(word)));
+            self.add(index, !is_used && (is_named || (!is_partial && (is_orphaned || is_replaced || wish.deletes))));
         }
     }
 }
 
 /// A new function may resemble one that the reply left out, so a likeness is a renaming only where nothing else is lost.
 fn pair_renamed(pairing: &mut Pairing, wish: &Wish) {
-    if wish.adds() && !wish.renames() {
+    let is_alone = pairing.repeated_and_altered() == (0, 0);
+    if is_alone && wish.adds() && !wish.renames() {
         return;
     }
     let count = |side: &Side| side.unpaired().filter(|&index| side.items[index].is_definition()).count();
@@ -116,6 +136,11 @@ fn pair_renamed(pairing: &mut Pairing, wish: &Wish) {
             pairing.pair(old, new);
         }
     }
+}
+
+fn keeps_nothing_else(pairing: &Pairing, wish: &Wish) -> bool {
+    let survives = |name: &str| pairing.new.items.iter().any(|item| item.is_definition() && item.name == name);
+    wish.sole_survivor().is_some_and(survives) && !pairing.has_other_changes()
 }
 
 fn is_asked_for(item: &Item, wish: &Wish) -> bool {

@@ -5,23 +5,31 @@ use std::ops::Range;
 
 use super::losses::Losses;
 use super::pairing::Pairing;
+use super::version::Version;
 use super::wish::Wish;
 use crate::edit::source::{Item, ItemKind, likeness, margin, words};
+
+/// Bounds the work. A reply that adds more is no excerpt.
+const MOST_NEW_ITEMS: usize = 100;
 
 /// Old lines, and what takes their place.
 type Splice = (Range<usize>, String);
 
 /// The whole file, in clean text. `None` where the place of anything in the reply would be a guess.
 pub fn merge(pairing: &Pairing, losses: &Losses, wish: &Wish) -> Option<String> {
-    let Pairing { old, new } = pairing;
+    let Pairing { old, new, .. } = pairing;
     let is_anchored =
         new.partners.iter().zip(new.items).any(|(partner, item)| partner.is_some() && item.kind != ItemKind::Import);
     if !is_anchored && !wish.adds() {
         return None;
     }
+    if !is_excerpt(pairing, losses) || new.unpaired().count() > MOST_NEW_ITEMS {
+        return None;
+    }
     let mut splices = Vec::new();
     for index in 0..new.items.len() {
         splices.push(match new.partners[index] {
+            Some(partner) if !may_replace(pairing, losses, wish, partner, index) => return None,
             Some(partner) => replacement(pairing, partner, index)?,
             None if new.items[index].kind == ItemKind::Import => new_import(pairing, losses, index)?,
             None => insertion(pairing, losses, wish, index)?,
@@ -49,7 +57,53 @@ pub fn merge(pairing: &Pairing, losses: &Losses, wish: &Wish) -> Option<String> 
     Some(merged + &old.version.text_of(&(copied..old.version.lines.len())))
 }
 
-fn replacement(Pairing { old, new }: &Pairing, old_index: usize, new_index: usize) -> Option<Splice> {
+/// Whether the reply shows only what it changes. One that sets out to give the whole file may have dropped an item on
+/// purpose, and putting that back could clash with what took its place.
+fn is_excerpt(pairing: &Pairing, losses: &Losses) -> bool {
+    let lacks =
+        |is_wanted: fn(&Item) -> bool| losses.left_out.iter().any(|&index| is_wanted(&pairing.old.items[index]));
+    let (repeated, altered) = pairing.repeated_and_altered();
+    match () {
+        () if !pairing.has_other_changes() => true,
+        () if lacks(Item::is_definition) => repeated == 0,
+        () => altered <= 1 || !lacks(|item| item.kind != ItemKind::Import),
+    }
+}
+
+/// Whether an item of an excerpt is surely the old one changed, and not a new one that resembles it.
+fn may_replace(
+    Pairing { old, new, .. }: &Pairing,
+    losses: &Losses,
+    wish: &Wish,
+    old_index: usize,
+    new_index: usize,
+) -> bool {
+    let old_item = &old.items[old_index];
+    let new_item = &new.items[new_index];
+    let lacks_only_imports = losses.left_out.iter().all(|&own| old.items[own].kind == ItemKind::Import);
+    let heading = |version: &Version, item| {
+        version.lines[version.heading(item)].iter().map(|line| line.trim()).collect::<String>()
+    };
+    match old_item.kind {
+        _ if lacks_only_imports || old.texts[old_index] == new.texts[new_index] => true,
+        ItemKind::Import => true,
+        // It may be the model's own demonstration, or a second route beside the first.
+        ItemKind::Statement => false,
+        // A list of exports that names only what the reply holds.
+        ItemKind::Binding => {
+            words(&new.texts[new_index]).any(|word| !words(&old.texts[old_index]).any(|own| own == word))
+        }
+        ItemKind::Function | ItemKind::Type => {
+            let has_other_homes = old.items.iter().any(|item| item.is_definition() && item.holders != old_item.holders);
+            let may_belong_elsewhere = old_item.holders != new_item.holders && has_other_homes;
+            let may_be_an_overload =
+                heading(old.version, old_item) != heading(new.version, new_item) && !wish.concerns_signatures();
+            !wish.adds() || !(may_belong_elsewhere || may_be_an_overload)
+        }
+    }
+}
+
+fn replacement(Pairing { old, new, .. }: &Pairing, old_index: usize, new_index: usize) -> Option<Splice> {
     let old_item = &old.items[old_index];
     let new_item = &new.items[new_index];
     // A change to the heading of a class would be lost.
@@ -71,7 +125,7 @@ fn replacement(Pairing { old, new }: &Pairing, old_index: usize, new_index: usiz
     Some((replaced, new.version.lines[written].iter().map(moved).collect()))
 }
 
-fn new_import(Pairing { old, new }: &Pairing, losses: &Losses, index: usize) -> Option<Splice> {
+fn new_import(Pairing { old, new, .. }: &Pairing, losses: &Losses, index: usize) -> Option<Splice> {
     let text = &new.texts[index];
     let restored =
         || losses.left_out.iter().filter(|&&own| old.items[own].kind == ItemKind::Import).map(|&own| &old.texts[own]);
@@ -87,12 +141,13 @@ fn new_import(Pairing { old, new }: &Pairing, losses: &Losses, index: usize) -> 
     let is_top_level = new.items[index].holders.is_empty() && last_import.is_none_or(|item| item.holders.is_empty());
     let is_last_import = new.items.get(index + 1).is_none_or(|next| next.kind != ItemKind::Import);
     let gap = if last_import.is_none() && is_last_import { "\n" } else { "" };
-    (is_top_level && !overlaps).then(|| (place..place, new.version.text_of(&new.items[index].lines) + gap))
+    (is_top_level && !overlaps && !text.starts_with("package "))
+        .then(|| (place..place, new.version.text_of(&new.items[index].lines) + gap))
 }
 
 /// A new item goes beside the one that it stands beside in the reply.
 fn insertion(pairing: &Pairing, losses: &Losses, wish: &Wish, index: usize) -> Option<Splice> {
-    let Pairing { old, new } = pairing;
+    let Pairing { old, new, .. } = pairing;
     let item = &new.items[index];
     let lacks_only_imports = losses.left_out.iter().all(|&own| old.items[own].kind == ItemKind::Import);
     let is_new_constant = item.kind == ItemKind::Binding && !words(old.version.text).any(|word| word == item.name);

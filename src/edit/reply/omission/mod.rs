@@ -4,10 +4,12 @@ mod gaps;
 mod losses;
 mod merge;
 mod pairing;
+mod rewrites;
+mod trimmings;
 mod version;
 mod wish;
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 use std::fmt;
 use std::ops::Range;
 
@@ -20,10 +22,10 @@ use wish::Wish;
 
 /// Within a function, a fix may well delete a few lines. This many in a row were left out.
 const LONG_RUN: usize = 6;
-/// Elsewhere this many were, which is the length of a short method.
+/// So were this many, where they are half of a function, or where the code is a scrap without structure.
 const SHORT_RUN: usize = 3;
-/// A function that is written anew may be this many times shorter.
-const MOST_SHRINKAGE: usize = 8;
+/// Outside functions, this many lines make a method, a test or a section.
+const SHORTEST_MEMBER: usize = 2;
 const NAMED_ITEMS: usize = 3;
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -58,26 +60,25 @@ pub struct Comparison<'a> {
     new: &'a Version<'a>,
     /// `None` unless both parse.
     items: Option<(Pairing<'a>, Losses)>,
+    /// The old lines that were to be revised.
+    span: Range<usize>,
     wish: Wish<'a>,
 }
 
 impl<'a> Comparison<'a> {
-    pub fn new(old: &'a Version<'a>, new: &'a Version<'a>, instruction: &'a str) -> Self {
+    pub fn new(old: &'a Version<'a>, new: &'a Version<'a>, span: Range<usize>, instruction: &'a str) -> Self {
         let wish = Wish::read(instruction);
-        let items = Pairing::new(old, new).map(|mut pairing| {
+        let items = Pairing::new(old, new, span.clone()).map(|mut pairing| {
             let losses = Losses::of(&mut pairing, &wish);
             (pairing, losses)
         });
-        Self { old, new, items, wish }
+        Self { old, new, items, span, wish }
     }
 
     /// `None` if no whole item is missing, or if putting it back would be a guess.
     pub fn merged(&self) -> Option<Merged> {
         let (pairing, losses) = self.items.as_ref()?;
-        if losses.left_out.is_empty() {
-            return self.with_header();
-        }
-        if self.has_loose_remark() || self.has_dots() {
+        if losses.left_out.is_empty() || self.has_loose_remark() || self.has_dots() {
             return None;
         }
         let is_answered = |(index, _): &(usize, &Item)| losses.left_out.binary_search(index).is_err();
@@ -89,12 +90,16 @@ impl<'a> Comparison<'a> {
         })
     }
 
-    /// `span` holds the old lines that were to be revised.
-    pub fn omission(&self, span: Range<usize>) -> Option<Omission> {
+    /// The revision with the decorators, docstrings and licence that it dropped, and what those are.
+    pub fn with_trimmings(&self) -> Option<(String, String)> {
+        trimmings::restore(self.old, self.new, self.items.as_ref().map(|(pairing, _)| pairing), &self.wish)
+    }
+
+    pub fn omission(&self) -> Option<Omission> {
         if self.has_placeholder() {
             return Some(Omission::Placeholder);
         }
-        self.left_out_items().or_else(|| self.left_out_lines(span)).map(Omission::Silent)
+        self.left_out_items().or_else(|| self.left_out_lines()).map(Omission::Silent)
     }
 
     pub fn has_placeholder(&self) -> bool {
@@ -104,7 +109,8 @@ impl<'a> Comparison<'a> {
             named > 0 && 2 * named >= gap.lost.len()
         };
         let has_placeholder = |gap: &Gap| gaps.has_dots(gap) || (gaps.has_stand_in(gap) && !is_asked_for(gap));
-        self.has_loose_remark() || gaps.gaps.iter().any(has_placeholder)
+        let has_stub = self.items.as_ref().is_some_and(|(pairing, _)| rewrites::has_stub(pairing, &self.wish));
+        has_stub || self.has_loose_remark() || gaps.gaps.iter().any(has_placeholder)
     }
 
     fn has_dots(&self) -> bool {
@@ -125,7 +131,7 @@ impl<'a> Comparison<'a> {
 
     /// In a reply that lacks whole items, any new remark between the others may stand for them.
     fn has_loose_remark(&self) -> bool {
-        let Some((Pairing { old, new }, losses)) = &self.items else { return false };
+        let Some((Pairing { old, new, .. }, losses)) = &self.items else { return false };
         let lacks_code = losses.left_out.iter().any(|&index| old.items[index].kind != ItemKind::Import);
         let is_within_item = |line: usize| {
             let last_code = |item: &Item| gaps::code_lines(self.new, item.lines.clone()).next_back();
@@ -150,7 +156,8 @@ impl<'a> Comparison<'a> {
         }
     }
 
-    fn left_out_lines(&self, span: Range<usize>) -> Option<String> {
+    fn left_out_lines(&self) -> Option<String> {
+        let span = self.span.clone();
         let gaps = self.gaps();
         let mut losing: Vec<&Gap> = gaps.gaps.iter().filter(|gap| gaps.shortfall(gap) > 0).collect();
         let is_the_deletion = self.wish.deletes && losing.len() == 1 && !gaps.has_other_changes();
@@ -159,7 +166,7 @@ impl<'a> Comparison<'a> {
                 self.wish.condenses() && (gaps.shortfall(gap) < gap.lost.len() || self.function_at(gap).is_some());
             is_the_deletion || is_condensed || gap.lost.iter().any(|&line| self.wish.deletes_code(self.old.lines[line]))
         };
-        let rewritten = self.rewritten_functions(&gaps);
+        let rewritten = self.items.as_ref().map(|(pairing, _)| rewrites::rewritten(pairing, &gaps)).unwrap_or_default();
         losing.retain(|gap| {
             !is_asked_for(gap) && self.function_at(gap).is_none_or(|lines| !rewritten.contains(&lines.start))
         });
@@ -167,8 +174,9 @@ impl<'a> Comparison<'a> {
         let mut by_function: HashMap<Option<Range<usize>>, usize> = HashMap::new();
         losing.iter().for_each(|gap| *by_function.entry(self.function_at(gap)).or_default() += gaps.shortfall(gap));
         let is_half_of = |lost: usize, lines: Range<usize>| 2 * lost >= gaps::code_lines(self.old, lines).count();
-        let is_gutted = |(function, &lost): (&Option<Range<usize>>, &usize)| {
-            lost >= SHORT_RUN && function.clone().is_none_or(|lines| is_half_of(lost, lines))
+        let is_gutted = |(function, &lost): (&Option<Range<usize>>, &usize)| match function {
+            Some(lines) => lost >= SHORT_RUN && is_half_of(lost, lines.clone()),
+            None => lost >= if self.old.is_scrap { SHORT_RUN } else { SHORTEST_MEMBER },
         };
         // A reply that shows only the changed lines lacks the first or the last.
         let edges =
@@ -182,39 +190,10 @@ impl<'a> Comparison<'a> {
         is_left_out.then(|| described_lines(largest.lost[0]..largest.lost[largest.lost.len() - 1] + 1))
     }
 
-    /// The first lines of the old functions that were solved another way. Such a solution may well be much shorter.
-    fn rewritten_functions(&self, gaps: &Gaps) -> HashSet<usize> {
-        let Some((Pairing { old, new }, _)) = &self.items else { return HashSet::new() };
-        let (fresh, altered) = gaps.written_lines();
-        let is_rewritten = |(own, partner): (&Item, &Option<usize>)| {
-            let body: Vec<usize> = gaps::code_lines(self.new, new.items[(*partner)?].lines.clone()).skip(1).collect();
-            let count = |lines: &HashSet<usize>| body.iter().filter(|line| lines.contains(line)).count();
-            let is_new =
-                (count(&fresh) > 0 || count(&altered) > 1) && 2 * (count(&fresh) + count(&altered)) >= body.len();
-            let is_long_enough =
-                gaps::code_lines(self.old, own.lines.clone()).count() <= MOST_SHRINKAGE * (1 + body.len());
-            (is_new && is_long_enough).then_some(own.lines.start)
-        };
-        old.items.iter().zip(&old.partners).filter_map(is_rewritten).collect()
-    }
-
     /// The lines of the old function that holds a gap.
     fn function_at(&self, gap: &Gap) -> Option<Range<usize>> {
         let item = item_at(self.old.outline?, *gap.lost.first()?).filter(|item| item.kind == ItemKind::Function)?;
         gap.lost.iter().all(|line| item.lines.contains(line) && *line != item.lines.start).then(|| item.lines.clone())
-    }
-
-    /// Models often start at the first line of code, and would drop a licence or a shebang.
-    fn with_header(&self) -> Option<Merged> {
-        let header = self.old.text_of(&self.old.header());
-        let rest = self.new.text.trim_start_matches('\n');
-        let is_lost = !header.trim().is_empty() && self.new.text_of(&self.new.header()).trim().is_empty();
-        let is_moved = header.lines().any(|line| line.contains(char::is_alphanumeric) && rest.contains(line.trim()));
-        (is_lost && !is_moved && !self.wish.deletes_code(&header) && !self.wish.concerns_comments()).then(|| Merged {
-            text: format!("{header}{rest}"),
-            restored: "the comment at the top".into(),
-            answered: self.old.text[header.len()..].into(),
-        })
     }
 }
 

@@ -1,6 +1,7 @@
 //! Which item of a reply answers which item of the original.
 
 use std::collections::{HashMap, HashSet, VecDeque};
+use std::ops::Range;
 
 use super::version::Version;
 use crate::edit::source::{Item, ItemKind, likeness, words};
@@ -23,6 +24,8 @@ pub struct Side<'a> {
 pub struct Pairing<'a> {
     pub old: Side<'a>,
     pub new: Side<'a>,
+    /// The old lines that were to be revised. The reply has no say in the others.
+    span: Range<usize>,
 }
 
 impl<'a> Side<'a> {
@@ -40,8 +43,8 @@ impl<'a> Side<'a> {
 
 impl<'a> Pairing<'a> {
     /// `None` unless both parse.
-    pub fn new(old: &'a Version<'a>, new: &'a Version<'a>) -> Option<Self> {
-        let mut pairing = Self { old: Side::new(old)?, new: Side::new(new)? };
+    pub fn new(old: &'a Version<'a>, new: &'a Version<'a>, span: Range<usize>) -> Option<Self> {
+        let mut pairing = Self { old: Side::new(old)?, new: Side::new(new)?, span };
         let named = |item: &Item| Some(item.name.clone()).filter(|name| !name.is_empty());
         pairing.pair_by(|item, text| Some(format!("{:?}{text}", item.scope())), |_, _| Some(0));
         pairing.pair_by(
@@ -102,6 +105,22 @@ impl<'a> Pairing<'a> {
     pub fn pair(&mut self, old: usize, new: usize) {
         self.old.partners[old] = Some(new);
         self.new.partners[new] = Some(old);
+    }
+
+    /// Each old item that has a partner, with that partner.
+    pub fn pairs(&self) -> impl Iterator<Item = (&Item, &Item)> {
+        self.old.items.iter().zip(&self.old.partners).filter_map(|(item, new)| Some((item, &self.new.items[(*new)?])))
+    }
+
+    /// How many definitions the reply repeats as they were, and how many it alters.
+    pub fn repeated_and_altered(&self) -> (usize, usize) {
+        let paired = self.old.partners.iter().enumerate().filter_map(|(old, new)| Some((old, (*new)?)));
+        let is_asked_for = |item: &Item| item.lines.start < self.span.end && self.span.start < item.lines.end;
+        let definitions: Vec<_> = paired
+            .filter(|&(old, _)| self.old.items[old].is_definition() && is_asked_for(&self.old.items[old]))
+            .collect();
+        let repeated = definitions.iter().filter(|&&(old, new)| self.old.texts[old] == self.new.texts[new]).count();
+        (repeated, definitions.len() - repeated)
     }
 
     /// For each old line and for each new one, the old item of the pair that it lies in.

@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use crate::edit::source::{Item, Language, Syntax, indent};
+use crate::edit::source::{Item, Language, Syntax, indent, words};
 
 /// Words in brackets, or after dots. No language takes these for code.
 static ASIDE: LazyLock<Regex> = LazyLock::new(|| {
@@ -24,6 +24,8 @@ pub struct Version<'a> {
     pub lines: Vec<&'a str>,
     /// For each line, whether it holds words for people and no code.
     remarks: Vec<bool>,
+    /// A grammar refuses it, so it may be a scrap that starts and ends anywhere.
+    pub is_scrap: bool,
     /// `None` without a grammar, or unless the text parses.
     pub outline: Option<&'a [Item]>,
 }
@@ -32,7 +34,7 @@ impl<'a> Version<'a> {
     /// `text` is clean.
     pub fn new(text: &'a str, language: &Language, syntax: Option<&'a Syntax>) -> Self {
         let lines: Vec<&str> = text.lines().collect();
-        let outline = syntax.filter(|syntax| syntax.parses).map(|syntax| &syntax.outline[..]);
+        let outline = syntax.and_then(|syntax| syntax.outline.as_deref());
         let is_remark = |start: &mut usize, line: &&str| {
             let first = *start + indent(line);
             let last = (*start + line.trim_end().len()).saturating_sub(1);
@@ -44,7 +46,13 @@ impl<'a> Version<'a> {
             };
             Some(is_comment || (outline.is_none() && ASIDE.is_match(line.trim())))
         };
-        Self { text, remarks: lines.iter().scan(0, is_remark).collect(), lines, outline }
+        Self {
+            text,
+            remarks: lines.iter().scan(0, is_remark).collect(),
+            lines,
+            is_scrap: syntax.is_some_and(|syntax| !syntax.parses),
+            outline,
+        }
     }
 
     pub fn is_remark(&self, line: usize) -> bool {
@@ -59,6 +67,17 @@ impl<'a> Version<'a> {
     pub fn with_comment(&self, item: &Item) -> Range<usize> {
         let above = (0..item.lines.start).rev().take_while(|&line| self.remarks[line]).count();
         item.lines.start - above..item.lines.end
+    }
+
+    /// The line with the item's name, and the decorators and attributes above it.
+    pub fn heading(&self, item: &Item) -> Range<usize> {
+        let is_mark = |&line: &usize| {
+            self.lines[line].trim_start().starts_with('@') || self.lines[line].trim_start().starts_with("#[")
+        };
+        let has_name = |line: &usize| {
+            !is_mark(line) && words(self.lines[*line]).any(|word| words(&item.name).last() == Some(word))
+        };
+        item.lines.start..item.lines.clone().find(has_name).unwrap_or(item.lines.start) + 1
     }
 
     /// The licence, shebang or docstring that the file starts with, and the blank lines after it.

@@ -9,7 +9,7 @@ use crate::edit::source::words;
 
 /// What follows one of these is to go.
 const VERBS: &str = "remove removing delete deleting drop dropping strip eliminate erase rid prune discard omit \
-                     inline merge combine deduplicate dedupe replace move kill";
+                     inline merge combine deduplicate dedupe replace move kill cut take";
 /// After "is" or its kin, one of these says that what stands before is to go. Before a noun, that the noun is.
 const STATES: &str = "removed deleted dropped inlined unused dead obsolete redundant unnecessary unneeded useless \
                       duplicate duplicated deprecated leftover";
@@ -23,13 +23,18 @@ const BREAKS: &str = "from in inside within of to into with by at after before s
 const FILLERS: &str =
     "the a an all any and or this these that it its please we you can should be is are also line lines code";
 const DEFINITIONS: &str = "function functions method methods class classes helper helpers definition definitions \
-                           test tests code duplicate duplicates this these it";
+                           test tests";
+
+/// A name that is followed by any other word only qualifies that word, as in "the `mean` call".
+const AFTER_A_NAME: &str =
+    "and or import imports constant variable field any anymore entirely completely too as please";
+const CONJUNCTIONS: &str = "and but so then";
 
 static CLAUSE_END: LazyLock<Regex> = LazyLock::new(|| pattern(r"[;\n?!]|[.:](\s|$)"));
-static WORD: LazyLock<Regex> = LazyLock::new(|| pattern(r"(\.?)(\w+)(\(?)"));
+static WORD: LazyLock<Regex> = LazyLock::new(|| pattern(r"(\.?)(\w+)(\(|\.\b)?"));
 static ALL_OTHERS: LazyLock<Regex> = LazyLock::new(|| {
     pattern(
-        r"(?i)\b(keep only|only keep|(remove|delete|drop) (the other|all other|(all|every\w*)( \w+){0,2} (except|but|other than)))",
+        r"(?i)\b(?:keep only|only keep|(?:remove|delete|drop) (?:all|every\w*)(?: \w+){0,2} (?:except|but|other than)) (?:the )?`?(\w+)",
     )
 });
 
@@ -46,14 +51,24 @@ pub struct Wish<'a> {
     words: HashSet<&'a str>,
     /// The words for what is to go.
     objects: HashSet<&'a str>,
+    /// Those of them that may be the name of the very thing.
+    names: HashSet<&'a str>,
+    /// It speaks of unused or dead code.
+    deletes_dead_code: bool,
     /// Anything at all is to go.
     pub deletes: bool,
 }
 
 impl<'a> Wish<'a> {
     pub fn read(instruction: &'a str) -> Self {
-        let mut wish =
-            Self { instruction, words: words(instruction).collect(), objects: HashSet::new(), deletes: false };
+        let mut wish = Self {
+            instruction,
+            words: words(instruction).collect(),
+            objects: HashSet::new(),
+            names: HashSet::new(),
+            deletes_dead_code: false,
+            deletes: false,
+        };
         let mut start = 0;
         for end in CLAUSE_END.find_iter(instruction).map(|end| end.end()).chain([instruction.len()]) {
             wish.read_clause(&instruction[start..end]);
@@ -67,25 +82,36 @@ impl<'a> Wish<'a> {
         let mut subject: Vec<&str> = Vec::new();
         let mut is_object = false;
         let mut is_place = false;
+        let mut is_denied = false;
         for found in WORD.captures_iter(clause) {
-            let word = found.get(2).map_or("", |word| word.as_str());
+            let (word, end) = found.get(2).map_or(("", 0), |word| (word.as_str(), word.end()));
+            let is_dotted = !found[1].is_empty() || clause[end..].starts_with('.') && found.get(3).is_some();
             // `items.remove(x)` asks for nothing.
-            let is_english = found[1].is_empty() && found[3].is_empty();
+            let is_english = !is_dotted && found.get(3).is_none();
             let follows = |list: &str| earlier.iter().rev().take(3).any(|word| is_among(word, list));
-            let is_verb = is_english && is_among(word, VERBS) && !follows(DENIALS);
+            is_denied = is_among(word, DENIALS) || (is_denied && !is_among(word, CONJUNCTIONS));
+            let is_verb = is_english
+                && is_among(word, VERBS)
+                && !is_denied
+                && (!is_among(word, "take") || clause.contains(" out"));
             let is_doubted = (follows(DENIALS) || clause.ends_with('?')) && is_among(word, NEEDS);
-            let is_state = is_english && (is_doubted || (is_among(word, STATES) && !follows(DENIALS)));
+            let is_state = is_english && (is_doubted || (is_among(word, STATES) && !is_denied));
             if is_state && follows(COPULAS) {
-                self.objects.extend(subject.drain(..));
+                self.objects.extend(&subject);
+                self.names.extend(subject.drain(..));
             }
+            self.deletes_dead_code |= is_object && word == "code" && follows(STATES);
             if is_verb || is_state {
                 self.deletes = true;
                 is_object = true;
             } else if is_english && is_among(word, BREAKS) {
                 is_object &= earlier.last().is_some_and(|last| last.eq_ignore_ascii_case("rid"));
                 is_place = true;
+            } else if is_object && word == "it" {
+                self.names.extend(subject.last());
             } else if is_object {
                 self.objects.insert(word);
+                self.names.extend((!is_dotted && ends_a_name(&clause[end..])).then_some(word));
             } else if !is_place {
                 subject.push(word);
             }
@@ -94,7 +120,7 @@ impl<'a> Wish<'a> {
     }
 
     pub fn deletes_name(&self, name: &str) -> bool {
-        words(name).last().is_some_and(|word| self.objects.contains(word))
+        words(name).last().is_some_and(|word| self.names.contains(word))
     }
 
     pub fn mentions(&self, name: &str) -> bool {
@@ -105,12 +131,12 @@ impl<'a> Wish<'a> {
 
     /// As in "remove the unused helpers".
     pub fn deletes_some_definitions(&self) -> bool {
-        self.objects.iter().any(|word| is_among(word, DEFINITIONS))
+        self.deletes_dead_code || self.objects.iter().any(|word| is_among(word, DEFINITIONS))
     }
 
-    /// As in "keep only `parse`".
-    pub fn deletes_all_others(&self) -> bool {
-        ALL_OTHERS.is_match(self.instruction)
+    /// The first of the names that are to stay, as in "keep only `parse`".
+    pub fn sole_survivor(&self) -> Option<&str> {
+        Some(ALL_OTHERS.captures(self.instruction)?.get(1)?.as_str())
     }
 
     /// Whether `code` has a word for what is to go, as `print(x)` has for "remove the prints".
@@ -142,7 +168,26 @@ impl<'a> Wish<'a> {
         self.has_any("comment comments docstring doc docs documentation header license licence copyright shebang")
     }
 
+    pub fn concerns_decorators(&self) -> bool {
+        self.has_any("decorator decorators annotation annotations attribute attributes")
+    }
+
+    pub fn concerns_signatures(&self) -> bool {
+        self.has_any(
+            "parameter parameters param argument arguments arg option flag signature hint hints annotation annotations",
+        )
+    }
+
     fn has_any(&self, list: &str) -> bool {
         self.words.iter().any(|word| is_among(word, list))
     }
+}
+
+/// Whether the word that `rest` follows can be a name that stands for itself.
+fn ends_a_name(rest: &str) -> bool {
+    let is_in_a_list = rest.trim_start_matches(['`', '(', ')']).starts_with(',');
+    is_in_a_list
+        || words(rest)
+            .next()
+            .is_none_or(|next| [BREAKS, DEFINITIONS, AFTER_A_NAME].iter().any(|list| is_among(next, list)))
 }

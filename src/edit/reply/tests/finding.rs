@@ -142,6 +142,36 @@ fn of_a_reply_for_some_lines_only_those_are_kept() {
 }
 
 #[test]
+fn a_new_line_that_a_neighbour_has_too_belongs_to_the_span() {
+    let code = "@login\ndef a(x):\n    if x is None:\n        return 0\n    return x\n\n\ndef b(x):\n    y = x * 2\n\n\ndef c(y):\n    return y\n";
+    let old = "def b(x):\n    y = x * 2\n";
+    for new in [
+        format!("{old}    return y\n"),
+        format!("@login\n{old}"),
+        old.replace("):\n", "):\n    if x is None:\n        return 0\n"),
+    ] {
+        let revised = code.replace(old, &new);
+        for reply in [&new, &revised, &format!("{new}\nprint(b(1))\n")] {
+            file("python", code).within("8:9").gives(&fenced("python", reply), &revised);
+        }
+    }
+    file("python", code).within("8:9").declines(&fenced("python", "def c(y):\n    return y\n"), NoEdit::Elsewhere);
+}
+
+#[test]
+fn an_edit_in_several_places_is_taken_whole_or_not_at_all() {
+    let other = "def twice(n):\n    return n + 2\n";
+    let old = format!("import os\n\n\n{OLD}\n\n{other}");
+    let product = OLD.replace("w + h", "math.prod([w, h])");
+    let new = old.replace("os\n", "os\nimport math\n").replace(OLD, &product);
+    file("python", &old)
+        .gives(&format!("Add:\n{}Then:\n{}", fenced("python", "import math\n"), fenced("python", &product)), &new);
+    file("python", &old)
+        .gives(&(fenced("python", NEW) + &fenced("python", &other.replace('+', "*"))), &old.replace('+', "*"));
+    file("python", &old).within("4:5").declines(&fenced("python", &new), NoEdit::Scattered);
+}
+
+#[test]
 fn prose_never_lands_in_a_file() {
     let ruby = "def area(w, h)\n  w + h\nend\n";
     for (language, code) in [("python", OLD), ("ruby", ruby), ("markdown", "# Tool\n\nInstal it with make.\n")] {
@@ -154,7 +184,9 @@ fn prose_never_lands_in_a_file() {
             file(language, code).declines(reply, NoEdit::Prose);
         }
     }
-    file("ruby", ruby).within("2").declines(&fenced("", "Change the plus to a star.\n"), NoEdit::Prose);
+    file("ruby", ruby).within("2").declines(&fenced("ruby", "Change the plus to a star.\n"), NoEdit::Prose);
+    file("python", "print(1 + 1)\n").declines(&format!("It prints:\n{}", fenced("", "2\n")), NoEdit::OtherLanguage);
+    file("bash", "cd $1\nmake\n").declines(&fenced("bash", "chmod +x m.sh\n"), NoEdit::OtherLanguage);
     file("python", OLD).within("2").declines("Done", NoEdit::Prose);
     file("ruby", ruby).declines(&format!("```ruby\n{ruby}```ruby\n{ruby}"), NoEdit::Markup);
 }

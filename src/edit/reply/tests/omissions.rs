@@ -20,7 +20,6 @@ fn a_reply_with_some_of_the_items_is_merged_back() {
     let new = old.replace(BAD, GOOD);
     let request = file("python", &old);
     request.takes(GOOD, &new);
-    request.takes(&format!("{}\n\n{GOOD}", times(2)), &new);
     request.takes(&new.replace("import os\n\n\n", ""), &new);
     request.takes(&new.replace("\n\nprint(os.sep)\n", ""), &new);
     request.takes(&format!("import operator\n\n{GOOD}"), &new.replace("import os\n", "import os\nimport operator\n"));
@@ -94,9 +93,60 @@ fn a_licence_or_shebang_at_the_top_stays() {
 }
 
 #[test]
+fn decorators_and_docstrings_stay_unless_they_are_the_edit() {
+    let dressed = |code: &str| {
+        format!("@route(\n    '/a')\n@login\n{}", code.replace("):\n", "):\n    '''Signs.\n\n    More.\n    '''\n"))
+    };
+    file("python", &dressed(BAD)).takes(GOOD, &dressed(GOOD));
+    file("python", &format!("@cache\n{BAD}")).takes(BAD, BAD);
+    file("python", &format!("@cache\n{BAD}")).asking("It must not cache.").takes(GOOD, GOOD);
+    file("bash", "#!/bin/sh\ncd $1\nmake\n").takes("cd \"$1\"\nmake\n", "#!/bin/sh\ncd \"$1\"\nmake\n");
+}
+
+#[test]
+fn what_is_added_never_takes_the_place_of_what_it_resembles() {
+    for (language, old, reply) in [
+        (
+            "go",
+            "package p\n\nfunc (a A) S() int {\n\treturn 1\n}\n\nfunc f() {}\n",
+            "func (b B) S() int {\n    return 2\n}\n",
+        ),
+        (
+            "python",
+            "class A:\n    def s(self):\n        return 1\n\nclass B:\n    def t(self):\n        return 1\n",
+            "def s(self):\n    return 2\n",
+        ),
+        (
+            "java",
+            "class A {\n  int f(int a) {\n    return a;\n  }\n  void g() {}\n}\n",
+            "long f(long a) {\n  return a;\n}\n",
+        ),
+        (
+            "javascript",
+            "const a = e();\n\na.get('/u', () => {\n  u();\n});\n\na.listen();\n",
+            "a.get('/o', () => {\n  o();\n});\n",
+        ),
+    ] {
+        file(language, old).asking("Add another.").finds_omission(reply);
+    }
+}
+
+#[test]
+fn a_stub_or_a_lost_member_is_known_without_a_remark() {
+    let old = five_functions();
+    let new = old.replace(BAD, GOOD);
+    file("python", &old).finds_placeholder(&new.replace("y = x * 4\n    return y", "raise LookupError('wie zuvor')"));
+    file("yaml", "web:\n  port: 80\ndb:\n  image: pg\nname: a\n").finds_omission("web:\n  port: 81\nname: a\n");
+    let suite = "describe('m', () => {\n  it('a', () => {\n    is(a, 4);\n  });\n  it('b', () => {\n    is(b, c);\n  });\n});\n";
+    file("javascript", suite).finds_omission("describe('m', () => {\n  it('a', () => {\n    is(a, 3);\n  });\n});\n");
+}
+
+#[test]
 fn what_cannot_be_merged_back_is_elided() {
     let old = five_functions();
     file("python", &old).finds_omission("y = -x\n");
+    file("python", &old).finds_omission(&old.replace(BAD, GOOD).replace(&times(4), ""));
+    file("python", &old).finds_omission(&format!("{GOOD}\n\nprint(os.name)\n"));
     file("python", &old).finds_omission(&GOOD.replace("negate", "negated"));
     file("python", &old).finds_omission(&format!("{GOOD}print(negate(1))\n"));
     let class = "class A:\n    def f(self):\n        return 1\n\n    def g(self):\n        return 2\n";
@@ -165,6 +215,11 @@ fn honest_comments_and_small_deletions_are_edits() {
     file("python", "def f():\n    pass\n").takes("def f():\n    ...\n", "def f():\n    ...\n");
     let counting = "def f(n):\n    count = 0\n    for i in range(n):\n        if i % 2:\n            count += 1\n    return count\n";
     file("python", counting).takes("def f(n):\n    return n // 2\n", "def f(n):\n    return n // 2\n");
+    let summing = "def mean(xs):\n    total = 0\n    for x in xs:\n        total += x\n    return total / len(xs)\n";
+    file("python", summing)
+        .takes("def mean(xs):\n    return sum(xs) / len(xs)\n", "def mean(xs):\n    return sum(xs) / len(xs)\n");
+    let wrapped = "with open(p) as f:\n    a = f.read()\n    b = a.split()\nprint(b)\n";
+    file("python", "f = open(p)\na = f.read()\nb = a.split()\nf.close()\nprint(b)\n").takes(wrapped, wrapped);
     file("python", "a = 1\nexit()\nprint(a)\n").takes("a = 1\nprint(a)\n", "a = 1\nprint(a)\n");
 }
 
@@ -177,6 +232,8 @@ fn what_the_instruction_asks_to_delete_goes_and_nothing_else() {
         "Please delete the function `times_3()`.",
         "times_3 is no longer needed",
         "Get rid of dead code",
+        "Take out times_3",
+        "Nobody calls times_3, so delete it",
     ] {
         file("python", &old).asking(instruction).takes(&without, &without);
     }
@@ -186,12 +243,17 @@ fn what_the_instruction_asks_to_delete_goes_and_nothing_else() {
         "Remove the print from times_3",
         "times_3 has an unused variable",
         "It calls xs.remove(times_3)",
+        "Remove the times_3 call",
+        "Do not, whatever happens, delete times_3",
+        "Replace this wrong factor",
     ] {
         file("python", &old).asking(instruction).takes(&without, &old);
     }
     file("python", &old).asking("Remove times_3 and fix negate.").takes(GOOD, &without.replace(BAD, GOOD));
     file("python", &old).asking("Remove the unused code in negate.").takes(GOOD, &old.replace(BAD, GOOD));
     file("python", &old).asking("Keep only negate.").takes(BAD, BAD);
+    file("python", &old).asking("negate should keep only positive values").takes(GOOD, &old.replace(BAD, GOOD));
+    file("python", &old).asking("Remove os from negate").takes(GOOD, &old.replace(BAD, GOOD));
     let noted = old.replace(&times(3), "# times_3 is gone.\n");
     file("python", &old).asking("Remove times_3").takes(&noted, &noted);
 
@@ -207,7 +269,7 @@ proptest! {
 
     #[test]
     fn any_choice_of_functions_gives_the_whole_file(is_sent in prop::collection::vec(any::<bool>(), 6), mended in 0..6_usize) {
-        let function = |index: usize| times(index).replace(" * ", if index == mended { " ** " } else { " * " });
+        let function = |index: usize| times(index).replace(" * ", if is_sent[index] || index == mended { " ** " } else { " * " });
         let sent = (0..6).filter(|&index| is_sent[index] || index == mended).map(function).collect::<Vec<_>>();
         let old = (0..6).map(times).collect::<Vec<_>>().join("\n");
         file("python", &old).takes(&sent.join("\n"), &(0..6).map(function).collect::<Vec<_>>().join("\n"));
