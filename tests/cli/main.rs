@@ -8,6 +8,7 @@ mod hub;
 mod jobs;
 mod local;
 mod localize;
+mod manual;
 mod real_model;
 mod refusals;
 mod repair;

@@ -1,4 +1,4 @@
-//! The commands that work on rows. None of them loads the generator.
+//! The commands that work on rows. None of them loads the model that writes revisions.
 
 use std::path::Path;
 
@@ -7,7 +7,8 @@ use calibrev::{Calibrator, FitOptions, ImportOptions, Traces};
 use serde_json::json;
 
 use crate::arguments::{ApplyArguments, CompareArguments, EvaluateArguments, FitArguments, ImportArguments};
-use crate::{Goal, output, show_evaluation};
+use crate::goal::Goal;
+use crate::{output, show_evaluation};
 
 const WORKING: &str = "working; rows with only text are embedded first";
 
@@ -47,7 +48,7 @@ pub fn fit(arguments: FitArguments, json: bool) -> Result<Goal> {
     Ok(if uncertified.is_some() { Goal::Missed } else { Goal::Reached })
 }
 
-/// With `json`, stdout is left to the caller.
+/// Prints the fit's figures unless `json` is set, in which case the caller prints its one JSON value.
 pub fn fit_and_save(traces: &Traces, options: &FitOptions, file: &Path, json: bool) -> Result<Calibrator> {
     let calibrator = output::with_spinner(WORKING, || Calibrator::fit(traces, options))?;
     calibrator.save(file)?;

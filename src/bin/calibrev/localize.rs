@@ -1,12 +1,13 @@
-//! `localize`.
+//! The command `localize`, and its ranked lines for a person to read.
 
 use anyhow::{Result, bail};
 use calibrev::{ConstraintStatus, Cutoffs, Localization, Localizer, Patch, PatchStatus, Ranking, Suspect, Violation};
 use console::style;
 
 use crate::arguments::LocalizeArguments;
+use crate::goal::Goal;
 use crate::output::inert;
-use crate::{Goal, output, show_revision};
+use crate::{output, show_revision};
 
 const DETAILED: usize = 5;
 const LISTED: usize = 12;
@@ -110,7 +111,7 @@ fn patch(patch: &Patch) -> Vec<String> {
     let Some(revision) = &patch.revision else {
         return vec![format!("No patch here helped, of {} tested.", patch.attempts)];
     };
-    let verdict = if patch.status == PatchStatus::Confirmed {
+    let conclusion = if patch.status == PatchStatus::Confirmed {
         let percent = revision.confidence.map(|confidence| show_revision::percent(confidence.probability()));
         format!(
             "Confirmed: this patch passes every test. Confidence before testing: {}",
@@ -121,10 +122,10 @@ fn patch(patch: &Patch) -> Vec<String> {
     };
     let diff = show_revision::diff(revision);
     let changes = diff.lines().zip(revision.diff.lines()).skip(2).filter(|(_, plain)| plain.starts_with(['+', '-']));
-    [verdict].into_iter().chain(changes.map(|(shown, _)| format!("    {shown}"))).collect()
+    [conclusion].into_iter().chain(changes.map(|(shown, _)| format!("    {shown}"))).collect()
 }
 
-/// A line end in a document's text would forge rows.
+/// Keeps text from a model or a file on one line, so that it cannot pass for further rows of the output.
 fn one_line(text: &str) -> String {
     inert(&text.replace('\n', " "))
 }

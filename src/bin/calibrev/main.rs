@@ -2,6 +2,7 @@
 
 mod arguments;
 mod calibration;
+mod goal;
 mod localize;
 mod output;
 mod repair;
@@ -19,16 +20,10 @@ use std::ffi::OsString;
 use std::io::{self, ErrorKind};
 use std::process::ExitCode;
 
-use clap::{CommandFactory, Parser};
+use clap::CommandFactory;
 
 use arguments::{Cli, Command};
-
-/// Whether a command that ran reached its goal.
-#[derive(Clone, Copy)]
-enum Goal {
-    Reached = 0,
-    Missed = 1,
-}
+use goal::Goal;
 
 const BAD_INPUT: u8 = 2;
 const TRY_AGAIN: u8 = 3;
@@ -41,14 +36,14 @@ fn main() -> ExitCode {
     unsafe {
         // hf-hub's transfer client sends telemetry unless this is set, and has no other switch.
         env::set_var("HF_HUB_DISABLE_TELEMETRY", "1");
-        // Texts are embedded in parallel already, and candle's second pool would spin against that.
+        // Texts are embedded in parallel already, and a thread pool of candle's own would compete for the same cores.
         env::set_var("CANDLE_NUM_THREADS", "1");
         // Scripts leave a variable empty to mean "not set", and clap would take that for a value.
         env::vars_os().filter(|(name, value)| is_empty_option(name, value)).for_each(|(name, _)| env::remove_var(name));
     }
     #[cfg(all(target_os = "linux", target_env = "gnu"))]
     signals::end_on_signals();
-    let Cli { command, json, offline } = Cli::parse();
+    let Cli { command, json, offline } = Cli::read();
     let result = match command {
         Command::Revise(arguments) => revision::revise(arguments, json),
         Command::Score(arguments) => revision::score(arguments, json),
@@ -75,13 +70,13 @@ fn main() -> ExitCode {
 }
 
 fn is_temporary(error: &anyhow::Error) -> bool {
-    // Our results may be redirected to a file.
+    // Printing a result can hit a full disk, since stdout may be a file.
     let is_full = |error: &io::Error| matches!(error.kind(), ErrorKind::StorageFull | ErrorKind::QuotaExceeded);
     error.downcast_ref().is_some_and(calibrev::Error::is_temporary) || error.downcast_ref().is_some_and(is_full)
 }
 
 fn print_completions(shell: clap_complete::Shell) -> anyhow::Result<Goal> {
-    // Into memory first: the generator panics if its reader goes away.
+    // The script goes into memory first, because clap_complete panics if it writes to a closed pipe.
     let mut script = Vec::new();
     clap_complete::generate(shell, &mut Cli::command(), "calibrev", &mut script);
     output::print(String::from_utf8(script)?.trim_end())?;

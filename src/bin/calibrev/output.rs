@@ -7,7 +7,7 @@ use std::time::Duration;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use serde::Serialize;
 
-/// A reader that has gone away, such as `head`, is no error.
+/// Prints a line on stdout. A reader that has gone away, such as `head`, is no error.
 pub fn print(text: impl Display) -> io::Result<()> {
     match writeln!(io::stdout(), "{text}") {
         Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
@@ -33,13 +33,14 @@ pub fn with_spinner<T>(message: &'static str, work: impl FnOnce() -> T) -> T {
     work()
 }
 
-/// Both this and the bar vanish when dropped.
+/// A spinner on stderr, which vanishes when dropped.
 pub fn spinner(message: &'static str) -> ProgressBar {
     let spinner = indicator("{spinner} {msg}, {elapsed}").with_message(message);
     spinner.enable_steady_tick(Duration::from_millis(200));
     spinner
 }
 
+/// A bar on stderr, which vanishes when dropped.
 pub fn progress_bar() -> ProgressBar {
     indicator("{bar:30} {msg}, {eta} left")
 }

@@ -1,11 +1,12 @@
-//! `repair`.
+//! The command `repair`, and what it tried for a person to read.
 
 use anyhow::{Result, bail};
 use calibrev::{Attempt, Cutoffs, Repair, RepairStatus};
 
 use crate::arguments::RepairArguments;
+use crate::goal::Goal;
 use crate::output::inert;
-use crate::{Goal, output, revision, show_revision};
+use crate::{output, revision, show_revision};
 
 const LONGEST_SUMMARY: usize = 70;
 
@@ -39,9 +40,9 @@ fn render(repair: &Repair) -> String {
     let conclusion = match (&repair.fix, repair.status) {
         (Some(fix), _) => {
             let diff = show_revision::diff(fix);
-            let verdict = show_revision::verdict(fix, show_revision::Stage::Tested);
+            let judgement = show_revision::judgement(fix, show_revision::Stage::Tested);
             format!(
-                "{diff}\n\nFixed       the tests passed twice, which is only as good as the tests\n{verdict}{}",
+                "{diff}\n\nFixed       the tests passed twice, which is only as good as the tests\n{judgement}{}",
                 untested(repair)
             )
         }

@@ -1,4 +1,4 @@
-//! `revise` and `score`.
+//! The commands `revise` and `score`, and saving a revision over its file.
 
 use std::path::Path;
 
@@ -6,7 +6,8 @@ use anyhow::{Result, bail};
 use calibrev::{Case, Outcome, Revision};
 
 use crate::arguments::{RequestArguments, ReviseArguments, ScoreArguments};
-use crate::{Goal, output, show_revision};
+use crate::goal::Goal;
+use crate::{output, show_revision};
 
 pub fn revise(arguments: ReviseArguments, json: bool) -> Result<Goal> {
     let request = &arguments.request;

@@ -1,10 +1,11 @@
-//! `run`.
+//! The command `run`, with its progress and its closing fit.
 
 use anyhow::{Context, Result};
 use calibrev::{Cutoffs, FitOptions, RunProgress, Traces};
 
 use crate::arguments::RunArguments;
-use crate::{Goal, calibration, output};
+use crate::goal::Goal;
+use crate::{calibration, output};
 
 pub fn run(arguments: RunArguments, json: bool) -> Result<Goal> {
     let options = arguments.options();

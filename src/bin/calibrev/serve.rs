@@ -1,4 +1,4 @@
-//! `serve`.
+//! The command `serve`: it sets up the log and hands over to the server.
 
 use anyhow::Result;
 use calibrev::Server;
@@ -6,8 +6,8 @@ use tracing::Level;
 use tracing_subscriber::filter::Targets;
 use tracing_subscriber::prelude::*;
 
-use crate::Goal;
 use crate::arguments::ServeArguments;
+use crate::goal::Goal;
 
 pub fn serve(arguments: ServeArguments) -> Result<Goal> {
     #[cfg(all(target_os = "linux", target_env = "gnu"))]
@@ -27,7 +27,7 @@ pub fn serve(arguments: ServeArguments) -> Result<Goal> {
 }
 
 /// glibc keeps up to eight arenas for each core, and each holds on to the most that it ever needed. As requests move
-/// between threads, memory would creep up for thousands of them. With fewer than one for each core, the model's threads
+/// between threads, memory would creep up over thousands of requests. With fewer arenas than cores, the model's threads
 /// wait for each other.
 #[cfg(all(target_os = "linux", target_env = "gnu"))]
 fn limit_arenas() {

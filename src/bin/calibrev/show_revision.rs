@@ -18,7 +18,7 @@ pub fn render(outcome: &Outcome, all_tokens: bool) -> String {
         [
             heading,
             diff(revision),
-            verdict(revision, Stage::Proposed { task: &outcome.task }),
+            judgement(revision, Stage::Proposed { task: &outcome.task }),
             tokens(revision, all_tokens),
         ]
     });
@@ -39,13 +39,13 @@ pub fn diff(revision: &Revision) -> String {
     revision.diff.lines().enumerate().map(line).collect::<Vec<_>>().join("\n")
 }
 
-/// Once tests have run, they decide, and the confidence is only what was expected of them.
+/// Whether tests have run on a revision. If so, it is shown without a decision, since the tests have decided.
 pub enum Stage<'a> {
     Proposed { task: &'a str },
     Tested,
 }
 
-pub fn verdict(revision: &Revision, stage: Stage) -> String {
+pub fn judgement(revision: &Revision, stage: Stage) -> String {
     let mut lines = match (revision.confidence, revision.decision, &revision.calibrator) {
         (Some(confidence), Some(decision), Some(calibrator)) => {
             let event = match (calibrator.label, &stage) {
@@ -87,7 +87,7 @@ pub fn verdict(revision: &Revision, stage: Stage) -> String {
     lines.join("\n")
 }
 
-/// Never rounds to a certainty.
+/// A probability in whole percent, never rounded to 0% or 100%.
 pub fn percent(probability: f64) -> String {
     match (100.0 * probability).round() {
         ..1.0 => "under 1%".into(),

@@ -9,7 +9,7 @@ pub fn end_on_signals() {
         return;
     }
     for signal in [libc::SIGTERM, libc::SIGINT] {
-        // SAFETY: the handler calls only functions that are safe in one.
+        // SAFETY: the handler calls only functions that are safe in a signal handler.
         #[allow(unsafe_code)]
         unsafe {
             libc::signal(signal, handler());
@@ -23,12 +23,12 @@ fn handler() -> libc::sighandler_t {
 
 /// Exits with the status that a shell reports for the signal.
 extern "C" fn end(signal: c_int) {
-    // SAFETY: both functions are safe in a handler, and all zeros are a valid `sigaction`.
+    // SAFETY: `sigaction` and `_exit` are safe in a signal handler, and all zeros are a valid `sigaction`.
     #[allow(unsafe_code)]
     unsafe {
         let mut current: libc::sigaction = mem::zeroed();
         libc::sigaction(signal, ptr::null(), &mut current);
-        // Once the server listens, its own handler drains it, and calls this one too.
+        // A listening server installs a handler that drains it and also calls this function, which must not exit then.
         if current.sa_sigaction == handler() {
             libc::_exit(128 + signal);
         }

@@ -1,10 +1,11 @@
-//! `study`.
+//! The command `study`, with its progress.
 
 use anyhow::Result;
 use calibrev::{Cutoffs, StudyProgress};
 
 use crate::arguments::StudyArguments;
-use crate::{Goal, output};
+use crate::goal::Goal;
+use crate::output;
 
 pub fn study(arguments: StudyArguments, json: bool) -> Result<Goal> {
     let mut reviser = arguments.model.reviser(Cutoffs::default())?;

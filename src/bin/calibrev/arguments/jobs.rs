@@ -9,7 +9,7 @@ use clap::builder::BoolishValueParser;
 
 use super::limits::LimitArguments;
 use super::model::ModelArguments;
-use super::{seconds, within};
+use super::values::{seconds, within};
 
 #[derive(Args)]
 pub struct RunArguments {
@@ -25,10 +25,16 @@ pub struct RunArguments {
     /// Take every Nth case from the Ith, counting from 0
     #[arg(long, value_name = "I/N", env = "CALIBREV_SHARD")]
     pub shard: Option<Shard>,
-    /// How many cases the model works on at once; the traces stay the same [default: 1]
+    /// How many cases the model works on at once [default: 1]
+    ///
+    /// The traces stay the same, on a CPU byte for byte. Tests still run one at a time, while the model rests.
     #[arg(long, value_name = "N", env = "CALIBREV_PARALLEL", value_parser = within(256))]
     pub parallel: Option<usize>,
     /// Label by this shell command instead of the cases' tests; {} is the revised file, and exit 0 passes
+    ///
+    /// It runs through `sh` in the current folder, which it can only read. $CALIBREV_REVISION is the revised file too,
+    /// $CALIBREV_ORIGINAL is a file with the input, and $CALIBREV_CASE_ID is the case's id. Exit status 126 or 127 stops
+    /// the job.
     #[arg(long, value_name = "CMD", env = "CALIBREV_CHECK")]
     pub check: Option<String>,
     /// Then fit a calibrator on the traces, as `fit` would by default, and save it here
@@ -65,24 +71,34 @@ pub struct StudyArguments {
     /// The folder for the results; what it already holds is not run again
     #[arg(short, long, value_name = "OUT", env = "CALIBREV_OUTPUT")]
     pub output: PathBuf,
-    /// The strategies to compare, perhaps with settings: resample:temperature=0.6
+    /// The strategies to compare, perhaps with settings
+    ///
+    /// Settings follow the name, as in resample:temperature=0.6, and `calibrev repair --help` lists them. Holm's
+    /// correction covers every pair, so list only the arms that you mean to compare.
     #[arg(long, value_name = "A,B", env = "CALIBREV_ARMS", value_delimiter = ',', default_values_t = Strategy::all())]
     arms: Vec<Strategy>,
     /// The most candidates that an arm tests on a program [default: 8, or 1000 with --time-limit]
     #[arg(long, value_name = "N", env = "CALIBREV_ATTEMPTS", value_parser = within(1000))]
     attempts: Option<usize>,
     /// The most time that an arm takes on a program, its tests included
+    ///
+    /// It covers the prompt, every reply and the visible tests, so run nothing else meanwhile. What is written by the
+    /// limit is still tested.
     #[arg(long, value_name = "SECONDS", env = "CALIBREV_TIME_LIMIT", value_parser = seconds)]
     time_limit: Option<Duration>,
-    /// Which groups to take
+    /// Which groups of cases to take; `tuning` is each fifth in the order of the files
     #[arg(long, env = "CALIBREV_SPLIT", default_value = "all")]
     split: Split,
     /// Stop after this many programs that fail a visible test, in a seeded order
     #[arg(long, value_name = "N", env = "CALIBREV_PROGRAMS", value_parser = within(1 << 30))]
     programs: Option<usize>,
-    /// Repair the model's own solutions, written from the specifications, in place of the cases' code
+    /// Repair what the model writes from each specification, and not the cases' code
+    ///
+    /// Planted bugs favour small edits, and the model's own do not. Where the code has several functions, this needs the
+    /// case's `function`, as the arm `blind` does.
     #[arg(long, env = "CALIBREV_OWN_SOLUTIONS", value_parser = BoolishValueParser::new())]
     own_solutions: bool,
+    /// The seed; without --time-limit, one seed gives the same replies each time
     #[arg(long, value_name = "N", env = "CALIBREV_SEED", default_value_t)]
     seed: u64,
     #[command(flatten)]

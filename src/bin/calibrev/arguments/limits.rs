@@ -7,32 +7,32 @@ use calibrev::{Confinement, Limits};
 use clap::Args;
 use clap::builder::BoolishValueParser;
 
-use super::{seconds, within};
+use super::values::{seconds, within};
 
 const TESTS: &str = "Limits on the tests";
 const CONFINEMENT: &str = "Confinement of the tests";
 
 #[derive(Args)]
 pub struct LimitArguments {
-    /// For one run
+    /// The longest that one run of the tests may take
     #[arg(long, value_name = "SECONDS", env = "CALIBREV_TIMEOUT", value_parser = seconds, help_heading = TESTS)]
     timeout: Option<Duration>,
-    /// For each process
+    /// The most memory for each process of the tests
     #[arg(long, value_name = "MIB", env = "CALIBREV_MEMORY_LIMIT", value_parser = within(1 << 30), help_heading = TESTS)]
     memory_limit: Option<usize>,
-    /// For what they print
+    /// The most that one run of the tests may print
     #[arg(long, value_name = "KIB", env = "CALIBREV_OUTPUT_LIMIT", value_parser = within(1 << 30), help_heading = TESTS)]
     output_limit: Option<usize>,
-    /// Let them write there too; repeat it for more
+    /// Let the tests write in this folder too; repeat it for more
     #[arg(long, value_name = "DIR", env = "CALIBREV_ALLOW_WRITE", help_heading = CONFINEMENT)]
     allow_write: Vec<PathBuf>,
-    /// Let them read this, though it is hidden, as most of your home folder is; repeat it for more
+    /// Let the tests read this path, which would be hidden, as most of your home folder is; repeat it for more
     #[arg(long, value_name = "PATH", env = "CALIBREV_ALLOW_READ", help_heading = CONFINEMENT)]
     allow_read: Vec<PathBuf>,
-    /// Let them reach the network, and this machine's own servers
+    /// Let the tests reach the network, and this machine's own servers
     #[arg(long, env = "CALIBREV_ALLOW_NETWORK", value_parser = BoolishValueParser::new(), help_heading = CONFINEMENT)]
     allow_network: bool,
-    /// Pass on these variables, though they look like credentials
+    /// Pass these variables to the tests, though they look like credentials
     #[arg(long, value_name = "NAME,NAME", env = "CALIBREV_ALLOW_ENV", value_delimiter = ',', help_heading = CONFINEMENT)]
     allow_env: Vec<String>,
     /// Run model-written code with your own rights

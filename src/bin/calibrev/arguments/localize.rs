@@ -10,7 +10,7 @@ use clap::builder::BoolishValueParser;
 use super::limits::LimitArguments;
 use super::model::ModelArguments;
 use super::revision::CodeArguments;
-use super::{seconds, within};
+use super::values::{seconds, within};
 
 #[derive(Args)]
 pub struct LocalizeArguments {
@@ -19,7 +19,7 @@ pub struct LocalizeArguments {
     /// A file or folder of pytest tests, perhaps with ::name; repeat it for more
     #[arg(long, value_name = "TESTFILE", env = "CALIBREV_TESTS", required = true)]
     tests: Vec<String>,
-    /// Check this saved document, in place of asking the model for one
+    /// Check these saved constraints, and do not ask the model for any
     #[arg(long, value_name = "FILE.json", env = "CALIBREV_CONSTRAINTS")]
     constraints: Option<PathBuf>,
     /// The evidence that orders the lines
@@ -34,7 +34,7 @@ pub struct LocalizeArguments {
     /// Save the constraints, to edit them or check them again
     #[arg(long, value_name = "FILE.json", env = "CALIBREV_SAVE_CONSTRAINTS")]
     save_constraints: Option<PathBuf>,
-    /// Also write the result for editors and code review
+    /// Also write the best five lines and their ties as SARIF 2.1.0, with confirmed patches as fixes
     #[arg(long, value_name = "FILE.sarif", env = "CALIBREV_SARIF")]
     sarif: Option<PathBuf>,
     /// An interpreter that has pytest
@@ -43,7 +43,9 @@ pub struct LocalizeArguments {
     /// The folder that the tests need [default: FILE's repository, or the working folder]
     #[arg(long, value_name = "DIR", env = "CALIBREV_PROJECT")]
     project: Option<PathBuf>,
-    /// The processor time after which one test counts as endless [default: 10]
+    /// The processor time after which one test counts as endless and failing [default: 10]
+    ///
+    /// What it violated by then is evidence. After one such test, the others get 1 s, or ten times the slowest that ended.
     #[arg(long, value_name = "SECONDS", env = "CALIBREV_TEST_TIMEOUT", value_parser = seconds)]
     test_timeout: Option<Duration>,
     #[command(flatten)]

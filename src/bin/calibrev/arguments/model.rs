@@ -7,7 +7,8 @@ use calibrev::{Cutoffs, Device, Error, Options, Reviser, Upstream};
 use clap::Args;
 use clap::builder::BoolishValueParser;
 
-use super::{calibrator, seconds, within};
+use super::calibrator::calibrator;
+use super::values::{seconds, within};
 
 const MODEL: &str = "Model";
 const UPSTREAM: &str = "Another engine";
@@ -18,12 +19,16 @@ pub struct ModelArguments {
         "A name on the Hugging Face hub, a folder, a GGUF file, or a model of --upstream [default: {}]", Options::default().model
     ))]
     model: Option<String>,
+    /// Where the model runs; `auto` takes a GPU if this is a CUDA build and one answers
     #[arg(long, env = "CALIBREV_DEVICE", default_value = "auto", help_heading = MODEL)]
     device: Device,
     /// How many threads run the model [default: one for each core]
     #[arg(long, value_name = "N", env = "CALIBREV_THREADS", value_parser = within(1024), help_heading = MODEL)]
     threads: Option<usize>,
-    /// Keep the process within this, weights included; requests wait their turn [default: what is free, within its limits]
+    /// The most memory for the process, weights included; requests wait their turn for it
+    ///
+    /// By default it is the tightest of the free memory, the cgroup's limit, `ulimit -d` and `ulimit -v`, or on a GPU
+    /// its free memory. Requests share what is left after the weights, 64 MiB and a twentieth.
     #[arg(long, value_name = "MIB", env = "CALIBREV_MAX_MEMORY", value_parser = within(1 << 30), help_heading = MODEL)]
     max_memory: Option<usize>,
     /// Decode one token in each pass: slower, with the same result
@@ -32,27 +37,42 @@ pub struct ModelArguments {
     /// Give the plain greedy answer, even where it changes nothing
     #[arg(long, env = "CALIBREV_ALLOW_UNCHANGED", value_parser = BoolishValueParser::new(), help_heading = MODEL)]
     allow_unchanged: bool,
-    /// A file that `fit` wrote, or a name from `calibrev calibrators` [default: the first shipped one that fits]
+    /// A file that `fit` wrote, or a name from `calibrev calibrators` [default: the first that fits the model and the task]
     #[arg(long, value_name = "FILE", env = "CALIBREV_CALIBRATOR", help_heading = MODEL)]
     pub calibrator: Option<PathBuf>,
     /// The longest reply [default: twice the code's tokens, and 128 more]
     #[arg(long, value_name = "N", env = "CALIBREV_MAX_TOKENS", value_parser = within(1 << 30), help_heading = MODEL)]
     max_tokens: Option<usize>,
-    /// How much of the file around a span of lines the model sees
+    /// How many tokens of the file the model sees around --lines or --function
     #[arg(long, value_name = "N", env = "CALIBREV_CONTEXT_TOKENS", default_value_t = Options::default().context_tokens, help_heading = MODEL)]
     context_tokens: usize,
     #[arg(from_global)]
     pub offline: bool,
     /// Generate on this OpenAI-compatible server, and score and calibrate here
+    ///
+    /// calibrev asks it for no thinking, and sends neutral values for `top_k` and the penalties, which a server may
+    /// otherwise take from the model's generation config. If the first request is refused, it is sent again without the
+    /// fields that the refusal names, or with `max_completion_tokens`.
+    ///
+    /// Further candidates are samples at temperature 0.8. So are the replies after a first one that changes nothing,
+    /// until four in a row are useless. A server that reports probabilities after temperature is noticed by comparing a
+    /// sample with the greedy reply, and is then sampled at temperature 1; at a temperature that you chose, its samples
+    /// have no scores.
+    ///
+    /// With --lines or --function, the model rewrites the whole window, and only the span is kept and scored.
     #[arg(long, value_name = "URL", env = "CALIBREV_UPSTREAM", hide_env_values = true, help_heading = UPSTREAM)]
     upstream: Option<String>,
-    /// Its API key
+    /// The upstream server's API key
     #[arg(long, value_name = "KEY", env = "CALIBREV_UPSTREAM_KEY", hide_env_values = true, help_heading = UPSTREAM)]
     upstream_key: Option<String>,
     /// How long to wait for one reply [default: 120]
     #[arg(long, value_name = "SECONDS", env = "CALIBREV_UPSTREAM_TIMEOUT", value_parser = seconds, help_heading = UPSTREAM)]
     upstream_timeout: Option<Duration>,
-    /// How often to try again after a fault that may pass [default: 2]
+    /// How often to try again after a time-out, a failed connection, or a status of 408, 429 or 5xx [default: 2]
+    ///
+    /// The pause starts at half a second and doubles, or is what `Retry-After` names, up to 30 s. After the last try
+    /// the exit status is 3, though `revise` and the server return any earlier candidates with a warning. In `run`, a
+    /// case that is refused with 400, 413 or 422 becomes a row with an `error`, and any other fault stops the job.
     #[arg(long, value_name = "N", env = "CALIBREV_UPSTREAM_RETRIES", value_parser = 0..=20, help_heading = UPSTREAM)]
     upstream_retries: Option<i64>,
 }

@@ -6,18 +6,19 @@ use calibrev::{Case, Error, LineSpan, RepairOptions, Strategy};
 use clap::Args;
 use clap::builder::BoolishValueParser;
 
+use super::cutoffs::CutoffArguments;
 use super::limits::LimitArguments;
 use super::model::ModelArguments;
-use super::{CutoffArguments, probability, seconds, within};
+use super::values::{probability, seconds, within};
 
 #[derive(Args)]
 pub struct ReviseArguments {
     #[command(flatten)]
     pub request: RequestArguments,
-    /// How many distinct revisions to propose [default: 1]
+    /// How many distinct revisions to propose, up to 64 [default: 1]
     #[arg(long, value_name = "N", env = "CALIBREV_CANDIDATES", value_parser = within(64))]
     pub candidates: Option<usize>,
-    /// Save the best revision over FILE, if it is a real change
+    /// Save the best revision over FILE, unless it has an objection
     #[arg(long, env = "CALIBREV_WRITE", value_parser = BoolishValueParser::new())]
     pub write: bool,
     /// With --write, save only at this confidence or above
@@ -62,10 +63,21 @@ pub struct RepairArguments {
     /// Stop the model after this long
     #[arg(long, value_name = "SECONDS", env = "CALIBREV_TIME_LIMIT", value_parser = seconds)]
     time_limit: Option<std::time::Duration>,
-    /// branch, calibrated, claims, resample, blind, localized, placebo or claims-placebo, perhaps with settings: resample:temperature=0.6
-    #[arg(long, env = "CALIBREV_STRATEGY", default_value_t)]
+    /// How candidates after the first are found, perhaps with settings: resample:temperature=0.6:top-p=0.9
+    ///
+    /// The strategies, with the defaults of their settings:
+    ///   branch, claims, claims-placebo   rivals=3, forks=3, handicap=1
+    ///   calibrated                       rivals=3, forks=3, handicap=1, round=4
+    ///   resample                         temperature=1.1, top-p=0.95
+    ///   blind, localized, placebo        temperature=0.8, top-p=0.95
+    ///
+    /// Branching forces one of the `rivals` likeliest other tokens, at up to `forks` places in
+    /// a reply. The closest calls, by their margin in log-probability, come first. For that
+    /// order a margin grows by `handicap` if the token starts a line, for each better rival,
+    /// and for each earlier fork. Calls about whitespace and comments are skipped.
+    #[arg(long, env = "CALIBREV_STRATEGY", default_value_t, verbatim_doc_comment)]
     strategy: Strategy,
-    /// For the strategies that sample
+    /// The seed of the strategies that sample
     #[arg(long, value_name = "N", env = "CALIBREV_SEED", default_value_t)]
     seed: u64,
     /// The folder that the tests need [default: FILE's repository, or the working folder]
@@ -99,7 +111,7 @@ impl RepairArguments {
 
 #[derive(Args)]
 pub struct CodeArguments {
-    /// The code, or - for stdin
+    /// The code; `revise` and `score` also take - for stdin
     pub file: PathBuf,
     /// A bug report, scanner finding or review comment
     #[arg(short, long, value_name = "TEXT", env = "CALIBREV_INSTRUCTION", allow_hyphen_values = true)]
@@ -111,6 +123,9 @@ pub struct CodeArguments {
     #[arg(long, value_name = "A:B", env = "CALIBREV_LINES")]
     lines: Option<LineSpan>,
     /// Only this function, such as `parse` or `Stack.pop`
+    ///
+    /// Its decorators or attributes are included. A function within a macro is not found, and a `.h` file is taken for
+    /// C unless you pass --language cpp.
     #[arg(long, value_name = "NAME", env = "CALIBREV_FUNCTION", conflicts_with = "lines")]
     pub function: Option<String>,
 }

@@ -6,7 +6,9 @@ use calibrev::{Backoff, Calibrator, Error, FitOptions, Label, Method, Score, Tra
 use clap::Args;
 use clap::builder::BoolishValueParser;
 
-use super::{CutoffArguments, calibrator, probability};
+use super::calibrator::calibrator;
+use super::cutoffs::CutoffArguments;
+use super::values::probability;
 
 #[derive(Args)]
 pub struct ImportArguments {
@@ -17,6 +19,9 @@ pub struct ImportArguments {
     #[arg(short, long, value_name = "TRACES", env = "CALIBREV_OUTPUT")]
     pub output: PathBuf,
     /// JSON Lines or CSV with `id` and `correct`, and perhaps `group`
+    ///
+    /// A reply's id is its `custom_id`, else its `id`, else FILE/N, or just the file's name if it holds one reply.
+    /// Several choices of one reply are ID#0, ID#1 and so on, and form one group.
     #[arg(long, value_name = "FILE", env = "CALIBREV_LABELS")]
     pub labels: Option<PathBuf>,
     /// The task that the rows belong to
@@ -37,6 +42,7 @@ pub struct FitArguments {
     /// Where to save the calibrator
     #[arg(short, long, value_name = "CALIBRATOR", env = "CALIBREV_OUTPUT")]
     pub output: PathBuf,
+    /// What is fitted
     #[arg(long, env = "CALIBREV_METHOD", default_value = "auto")]
     pub method: Method,
     /// The raw score to calibrate [default: min, or the rows' own score]
@@ -45,7 +51,7 @@ pub struct FitArguments {
     /// Certify a threshold above which this share is right, on half of the groups
     #[arg(long, value_name = "P", env = "CALIBREV_PRECISION", value_parser = probability)]
     pub precision: Option<f64>,
-    /// The name shown beside its confidences [default: the model, task and label]
+    /// The name shown beside its confidences [default: made from the model, task and label, and never a shipped calibrator's]
     #[arg(long, env = "CALIBREV_NAME")]
     pub name: Option<String>,
     #[command(flatten)]
@@ -67,7 +73,7 @@ pub struct RecipeArguments {
     /// What counts as correct [default: the first of correct, checks_passed and exact_match that the rows have; in a store, the commonest]
     #[arg(long, env = "CALIBREV_LABEL")]
     label: Option<Label>,
-    /// Follow the paper's recipe: no standardising, and no shrinking of clusters' curves
+    /// Follow Lin et al.'s recipe: scores are not standardised, and clusters are neither shrunk nor checked against the global curve
     #[arg(long, env = "CALIBREV_PAPER", value_parser = BoolishValueParser::new())]
     paper: bool,
     /// What a local calibrator gives a row outside its clusters

@@ -7,20 +7,24 @@ use calibrev::ServerOptions;
 use clap::Args;
 use clap::builder::BoolishValueParser;
 
+use super::cutoffs::CutoffArguments;
 use super::model::ModelArguments;
-use super::{CutoffArguments, seconds, within};
+use super::values::{seconds, within};
 
 const FEEDBACK: &str = "Feedback";
 const LIMITS: &str = "Limits";
 
 #[derive(Args)]
 pub struct ServeArguments {
+    /// The address to listen on
     #[arg(long, env = "CALIBREV_HOST", default_value_t = ServerOptions::default().host)]
     host: String,
-    /// 0 takes any free one, which the log names
+    /// The port to listen on; 0 takes any free one, which the log names
     #[arg(long, env = "CALIBREV_PORT", default_value_t = ServerOptions::default().port)]
     port: u16,
-    /// Require this key on every route but the probes. The variable keeps it out of the process list
+    /// Require this key on every route but /health and /ready
+    ///
+    /// Set it by its variable to keep it out of the process list.
     #[arg(long, value_name = "KEY", env = "CALIBREV_API_KEY", hide_env_values = true)]
     api_key: Option<String>,
     /// A host name by which a proxy in front of the server is reached
@@ -34,27 +38,39 @@ pub struct ServeArguments {
     /// Keep each revision's trace in this SQLite file, for feedback and for `fit`
     #[arg(long, value_name = "FILE", env = "CALIBREV_STORE", help_heading = FEEDBACK)]
     store: Option<PathBuf>,
-    /// Keep the code there too
+    /// Keep the code in the store too
     #[arg(long, env = "CALIBREV_STORE_TEXT", value_parser = BoolishValueParser::new(), help_heading = FEEDBACK)]
     store_text: bool,
-    /// Beyond this size the oldest traces are dropped, those without feedback first
+    /// The size of the store beyond which its oldest traces are dropped
+    ///
+    /// Those without feedback go first, and labelled ones only while they fill over three quarters of it.
     #[arg(long, value_name = "MIB", env = "CALIBREV_STORE_LIMIT", value_parser = within(1 << 20), help_heading = FEEDBACK,
         default_value_t = (ServerOptions::default().store_bytes >> 20) as usize)]
     store_limit: usize,
-    /// The most requests for the model held at once, running or waiting; more get 429
+    /// The most requests for the model held at once, running or waiting; more get 429 with Retry-After
+    ///
+    /// The default allows 560 open connections. A low `ulimit -n` allows fewer, and can shorten the queue. Past that
+    /// number, the connection that has kept the server waiting longest is closed, so that probes get through; one with a
+    /// request for the model never is.
     #[arg(long, value_name = "N", env = "CALIBREV_QUEUE", default_value_t = ServerOptions::default().queue, help_heading = LIMITS)]
     queue: usize,
-    /// The most of them that run at once, where the memory holds them
+    /// The most requests that run at once, if the memory holds them; the others wait
     #[arg(long, value_name = "N", env = "CALIBREV_PARALLEL", default_value_t = ServerOptions::default().parallel, help_heading = LIMITS)]
     parallel: usize,
-    /// For one request, its wait included [default: 300]
+    /// The longest that one request may take, its wait included [default: 300]
+    ///
+    /// It then gets 504, or the candidates found so far. One that does not stop is answered a second later all the same,
+    /// or five if it has candidates to hand in, and its place is freed.
     #[arg(long, value_name = "SECONDS", env = "CALIBREV_REQUEST_TIMEOUT", value_parser = seconds, help_heading = LIMITS)]
     request_timeout: Option<Duration>,
-    /// The largest request
+    /// The largest body of a request; a larger one gets 413
+    ///
+    /// A body that takes over 30 s to arrive gets 408. New ones get 429 while 16 times this limit, and at least 16 MiB,
+    /// is still arriving. Headers may take 32 KiB and 75 s.
     #[arg(long, value_name = "KIB", env = "CALIBREV_MAX_BODY", value_parser = within(1 << 20), help_heading = LIMITS,
         default_value_t = ServerOptions::default().max_body_bytes >> 10)]
     max_body: usize,
-    /// How many tokens of recent prompts stay cached
+    /// How many tokens stay cached, of up to 16 recent prompts; the least recently used goes first
     #[arg(long, value_name = "N", env = "CALIBREV_CACHE_TOKENS", default_value_t = ServerOptions::default().cached_tokens, help_heading = LIMITS)]
     cache_tokens: usize,
     #[command(flatten)]
