@@ -31,6 +31,9 @@ pub struct ServeArguments {
     #[arg(long, value_name = "NAME", env = "CALIBREV_ALLOW_HOST", value_delimiter = ',')]
     allow_host: Vec<String>,
     /// A folder of calibrators, which come before the shipped ones; changes take effect at once
+    ///
+    /// The newest that fits is taken. One that was fitted on fewer than 100 rows does not displace a shipped calibrator
+    /// unless a request names it.
     #[arg(long, value_name = "DIR", env = "CALIBREV_CALIBRATORS")]
     calibrators: Option<PathBuf>,
     #[command(flatten)]
