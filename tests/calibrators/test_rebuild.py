@@ -24,7 +24,7 @@ def test_an_altered_weight_or_figure_is_noticed(tmp_path):
     file.write_text(json.dumps(calibrator))
     page.write_text(page.read_text().replace("| 0.0", "| 0.9", 1))
     front_page = tmp_path / "README.md"
-    front_page.write_text((plan.FOLDER.parent / "README.md").read_text().replace("skill missed", "both met", 1))
+    front_page.write_text((plan.FOLDER.parent / "README.md").read_text().replace("| 0.0", "| 0.9", 1))
     assert set(rebuild.changes(folder)) == {file, page, front_page}
 
 

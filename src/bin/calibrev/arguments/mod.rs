@@ -1,6 +1,5 @@
 //! The commands and their flags. A new command needs a variant here, a page in `help.rs`, and an arm in `main`.
 
-mod calibrator;
 mod cutoffs;
 mod help;
 mod jobs;

@@ -3,11 +3,10 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use calibrev::{Cutoffs, Device, Error, Options, Reviser, Upstream};
+use calibrev::{Calibrator, Cutoffs, Device, Error, Options, Reviser, Upstream};
 use clap::Args;
 use clap::builder::BoolishValueParser;
 
-use super::calibrator::calibrator;
 use super::values::{seconds, within};
 
 const MODEL: &str = "Model";
@@ -94,7 +93,7 @@ impl ModelArguments {
         options.max_memory_bytes = self.max_memory.map(|mebibytes| (mebibytes as u64) << 20);
         options.draft = !self.no_draft;
         options.allow_unchanged = self.allow_unchanged;
-        options.calibrator = self.calibrator.as_deref().map(calibrator).transpose()?;
+        options.calibrator = self.calibrator.as_deref().map(Calibrator::named).transpose()?;
         options.cutoffs = cutoffs;
         options.max_tokens = self.max_tokens;
         options.context_tokens = self.context_tokens;

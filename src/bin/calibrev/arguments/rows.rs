@@ -6,7 +6,6 @@ use calibrev::{Backoff, Calibrator, Error, FitOptions, Label, Method, Score, Tra
 use clap::Args;
 use clap::builder::BoolishValueParser;
 
-use super::calibrator::calibrator;
 use super::cutoffs::CutoffArguments;
 use super::values::probability;
 
@@ -123,7 +122,7 @@ pub struct CalibratedRows {
 
 impl CalibratedRows {
     pub fn calibrator(&self) -> Result<Calibrator, Error> {
-        let mut calibrator = calibrator(&self.calibrator)?;
+        let mut calibrator = Calibrator::named(&self.calibrator)?;
         calibrator.set_offline(self.offline);
         Ok(calibrator)
     }
