@@ -8,8 +8,10 @@ use serde::{Deserialize, Serialize};
 
 use super::embedder::Embedder;
 use super::embeddings::Space;
-use super::method::{self, Fitted, Forecast, Method, Route};
-use super::sample::{Evidence, Samples, with_labels};
+use super::forecast::{self, Forecast, Route};
+use super::method::{Fitted, Method};
+use super::sample::{Evidence, with_labels};
+use super::sample_set::SampleSet;
 use super::scope::{Experience, Scope};
 use super::{CalibratorUsed, Certificate, Confidence, Cutoffs, Decision, Evaluation, Judgement, metrics};
 use crate::calibration::score::Score;
@@ -53,7 +55,7 @@ struct Versioned {
 
 /// Labelled rows, with what a calibrator made of them.
 pub(super) struct Measured<'a> {
-    pub set: Samples<'a>,
+    pub set: SampleSet<'a>,
     pub forecasts: Vec<Forecast>,
     pub figures: Evaluation,
 }
@@ -141,7 +143,7 @@ impl Calibrator {
             self.check(&row.trace).map_err(|error| row.error(error))?;
             warnings.extend(self.0.valid_for.doubt(&row.trace).filter(|_| row.trace.is_changed()));
         }
-        let mut set = Samples::collect(traces, self.0.score, self.0.label)?;
+        let mut set = SampleSet::collect(traces, self.0.score, self.0.label)?;
         self.0.method.space().map_or(Ok(()), |space| set.embed(space, embedder))?;
         warnings.extend(set.remarks.iter().cloned());
         let samples = set.all();
@@ -159,9 +161,9 @@ impl Calibrator {
         }
         let forecasts: Vec<Forecast> =
             samples.par_iter().map(|sample| self.0.method.predict(&sample.evidence)).collect();
-        warnings.extend(method::doubts(&forecasts));
+        warnings.extend(forecast::doubts(&forecasts));
         let routes: Vec<_> = forecasts.iter().map(|forecast| forecast.route).collect();
-        let confidences = method::probabilities(&forecasts);
+        let confidences = forecast::probabilities(&forecasts);
         let mut figures = Evaluation::new(self.0.label, &samples, &confidences, Some(&routes));
         if let Some(&Certificate { threshold: Some(threshold), precision, .. }) = self.certificate() {
             figures.certified = metrics::accepting(&with_labels(&samples, &confidences), threshold);

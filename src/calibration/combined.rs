@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use super::features::Feature;
 use super::sample::{self, Evidence, FOLDS, Sample};
+use super::sigmoid::sigmoid;
 use super::{logistic, selection};
 
 /// Tried by cross-validation, strongest first: the scores are nearly collinear, and rows are often few.
@@ -53,7 +54,7 @@ impl Combined {
     /// `None` if the row lacks a feature.
     pub fn probability(&self, evidence: &Evidence) -> Option<f64> {
         let terms = self.terms.iter().map(|term| Some(term.weight * term.input(evidence)?));
-        Some(logistic::sigmoid(terms.sum::<Option<f64>>()? + self.intercept))
+        Some(sigmoid(terms.sum::<Option<f64>>()? + self.intercept))
     }
 
     pub fn features(&self) -> Vec<String> {

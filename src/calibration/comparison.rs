@@ -5,8 +5,9 @@ use std::collections::BTreeSet;
 use serde::Serialize;
 
 use super::embedder::Embedder;
-use super::method::{self, Method, Plan};
-use super::sample::Samples;
+use super::forecast;
+use super::method::{Method, Plan};
+use super::sample_set::SampleSet;
 use super::scope::Scope;
 use super::{Calibrator, Evaluation, FitOptions};
 use crate::calibration::score::Score;
@@ -37,8 +38,8 @@ impl Calibrator {
     ) -> Result<Vec<Comparison>> {
         let first_score = options.score_for(training);
         let label = options.label_for(training);
-        let mut training = Samples::collect(training, first_score, label)?;
-        let mut test = Samples::collect(test, first_score, label)?;
+        let mut training = SampleSet::collect(training, first_score, label)?;
+        let mut test = SampleSet::collect(test, first_score, label)?;
         if test.all().is_empty() {
             return Err(Error::Input(
                 "no test row is a changed revision with scores, so there is nothing to measure".into(),
@@ -47,7 +48,7 @@ impl Calibrator {
         Scope::shared_by(&training.all())?;
         Scope::shared_by(&[training.all(), test.all()].concat())?;
 
-        let named_groups = |set: &Samples| set.all().iter().map(|sample| sample.named_group).collect::<BTreeSet<_>>();
+        let named_groups = |set: &SampleSet| set.all().iter().map(|sample| sample.named_group).collect::<BTreeSet<_>>();
         let shared_groups = named_groups(&training).intersection(&named_groups(&test)).count();
         let mut warnings: Vec<String> = (shared_groups > 0)
             .then(|| format!("{shared_groups} groups overlap the training rows, so these figures may flatter"))
@@ -82,8 +83,8 @@ impl Calibrator {
                     }
                 };
                 let forecasts: Vec<_> = test.all().iter().map(|sample| fitted.predict(&sample.evidence)).collect();
-                let confidences = method::probabilities(&forecasts);
-                warnings.extend(method::doubts(&forecasts));
+                let confidences = forecast::probabilities(&forecasts);
+                warnings.extend(forecast::doubts(&forecasts));
                 let clusters = fitted.local().map(|local| local.clusters().map_or(0, |clusters| clusters.curves.len()));
                 let figures = Evaluation {
                     left_out: test.left_out.clone(),

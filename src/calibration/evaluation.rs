@@ -6,7 +6,7 @@ use rand::{Rng, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 use serde::{Deserialize, Serialize};
 
-use super::method::Route;
+use super::forecast::Route;
 use super::metrics::{self, Acceptance, Bin, Observation};
 use super::sample::{self, FOLDS, Sample, smoothed_rate, with_labels};
 use crate::calibration::trace::{self, Label, Trace};

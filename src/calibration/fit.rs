@@ -7,10 +7,12 @@ use super::calibrator::{FORMAT, Stored};
 use super::certificate::{self, Certificate, Split};
 use super::embedder::Embedder;
 use super::embeddings::Space;
+use super::forecast::{Forecast, Route, probabilities};
 use super::local::{self, Backoff};
-use super::method::{Fitted, Forecast, Method, Plan, Route, probabilities};
+use super::method::{Fitted, Method, Plan};
 use super::platt::{Curve, Recipe};
-use super::sample::{self, FOLDS, Sample, Samples};
+use super::sample::{self, FOLDS, Sample};
+use super::sample_set::SampleSet;
 use super::scope::{Experience, Scope};
 use super::{Calibrator, Evaluation, selection};
 use crate::calibration::score::Score;
@@ -66,7 +68,7 @@ impl FitOptions {
     }
 
     /// Readies the samples for a local fit.
-    pub(super) fn local_plan(&self, set: &mut Samples, embedder: &dyn Embedder) -> Result<Plan> {
+    pub(super) fn local_plan(&self, set: &mut SampleSet, embedder: &dyn Embedder) -> Result<Plan> {
         let samples = set.all();
         if let Some(stray) =
             samples.iter().find(|sample| self.backoff == Backoff::Raw && !(0.0..=1.0).contains(&sample.evidence.score))
@@ -84,7 +86,7 @@ impl FitOptions {
     }
 
     /// The methods to try, simplest first, and why `Auto` leaves one out.
-    fn plans(&self, set: &mut Samples, embedder: &dyn Embedder) -> Result<(Vec<Plan>, Option<String>)> {
+    fn plans(&self, set: &mut SampleSet, embedder: &dyn Embedder) -> Result<(Vec<Plan>, Option<String>)> {
         if self.backoff == Backoff::Raw && ![Method::Local, Method::Auto].contains(&self.method) {
             return Err(Error::Input(format!("only a local calibrator backs off, not a {} one", self.method)));
         }
@@ -122,7 +124,7 @@ impl Calibrator {
         let score = options.score_for(traces);
         let label = options.label_for(traces);
         let recipe = options.recipe();
-        let mut set = Samples::collect(traces, score, label)?;
+        let mut set = SampleSet::collect(traces, score, label)?;
         let valid_for = Scope::shared_by(&set.all())?;
         if valid_for.task.is_none() && set.all().iter().any(|sample| sample.row.trace.task.is_some()) {
             set.remarks
@@ -255,7 +257,7 @@ impl<'a> Fit<'a> {
         ))
     }
 
-    fn figures(&self, label: Label, set: &Samples) -> Evaluation {
+    fn figures(&self, label: Label, set: &SampleSet) -> Evaluation {
         let mut figures = Evaluation::new(label, &self.samples, &probabilities(&self.out_of_fold), None);
         figures.left_out = set.left_out.clone();
         figures.warnings = self.warnings.clone();

@@ -7,6 +7,7 @@ use ndarray::{Array1, Array2};
 
 use super::newton;
 use super::sample::{Sample, total_weight};
+use super::sigmoid::sigmoid;
 
 /// The mean gradient for each row that still counts as converged.
 const GRADIENT_TOLERANCE: f64 = 1e-5;
@@ -67,10 +68,6 @@ pub fn require_both_labels(mut labels: impl Iterator<Item = bool>) -> Result<(),
         return Ok(());
     }
     Err(format!("every row has the same label ({}), and a fit needs both", if first { "correct" } else { "wrong" }))
-}
-
-pub fn sigmoid(log_odds: f64) -> f64 {
-    1.0 / (1.0 + (-log_odds).exp())
 }
 
 /// Computed on values of at most 1, so that squares neither overflow nor vanish.

@@ -2,7 +2,7 @@
 
 use ndarray::{Array1, Array2, Axis, concatenate};
 
-use super::logistic::sigmoid;
+use super::sigmoid::sigmoid;
 
 const MOST_STEPS: usize = 100;
 /// The gain in loss, for each unit of weight, below which rounding decides.

@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use super::logistic;
 use super::sample::Sample;
+use super::sigmoid::sigmoid;
 
 /// What the L2 penalty (C = 1) applies to.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -44,7 +45,7 @@ impl Curve {
     }
 
     pub fn probability(&self, score: f64) -> f64 {
-        logistic::sigmoid(self.log_odds(score))
+        sigmoid(self.log_odds(score))
     }
 
     /// The curve whose log-odds are `share` of this one's and the rest of `other`'s.

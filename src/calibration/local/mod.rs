@@ -1,6 +1,7 @@
 //! Local calibration: embed, reduce, append the score, cluster, and fit one curve for each cluster.
 
 mod anchors;
+mod backoff;
 mod map;
 mod pca;
 mod search;
@@ -14,36 +15,18 @@ use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use super::embeddings::Space;
-use super::method::{Forecast, Route};
+use super::forecast::{Forecast, Route};
 use super::platt::{Curve, Recipe};
 use super::sample::{self, Evidence, Sample};
 use anchors::Anchors;
+pub use backoff::Backoff;
 use map::{Density, Map};
 
-const MIN_CLUSTER_SIZE: usize = 50;
 /// HDBSCAN finds two clusters or none.
-pub const FEWEST_ROWS: usize = 2 * MIN_CLUSTER_SIZE;
+pub const FEWEST_ROWS: usize = 2 * search::MIN_CLUSTER_SIZE;
 /// Clustering is quadratic, so it sees a seeded sample of at most this many rows. The curves see them all.
 const MOST_ANCHORS: usize = 2000;
 const SEED: u64 = 1;
-
-/// What a local calibrator gives a row that no cluster's curve serves.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[cfg_attr(feature = "reviser", derive(clap::ValueEnum))]
-#[serde(rename_all = "snake_case")]
-pub enum Backoff {
-    /// The global curve
-    #[default]
-    Global,
-    /// The raw score, which must then lie between 0 and 1
-    Raw,
-}
-
-impl Backoff {
-    fn probability(self, score: f64, by_global_curve: f64) -> f64 {
-        if self == Self::Raw { score.clamp(0.0, 1.0) } else { by_global_curve }
-    }
-}
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Local {

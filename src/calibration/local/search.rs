@@ -4,12 +4,13 @@ use std::collections::HashSet;
 
 use rayon::prelude::*;
 
+use super::backoff::Backoff;
 use super::map::{self, Density, Map};
-use super::{Backoff, MIN_CLUSTER_SIZE};
 use crate::calibration::platt::{Curve, Recipe};
 use crate::calibration::sample::{self, FOLDS, Sample};
 use crate::calibration::selection;
 
+pub const MIN_CLUSTER_SIZE: usize = 50;
 /// A cluster of this many rows gets a curve halfway between its own and the global one.
 const SHRINKAGES: [f64; 4] = [400.0, 100.0, 25.0, 0.0];
 

@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 
 use super::calibrator::Measured;
 use super::embedder::Embedder;
-use super::method::{Forecast, Route};
+use super::forecast::{Forecast, Route};
 use super::platt::Curve;
 use super::sample::Sample;
 use super::{Calibrator, Confidence, Cutoffs, Decision, Evaluation, metrics};

@@ -42,7 +42,7 @@ fn certified(traces: &Traces) -> Calibrator {
 /// Of the threshold that `training` certifies. It skips the figures of a whole fit, which would take most of the time.
 fn true_precision(training: &Traces, population: &Traces) -> Option<f64> {
     let [training, population] =
-        [training, population].map(|traces| Samples::collect(traces, Score::Given, Label::Correct).unwrap());
+        [training, population].map(|traces| SampleSet::collect(traces, Score::Given, Label::Correct).unwrap());
     let (frozen, certificate) =
         super::super::fit::certify(&training.all(), &[method::Plan::Global], platt::Recipe::Standardised, PRECISION);
     let fitted = frozen?.fitted;
@@ -73,7 +73,7 @@ fn a_certified_threshold_falls_short_in_at_most_one_run_in_twenty() {
 #[test]
 fn ninety_percent_needs_twenty_nine_of_twenty_nine() {
     let training = scored(&[0.5; 40], &[true; 40]);
-    let set = Samples::collect(&training, Score::Given, Label::Correct).unwrap();
+    let set = SampleSet::collect(&training, Score::Given, Label::Correct).unwrap();
     let passes = |right: usize, wrong: usize| {
         let reserved = [vec![(0.5, true).into(); right], vec![(0.5, false).into(); wrong]].concat();
         Certificate::test(PRECISION, &set.all(), &[0.5; 40], &reserved, &reserved).threshold.is_some()
@@ -114,7 +114,7 @@ fn a_precision_beyond_reach_says_so() {
 fn the_reserved_groups_do_not_move_the_curve_and_a_users_cutoff_voids_the_guarantee() {
     let mut traces = simulated(3, 1500, 1, chance);
     let calibrator = certified(&traces);
-    let set = Samples::collect(&traces, Score::Given, Label::Correct).unwrap();
+    let set = SampleSet::collect(&traces, Score::Given, Label::Correct).unwrap();
     let reserved: Vec<usize> =
         super::super::certificate::reserve(&set.all()).reserved.iter().map(|sample| sample.row.ordinal).collect();
     reserved.into_iter().for_each(|ordinal| traces.rows[ordinal - 1].trace.correct = Some(true));

@@ -9,7 +9,7 @@ use proptest::prelude::*;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::sample::Samples;
+use super::sample_set::SampleSet;
 use super::scope::Scope;
 use super::*;
 use crate::support::files;
@@ -116,7 +116,7 @@ fn the_baseline_learns_from_large_kinds_and_is_not_misled_by_small_ones() {
 fn the_noise_floor_is_the_error_of_a_fair_coin() {
     let scores: Vec<f64> = (0..400).map(|index| f64::from(index / 2)).collect();
     let rows = scored(&scores, &[true, false].repeat(200));
-    let set = Samples::collect(&rows, Score::Given, Label::Correct).unwrap();
+    let set = SampleSet::collect(&rows, Score::Given, Label::Correct).unwrap();
     let figures = Evaluation::new(Label::Correct, &set.all(), &[0.5; 400], None);
     // The share of heads is near normal with a deviation of 1/40.
     assert_close([figures.ece_noise_floor], &[(2.0 / std::f64::consts::PI).sqrt() / 40.0], 0.002, "floor");
@@ -127,7 +127,7 @@ fn the_noise_floor_is_the_error_of_a_fair_coin() {
 fn candidates_of_one_bug_share_a_fold_and_are_never_predicted_from_each_other() {
     let traces =
         rows((0..60).map(|index| json!({ "id": index, "group": index % 12, "score": index, "correct": index % 2 })));
-    let set = Samples::collect(&traces, Score::Given, Label::Correct).unwrap();
+    let set = SampleSet::collect(&traces, Score::Given, Label::Correct).unwrap();
     let seen = sample::out_of_fold(&set.all(), &sample::deal(&set.all(), sample::FOLDS), |training| {
         assert!((45..=50).contains(&training.len()));
         let groups: Vec<_> = training.iter().map(|sample| sample.group).collect();

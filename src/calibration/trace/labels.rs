@@ -5,6 +5,7 @@ use std::fmt;
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::Value;
 
+use super::variant::stored_name;
 use super::{distance, indentation};
 
 /// What a confidence is the probability of.
@@ -26,7 +27,7 @@ pub enum Label {
 
 impl fmt::Display for Label {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        formatter.pad(&super::stored_name(self))
+        formatter.pad(&stored_name(self))
     }
 }
 

@@ -5,11 +5,14 @@ mod fields;
 mod filter;
 mod indentation;
 mod labels;
+mod parse;
 mod read;
+mod row;
 pub(crate) mod store;
 mod table;
 #[cfg(test)]
 mod tests;
+mod variant;
 mod weights;
 
 use std::fmt;
@@ -17,8 +20,11 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 pub use labels::{Label, Labels};
+pub(crate) use parse::{not_finite, parse_row};
 pub use read::Traces;
-pub(crate) use read::{Row, not_finite, parse_row, read_labels};
+pub(crate) use read::read_labels;
+pub(crate) use row::Row;
+pub(crate) use variant::stored_name;
 
 /// The version that we write, and the newest that we read.
 pub(crate) const FORMAT: u32 = 1;
@@ -245,9 +251,4 @@ pub(crate) fn name<'de, D: serde::Deserializer<'de>>(input: D) -> Result<Option<
         serde_json::Value::Number(number) => Ok(Some(number.to_string())),
         other => Err(serde::de::Error::custom(format!("expected text or a number, not {other}"))),
     }
-}
-
-/// A unit variant's name as it stands in our files.
-pub(crate) fn stored_name(variant: impl Serialize) -> String {
-    serde_json::to_value(variant).ok().and_then(|value| value.as_str().map(str::to_owned)).unwrap_or_default()
 }

@@ -10,7 +10,7 @@ use std::time::Duration;
 use rusqlite::{Connection, ErrorCode, OpenFlags, OptionalExtension, TransactionBehavior, params};
 use serde::{Deserialize, Serialize};
 
-use super::{Label, Labels, Row, Trace, read};
+use super::{Label, Labels, Row, Trace, parse};
 use crate::support::error::{Error, Result};
 use crate::support::files;
 
@@ -201,7 +201,7 @@ pub fn append_labelled_rows(path: &Path, rows: &mut Vec<Row>) -> Result<()> {
     let shared: Arc<Path> = path.into();
     for (ordinal, (number, trace, feedback)) in (1..).zip(stored.map_err(failed)?) {
         let trace =
-            read::parse_stored(&trace).and_then(|trace| Ok(files::parse_json::<Feedback>(&feedback)?.onto(trace)));
+            parse::parse_stored(&trace).and_then(|trace| Ok(files::parse_json::<Feedback>(&feedback)?.onto(trace)));
         let trace = trace.map_err(|reason| Error::row(path, number as usize, reason))?;
         rows.push(Row { may_lack_label: true, ..Row::new(trace, ordinal, shared.clone(), number as usize) });
     }

@@ -4,7 +4,7 @@ use std::any::Any;
 use std::sync::Arc;
 
 use super::pace::USUAL_TILE_COST;
-use super::{Distribution, Summary};
+use super::{Distribution, Observation, Summary};
 use crate::support::error::Result;
 
 /// Bounds a pass's working memory. Larger passes are no faster for each row.
@@ -65,14 +65,6 @@ pub struct Step {
     /// Of the token that follows.
     pub distribution: Distribution,
     pub observation: Observation,
-}
-
-/// A position's attention on the reply and its last state, in a form that only its model knows.
-pub type Observation = Arc<dyn Any + Send + Sync>;
-
-/// Reads observations as the type that their model made them of.
-pub fn observed<T: Any>(observations: &[Observation]) -> Vec<&T> {
-    observations.iter().map(|own| own.downcast_ref().expect("an observation returns to its model")).collect()
 }
 
 /// One sequence's keys and values, in a form that only its model knows. Clones share memory until they differ.

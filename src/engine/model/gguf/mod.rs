@@ -1,15 +1,16 @@
 //! A model in one GGUF file, as llama.cpp reads it. It is translated into what transformers would have saved.
 
+mod metadata;
 mod tokenizer;
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 use std::fs::File;
 use std::io::{BufReader, Read};
 use std::path::Path;
 use std::sync::Arc;
 
 use candle_core::quantized::GgmlDType;
-use candle_core::quantized::gguf_file::{Content, Value as Field};
+use candle_core::quantized::gguf_file::Content;
 use serde_json::{Map, Value, json};
 
 use super::chat::Chat;
@@ -19,6 +20,7 @@ use super::format::Format;
 use super::parts::Parts;
 use super::vocabulary::Vocabulary;
 use crate::support::error::{Error, Result};
+use metadata::Metadata;
 
 const IMPLEMENTED: &str = "BF16, F16, F32, Q8_0, Q6_K, Q5_0, Q4_K and Q4_0";
 const EMBEDDING: &str = "token_embd.weight";
@@ -47,42 +49,6 @@ const MODULES: [(&str, &str); 14] = [
 /// candle divides by the alignment, which writers put among the first keys.
 const NO_ALIGNMENT: &[u8] = b"general.alignment\x04\0\0\0\0\0\0\0";
 const OPENING_BYTES: u64 = 1 << 16;
-
-struct Metadata(HashMap<String, Field>);
-
-impl Metadata {
-    /// Null where it is missing.
-    fn get(&self, key: &str) -> Value {
-        self.0.get(key).map_or(Value::Null, to_json)
-    }
-
-    fn text(&self, key: &str) -> Option<&str> {
-        Some(self.0.get(key)?.to_string().ok()?)
-    }
-
-    fn list(&self, key: &str) -> &[Field] {
-        self.0.get(key).and_then(|field| field.to_vec().ok()).map_or(&[], Vec::as_slice)
-    }
-
-    fn token_id(&self, role: &str) -> Option<u32> {
-        self.get(&format!("tokenizer.ggml.{role}_token_id")).as_u64()?.try_into().ok()
-    }
-
-    fn token(&self, role: &str) -> Option<&str> {
-        Some(self.list("tokenizer.ggml.tokens").get(self.token_id(role)? as usize)?.to_string().ok()?)
-    }
-}
-
-fn to_json(field: &Field) -> Value {
-    match field {
-        Field::I32(number) => json!(number),
-        Field::F32(number) => json!(number),
-        Field::Bool(flag) => json!(flag),
-        Field::String(text) => json!(text),
-        Field::Array(items) => items.iter().map(to_json).collect(),
-        unsigned => json!(unsigned.to_u64().ok()),
-    }
-}
 
 pub fn open(path: &Path) -> Result<Parts> {
     let refused = |reason: String| Error::file(path, reason);

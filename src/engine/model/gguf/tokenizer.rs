@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use serde_json::{Value, json};
 
-use super::Metadata;
+use super::metadata::Metadata;
 
 /// GGUF's types of token.
 const NORMAL: i32 = 1;
