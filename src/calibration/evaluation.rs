@@ -10,6 +10,7 @@ use super::forecast::Route;
 use super::metrics::{self, Acceptance, Bin, Observation};
 use super::sample::{self, FOLDS, Sample, smoothed_rate, with_labels};
 use crate::calibration::trace::{self, Label, Trace};
+use crate::support::bootstrap;
 
 const RESAMPLES: usize = 1000;
 const SEED: u64 = 1;
@@ -119,7 +120,7 @@ impl Evaluation {
         let by_score = metrics::separation(&scores);
         let groups: Vec<Vec<Observation>> =
             split_by(&rows, samples.iter().map(|sample| Some(&sample.group))).into_values().collect();
-        let [ece_interval, skill_interval] = bootstrap(&groups, [|rows| Some(metrics::ece(rows)), metrics::skill]);
+        let [ece_interval, skill_interval] = ece_and_skill_intervals(&groups);
         Self {
             label,
             n: rows.len(),
@@ -168,11 +169,7 @@ fn split_by<K: Ord>(rows: &[Observation], keys: impl Iterator<Item = Option<K>>)
     parts
 }
 
-type Measure = fn(&[Observation]) -> Option<f64>;
-
-fn bootstrap<const N: usize>(groups: &[Vec<Observation>], measures: [Measure; N]) -> [Option<[f64; 2]>; N] {
-    let mut random = ChaCha8Rng::seed_from_u64(SEED);
-    let mut values = measures.map(|_| Vec::new());
+fn ece_and_skill_intervals(groups: &[Vec<Observation>]) -> [Option<[f64; 2]>; 2] {
     // Draws from one block of memory miss the cache far less often than draws from a vector for each group.
     let rows = groups.concat();
     let ends = groups.iter().scan(0, |end, group| {
@@ -181,18 +178,11 @@ fn bootstrap<const N: usize>(groups: &[Vec<Observation>], measures: [Measure; N]
     });
     let bounds: Vec<usize> = std::iter::once(0).chain(ends).collect();
     let mut drawn = Vec::new();
-    for _ in 0..RESAMPLES {
+    bootstrap::intervals(groups.len(), RESAMPLES, |picks| {
         drawn.clear();
-        let picks: Vec<usize> = groups.iter().map(|_| random.random_range(0..groups.len())).collect();
-        let ranges: Vec<_> = picks.into_iter().map(|group| bounds[group]..bounds[group + 1]).collect();
+        let ranges: Vec<_> = picks.iter().map(|&group| bounds[group]..bounds[group + 1]).collect();
         ranges.into_iter().flatten().for_each(|index| drawn.push(rows[index]));
-        values.iter_mut().zip(measures).for_each(|(values, measure)| values.extend(measure(&drawn)));
-    }
-    values.map(|mut values| {
-        values.sort_by(f64::total_cmp);
-        let tail = values.len() / 40;
-        // Resampling a single group would claim perfect certainty.
-        (groups.len() > 1 && !values.is_empty()).then(|| [values[tail], values[values.len() - 1 - tail]])
+        [Some(metrics::ece(&drawn)), metrics::skill(&drawn)]
     })
 }
 

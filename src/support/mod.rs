@@ -1,5 +1,6 @@
-//! What any program needs: errors, files, digests, resumable output and HTML pages.
+//! What any program needs: errors, files, digests, intervals, resumable output and HTML pages.
 
+pub mod bootstrap;
 pub mod error;
 pub mod files;
 pub mod hash;

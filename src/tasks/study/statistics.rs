@@ -1,11 +1,10 @@
 //! Paired tests and intervals.
 
-use rand::{Rng, SeedableRng};
-use rand_chacha::ChaCha8Rng;
 use statrs::distribution::{Binomial, DiscreteCDF};
 
+use crate::support::bootstrap;
+
 const RESAMPLES: usize = 2000;
-const SEED: u64 = 1;
 
 /// The two-sided exact McNemar test, from the programs that only one arm fixed and those that only the other did.
 pub fn mcnemar(only_first: usize, only_second: usize) -> f64 {
@@ -29,15 +28,10 @@ pub fn holm(p_values: &[f64]) -> Vec<f64> {
 /// The 95% interval of the ratio of two sums, from resampling the programs. `None` where it has no upper end,
 /// or no width, which would claim a certainty.
 pub fn ratio_interval(programs: &[(bool, bool)]) -> Option<[f64; 2]> {
-    let mut random = ChaCha8Rng::seed_from_u64(SEED);
-    let resample = |_| {
-        let drawn = programs.iter().map(|_| programs[random.random_range(0..programs.len())]);
-        let (above, below) =
-            drawn.fold((0.0, 0.0), |(above, below), (a, b)| (above + f64::from(a), below + f64::from(b)));
-        if below == 0.0 { f64::INFINITY } else { above / below }
-    };
-    let mut ratios: Vec<f64> = (0..RESAMPLES).map(resample).collect();
-    ratios.sort_by(f64::total_cmp);
-    Some([ratios[RESAMPLES / 40], ratios[RESAMPLES - 1 - RESAMPLES / 40]])
-        .filter(|[low, high]| high.is_finite() && low < high)
+    let [interval] = bootstrap::intervals(programs.len(), RESAMPLES, |drawn| {
+        let above = drawn.iter().filter(|&&program| programs[program].0).count();
+        let below = drawn.iter().filter(|&&program| programs[program].1).count();
+        [Some(if below == 0 { f64::INFINITY } else { above as f64 / below as f64 })]
+    });
+    interval.filter(|[low, high]| high.is_finite() && low < high)
 }
