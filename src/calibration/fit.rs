@@ -40,7 +40,7 @@ pub struct FitOptions {
     pub backoff: Backoff,
     /// Certify an accept threshold for this precision, on half of the groups.
     pub precision: Option<f64>,
-    /// By default made of the model, the task and the label.
+    /// By default `custom-`, then the model, the task and the label. A shipped calibrator's name is refused.
     pub name: Option<String>,
     /// Never download the sentence embedder, in the fit or in the calibrator that it returns; use the cache alone.
     pub offline: bool,
@@ -119,6 +119,12 @@ impl Calibrator {
         if let Some(precision) = options.precision.filter(|precision| !(0.0 < *precision && *precision < 1.0)) {
             return Err(Error::Input(format!(
                 "a precision of {precision} cannot be certified; it must lie strictly between 0 and 1"
+            )));
+        }
+        if let Some(name) = options.name.as_deref().filter(|&name| Self::shipped().iter().any(|one| one.name() == name))
+        {
+            return Err(Error::Input(format!(
+                "`{name}` is the name of a shipped calibrator, and a result could not say which judged it; choose another"
             )));
         }
         let score = options.score_for(traces);
@@ -278,8 +284,11 @@ impl<'a> Fit<'a> {
     }
 }
 
+/// No shipped calibrator's name starts with `custom`.
 fn default_name(scope: &Scope, label: Label) -> String {
     let model = scope.provenance.as_ref().and_then(|provenance| provenance.model.rsplit('/').next());
-    let parts = [model.unwrap_or("custom"), scope.task.as_deref().unwrap_or("rows"), &label.to_string()];
+    let task = scope.task.as_deref().unwrap_or("rows");
+    let label = label.to_string();
+    let parts: Vec<&str> = ["custom"].into_iter().chain(model).chain([task, &label]).collect();
     parts.join("-").to_lowercase()
 }

@@ -33,6 +33,24 @@ fn each_file_is_compiled_in_and_can_be_asked_for_by_name() {
     }
 }
 
+#[test]
+fn a_users_fit_never_takes_the_name_of_one() {
+    let workspace = Workspace::new("./absent");
+    let shipped = read("calibrators/smollm2-360m-instruct-repair.json");
+    let row = |index: i32| {
+        let mut row = shipped["valid_for"].clone();
+        row["format"] = 1.into();
+        row["logprobs"] = json!([-f64::from(index) / 100.0]);
+        row["labels"] = json!({ "checks_passed": index % 7 > index / 10 });
+        format!("{row}\n")
+    };
+    workspace.write("rows.jsonl", (0..60).map(row).collect::<String>());
+    let name = shipped["name"].as_str().unwrap();
+    assert_eq!(workspace.json("fit rows.jsonl -o mine.json")["name"], format!("custom-{name}"));
+    assert!(Calibrator::shipped().iter().all(|calibrator| !calibrator.name().starts_with("custom")));
+    workspace.refuses(&format!("fit rows.jsonl -o other.json --name {name}"), "name of a shipped calibrator");
+}
+
 /// Rewording a prompt or moving a pin would otherwise silently leave a model without a confidence.
 #[test]
 fn they_fit_their_models_manifests_and_prompts() {
