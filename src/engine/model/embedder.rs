@@ -3,12 +3,12 @@
 use std::collections::HashMap;
 use std::sync::OnceLock;
 
-use candle_core::{DType, Device, Tensor};
+use candle_core::{DType, Device};
 use candle_nn::VarBuilder;
-use candle_transformers::models::bert::{BertModel, Config};
 use rayon::prelude::*;
 use tokenizers::{Tokenizer, TruncationParams};
 
+use super::bert::{Bert, Config};
 use super::location::Location;
 use crate::support::error::{Error, Result};
 use crate::support::files;
@@ -22,7 +22,7 @@ const MAX_CHARACTERS: usize = 20_000;
 
 pub struct TextEmbedder {
     tokenizer: Tokenizer,
-    model: BertModel,
+    model: Bert,
 }
 
 impl TextEmbedder {
@@ -58,7 +58,7 @@ impl TextEmbedder {
         let tensors = candle_core::safetensors::load(&path, &Device::Cpu).map_err(|error| Error::file(&path, error))?;
         Ok(Self {
             tokenizer,
-            model: BertModel::load(VarBuilder::from_tensors(tensors, DType::F32, &Device::Cpu), &config)?,
+            model: Bert::load(&VarBuilder::from_tensors(tensors, DType::F32, &Device::Cpu), &config)?,
         })
     }
 
@@ -66,8 +66,7 @@ impl TextEmbedder {
     fn embed_one(&self, text: &str) -> Result<Vec<f32>> {
         let start: String = text.trim_start().chars().take(MAX_CHARACTERS).collect();
         let encoding = self.tokenizer.encode_fast(start, true).map_err(|error| Error::Engine(error.to_string()))?;
-        let ids = Tensor::new(encoding.get_ids(), &Device::Cpu)?.unsqueeze(0)?;
-        let mean = self.model.forward(&ids, &ids.zeros_like()?, None)?.squeeze(0)?.mean(0)?;
+        let mean = self.model.states(encoding.get_ids())?.mean(0)?;
         Ok(mean.broadcast_div(&mean.sqr()?.sum_all()?.sqrt()?)?.to_vec1()?)
     }
 }

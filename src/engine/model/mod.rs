@@ -1,6 +1,7 @@
 //! A model's files, tokenizer and forward pass. The only user of candle.
 
 mod backend;
+mod bert;
 mod bound;
 mod chat;
 mod checkpoint;
