@@ -195,7 +195,7 @@ impl Calibrator {
         self.prepare(embedder)
     }
 
-    /// Loads the sentence embedder, if it needs that.
+    /// Loads the sentence embedder, if this calibrator needs it.
     pub(crate) fn prepare(&self, embedder: &dyn Embedder) -> Result<()> {
         if self.0.method.space() == Some(Space::Text) {
             embedder.prepare()?;
@@ -243,7 +243,7 @@ impl Calibrator {
         } else {
             let (decision, reason) = match &trace.error {
                 Some(error) => (Decision::Reject, error.clone()),
-                // Nothing speaks against it either.
+                // A missing score speaks neither for the revision nor against it.
                 None if trace.is_changed() => (Decision::Review, "the revision has no log-probabilities".into()),
                 None => (Decision::Reject, format!("the status is `{}`", trace.status())),
             };

@@ -28,7 +28,7 @@ const SEED: u64 = 1;
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Certificate {
-    /// The one that was asked for.
+    /// The precision that was asked for.
     pub precision: f64,
     /// From this confidence up, the precision holds with 95% confidence. `None` if none was certified: then nothing is accepted.
     pub threshold: Option<f64>,
@@ -38,7 +38,7 @@ pub struct Certificate {
     pub accepted: usize,
     /// How many of the accepted rows are right.
     pub correct: usize,
-    /// The precision at that threshold over every row of the reserved groups, where large groups weigh more.
+    /// The precision at the threshold that `accepted` counts from, over every row of the reserved groups, where large groups weigh more.
     pub precision_by_row: Option<f64>,
     /// Without a threshold: about how many rows like these would give one. Where the rows never
     /// reach the precision, this is the least that even flawless rows would need.

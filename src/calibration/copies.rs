@@ -11,7 +11,7 @@ pub const DISTINCTIVE_LENGTH: usize = 12;
 const DISTINCTIVE_NUMBERS: usize = 3;
 /// A coarse score shows itself by ties that hold both labels. At least this share of the tied rows must lie in those.
 const LEAST_MIXED_SHARE: f64 = 0.25;
-/// Even then, a tie with one label may be only this many times as large as the largest with both.
+/// Even for a coarse score, a tie with one label may be only this many times as large as the largest with both.
 const MOST_EXCESS: usize = 4;
 /// If this share of all counts are multiples of one number, the file was repeated that often.
 const MULTIPLES_SHARE: f64 = 0.9;
@@ -33,7 +33,7 @@ pub fn join_certain(samples: &mut [Sample]) -> usize {
     join(samples, ties.iter().filter(|tie| !is_mixed(tie)).flatten().map(|groups| (groups, 1)))
 }
 
-/// Also joins rows with nothing but a score to tell them apart, unless they show that they tie by chance.
+/// Joins rows with nothing but a score to tell them apart, unless they show that they tie by chance.
 ///
 /// A guarantee must err on this side: copies never differ in their label, and they come in equal numbers.
 pub fn join_suspected(samples: &mut [Sample]) -> usize {
@@ -102,7 +102,7 @@ fn join<'a>(samples: &mut [Sample], sets: impl Iterator<Item = (&'a BTreeSet<Gro
     merged.0.len()
 }
 
-/// For each group that has joined another, that one.
+/// Maps each group that has joined another to the group that it joined.
 #[derive(Default)]
 struct Merged(BTreeMap<Group, Group>);
 

@@ -29,13 +29,13 @@ pub struct Evaluation {
     pub label: Label,
     /// How many rows count.
     pub n: usize,
-    /// How many groups they fall into.
+    /// How many groups the rows fall into.
     pub groups: usize,
     /// The share that is correct.
     pub base_rate: f64,
     /// Expected calibration error over ten equal bins.
     pub ece: f64,
-    /// It leans upward, since resampling adds noise. `None` for a single group.
+    /// The ECE's interval. It leans upward, since resampling adds noise. `None` for a single group.
     pub ece_interval: Option<[f64; 2]>,
     /// The mean ECE that these confidences would show if they were perfectly calibrated.
     pub ece_noise_floor: f64,
@@ -43,7 +43,7 @@ pub struct Evaluation {
     pub brier: f64,
     /// `1 − brier / (base_rate · (1 − base_rate))`
     pub skill: Option<f64>,
-    /// `None` for a single group.
+    /// The skill's interval. `None` for a single group.
     pub skill_interval: Option<[f64; 2]>,
     /// The skill, out of fold, of knowing only a row's data set and rank, whether it is a branch and whether it parses.
     pub baseline_skill: Option<f64>,
@@ -51,15 +51,15 @@ pub struct Evaluation {
     pub auroc: Option<f64>,
     /// Bins that hold at least 30 rows.
     pub bin_coverage: usize,
-    /// Between the raw scores of correct and wrong rows.
+    /// The Wasserstein distance between the raw scores of correct and wrong rows.
     pub wasserstein: Option<f64>,
-    /// Between the raw score and the label.
+    /// Kendall's τ-b between the raw score and the label.
     pub kendall_tau: Option<f64>,
-    /// Those that hold any rows.
+    /// The bins that hold any rows.
     pub bins: Vec<Bin>,
     /// Precision against the share accepted.
     pub acceptance: Vec<Acceptance>,
-    /// At the calibrator's certified threshold, if it has one and any row reaches it.
+    /// What is accepted at the calibrator's certified threshold, if it has one and any row reaches it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub certified: Option<Acceptance>,
     /// By data set, language, kind of request, rank, branching and route, wherever the rows differ in one.
@@ -78,13 +78,13 @@ pub struct Slice {
     pub name: String,
     /// How many rows are of this kind.
     pub n: usize,
-    /// The share of them that is correct.
+    /// The share of this kind's rows that is correct.
     pub base_rate: f64,
     /// Near `base_rate` if the calibrator holds for this kind.
     pub mean_confidence: f64,
     /// As [`Evaluation::ece`].
     pub ece: f64,
-    /// Against this kind's own base rate.
+    /// The skill against this kind's own base rate.
     pub skill: Option<f64>,
 }
 

@@ -11,7 +11,7 @@ use crate::calibration::trace::Request;
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Feature {
-    /// Of the calibrated score, where that is a probability. It spreads out the crowded ends.
+    /// The log-odds of the calibrated score, where that is a probability. It spreads out the crowded ends.
     LogOdds,
     /// The least and the mean probability of the tokens that differ from the input.
     EditMin,
@@ -81,7 +81,7 @@ impl Feature {
         let Some(index) = OF_EVERY_TOKEN.iter().position(|&feature| feature == self) else {
             return self.compute(evidence);
         };
-        // All of those need them, and rows with only a score should not pay for the memory.
+        // Every feature in `OF_EVERY_TOKEN` needs log-probabilities, and rows with only a score should not pay for the memory.
         evidence.trace.logprobs.as_ref()?;
         evidence.token_features.get_or_init(|| OF_EVERY_TOKEN.map(|feature| feature.compute(evidence)).into())[index]
     }

@@ -28,7 +28,7 @@ impl Confidence {
 pub enum Decision {
     /// The confidence reaches the certified threshold, or the cut-off for accepting.
     Accept,
-    /// Neither of the others.
+    /// The revision is neither accepted nor rejected, so a person should look at it.
     Review,
     /// The confidence is under the cut-off for rejecting, or the revision is no real change.
     Reject,
@@ -84,7 +84,7 @@ impl Cutoffs {
 #[cfg_attr(feature = "reviser", derive(utoipa::ToSchema))]
 #[non_exhaustive]
 pub struct CalibratorUsed {
-    /// The calibrator's own.
+    /// The calibrator's name.
     pub name: String,
     /// What the confidence is the probability of.
     pub label: Label,
@@ -99,7 +99,7 @@ pub struct CalibratorUsed {
 #[cfg_attr(feature = "reviser", derive(utoipa::ToSchema))]
 #[non_exhaustive]
 pub struct Judgement {
-    /// The row's own, or else its place in its file, from 1.
+    /// The row's own id, or else its place in its file, from 1.
     pub id: Option<String>,
     /// Tells a case's candidates apart, where it has several.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -111,7 +111,7 @@ pub struct Judgement {
     pub confidence: Option<Confidence>,
     /// `None` without a calibrator.
     pub decision: Option<Decision>,
-    /// The one that judged the row, if any did.
+    /// The calibrator that judged the row, if any did.
     pub calibrator: Option<CalibratorUsed>,
     /// Why there is no confidence, or why it may be off.
     pub warnings: Vec<String>,

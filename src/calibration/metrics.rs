@@ -26,13 +26,13 @@ impl From<(f64, bool)> for Observation {
 pub struct Bin {
     /// The lowest confidence that belongs to it.
     pub from: f64,
-    /// This belongs to the next bin, unless it is 1.
+    /// The upper edge, which belongs to the next bin unless it is 1.
     pub to: f64,
     /// How many rows it holds.
     pub n: usize,
-    /// What was promised.
+    /// The mean confidence of its rows.
     pub mean_confidence: f64,
-    /// What came of it.
+    /// The share of its rows that is correct.
     pub share_correct: f64,
 }
 
@@ -42,7 +42,7 @@ pub struct Bin {
 pub struct Acceptance {
     /// The lowest confidence that is accepted.
     pub threshold: f64,
-    /// Of all rows.
+    /// The share of all rows that is accepted.
     pub share_accepted: f64,
     /// The share of the accepted rows that is correct.
     pub precision: f64,
@@ -74,7 +74,8 @@ fn weighed_bins(rows: &[Observation]) -> impl Iterator<Item = (Bin, f64)> {
         sums.correct += row.weight * f64::from(row.correct);
     }
     let bin = |(index, Sums { n, weight, confidence, correct }): (usize, Sums)| {
-        let [mean_confidence, share_correct] = [confidence / weight, correct / weight];
+        let mean_confidence = confidence / weight;
+        let share_correct = correct / weight;
         (Bin { from: edge(index), to: edge(index + 1), n, mean_confidence, share_correct }, weight)
     };
     bins.into_iter().enumerate().filter(|(_, sums)| sums.n > 0).map(bin)
@@ -135,11 +136,11 @@ pub struct Separation {
     pub auroc: f64,
     /// Kendall's τ-b between the value and the label. Undefined if all values are equal.
     pub kendall_tau: Option<f64>,
-    /// Between the values of the correct rows and those of the wrong ones.
+    /// The Wasserstein distance between the values of the correct rows and those of the wrong ones.
     pub wasserstein: f64,
 }
 
-/// One sweep over the sorted values gives all three. `None` with one label.
+/// One sweep over the sorted values gives every figure of a [`Separation`]. `None` with one label.
 pub fn separation(rows: &[Observation]) -> Option<Separation> {
     let mut sorted = rows.to_vec();
     sorted.sort_by(|a, b| a.value.total_cmp(&b.value));

@@ -13,7 +13,7 @@ use super::sigmoid::sigmoid;
 pub enum Recipe {
     /// The slope on the standardised score, so that a narrow score is not flattened.
     Standardised,
-    /// The slope on the raw score.
+    /// The slope on the raw score, as in the paper.
     Paper,
 }
 

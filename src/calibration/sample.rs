@@ -49,7 +49,7 @@ pub struct Sample<'a> {
     pub weight: f64,
     /// The group that the row names.
     pub named_group: Group,
-    /// That one, or the one that it has joined because of copies.
+    /// The group that splits and resamples go by: `named_group`, unless copies have joined that to another.
     pub group: Group,
 }
 

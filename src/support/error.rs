@@ -87,7 +87,7 @@ impl Error {
         matches!(self, Self::Unavailable { .. } | Self::Temporary(_))
     }
 
-    /// Without anything that it quotes.
+    /// The error without anything that it quotes.
     pub(crate) fn without_text(mut self) -> Self {
         if let Self::Input(reason)
         | Self::Check(reason)
@@ -100,7 +100,7 @@ impl Error {
         self
     }
 
-    /// Any other fault would hit a job's later cases too, and stops it.
+    /// Whether a job may go on. Any other fault would hit its later cases too.
     pub(crate) fn concerns_one_case(&self) -> bool {
         matches!(self, Self::Input(_) | Self::TooLong { .. } | Self::EmptyReply)
     }

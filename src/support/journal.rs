@@ -12,9 +12,9 @@ const ROW_OPENING: &[u8] = br#"{"format":"#;
 
 /// What a line that is already in the file turns out to be.
 pub enum Line {
-    /// It completes what one call of [`Journal::append`] wrote.
+    /// The line completes what one call of [`Journal::append`] wrote.
     Last,
-    /// More lines belong with it. If they are missing, it is cut.
+    /// More lines belong with this line. If they are missing, it is cut.
     Continued,
     Foreign,
 }

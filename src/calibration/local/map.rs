@@ -106,7 +106,7 @@ impl Map {
 
 /// Each point's cluster, or `None` for noise. Clusters are numbered as they first appear, so equal partitions are equal.
 pub fn cluster(points: &[Vec<f32>], density: Density) -> Vec<Option<usize>> {
-    // The crate panics on either.
+    // hdbscan panics on too few points, and on a number that is not finite.
     if points.len() <= density.min_samples || points.iter().flatten().any(|value| !value.is_finite()) {
         return vec![None; points.len()];
     }

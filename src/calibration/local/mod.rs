@@ -39,7 +39,7 @@ pub struct Local {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 enum Clustering {
-    /// With the reason.
+    /// No clusters, with the reason.
     None(String),
     Found(Box<Clusters>),
 }

@@ -124,7 +124,7 @@ pub fn choose<'a>(
 #[derive(Clone, Copy)]
 pub struct OwnCurve {
     curve: Curve,
-    /// Their weight.
+    /// The total weight of the cluster's rows.
     rows: f64,
 }
 

@@ -45,7 +45,7 @@ struct Report<'a> {
     /// Most confident first.
     rows: Vec<Judged<'a>>,
     figures: &'a Evaluation,
-    /// Of the scores.
+    /// The range of the scores.
     range: Range<f64>,
 }
 

@@ -4,7 +4,7 @@ use rapidfuzz::distance::levenshtein::{Args, distance_with_args};
 
 /// The most that the length of the differing part times the distance may be. It takes a few seconds.
 const MOST_WORK: usize = 40_000_000_000;
-/// Up to here, the band of distances fits one machine word.
+/// Up to this cutoff, the band of distances fits one machine word.
 const FIRST_CUTOFF: usize = 31;
 
 /// Whether `revision` is strictly closer to `reference` than `input` is. `None` if both are too far from it to tell.

@@ -106,7 +106,7 @@ fn is<T: DeserializeOwned>(value: &str) -> bool {
 pub struct Columns {
     fitting: BTreeSet<String>,
     foreign: BTreeSet<String>,
-    /// Those with a number under a name that may mean a weight.
+    /// The columns with a number under a name that may mean a weight.
     weights: BTreeMap<String, weights::Naming>,
 }
 

@@ -82,7 +82,7 @@ pub(crate) enum Request {
     Lines,
     /// The instruction holds what failing tests printed.
     Failure,
-    /// Both of the last two.
+    /// The instruction holds what failing tests printed, and only some lines are revised.
     FailureInLines,
     /// A function is written afresh, without a look at its body.
     Specification,

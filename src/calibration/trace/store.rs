@@ -34,7 +34,7 @@ const SCHEMA: &str = "
     CREATE INDEX labelled ON traces (number, bytes, version, label, confidence, feedback) WHERE feedback IS NOT NULL;";
 /// Labelled rows are dropped only beyond this share of the store. The rest lets new rows live until their feedback comes.
 const LABELLED_SHARE: f64 = 0.75;
-/// No one row may push out more than this share.
+/// No one row may push out more than this share of the store.
 const LARGEST_ROW_SHARE: f64 = 0.125;
 const BUSY_TIMEOUT: Duration = Duration::from_secs(20);
 
@@ -63,7 +63,7 @@ impl Feedback {
 /// What the caller was told.
 pub struct Forecast<'a> {
     pub calibrator: &'a str,
-    /// Of the calibrator.
+    /// The calibrator's digest.
     pub version: &'a str,
     pub label: Label,
     pub confidence: f64,
@@ -78,7 +78,7 @@ pub struct Store {
 impl Store {
     pub fn open(path: &Path, most_bytes: u64) -> Result<Self> {
         files::require_named(path)?;
-        // It may come to hold code. Any fault here shows again below.
+        // The file is private, since it may come to hold code. `connect` reports any fault in making it.
         File::options().write(true).create_new(true).mode(0o600).open(path).ok();
         let connection = Mutex::new(connect(path, OpenFlags::SQLITE_OPEN_CREATE)?);
         let store = Self { path: path.into(), connection, most_bytes: most_bytes as f64 };
@@ -142,7 +142,7 @@ impl Store {
         })
     }
 
-    /// The rows without feedback, those with, and the bytes in use.
+    /// The rows without feedback, the rows with feedback, and the bytes in use.
     pub fn size(&self) -> Result<[f64; 3]> {
         self.using(|connection| {
             let count = |test| {
@@ -159,7 +159,8 @@ impl Store {
             connection
                 .query_row(&format!("SELECT total(bytes) FROM traces WHERE feedback {test}"), [], |row| row.get(0))
         };
-        let [unlabelled, labelled]: [f64; 2] = [bytes("IS NULL")?, bytes("IS NOT NULL")?];
+        let unlabelled: f64 = bytes("IS NULL")?;
+        let labelled: f64 = bytes("IS NOT NULL")?;
         let drop_where = |test: &str| {
             let oldest = format!("SELECT min(number) FROM traces WHERE feedback {test}");
             let statement =

@@ -13,10 +13,10 @@ const SEPARATORS: [u8; 4] = *b",;\t|";
 const TEXT_COLUMNS: [&str; 9] =
     ["id", "group", "task", "text", "status", "correct", "checks_passed", "exact_match", "edit_progress"];
 const NUMBER_COLUMNS: [&str; 4] = ["score", "logprobs", "attention", "embedding"];
-/// The header is among this many rows, within this many bytes.
+/// The header is among this many rows, and within `OPENING_BYTES`.
 const OPENING_ROWS: usize = 1000;
 const OPENING_BYTES: usize = 4 << 20;
-/// In one line. Even an empty cell takes memory.
+/// The limit for one line. Even an empty cell takes memory.
 const MOST_SEPARATORS: usize = 1_000_000;
 
 /// Each row below the header as a line of JSON, with its line number, so that one reader checks both forms.

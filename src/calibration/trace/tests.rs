@@ -214,7 +214,7 @@ fn a_full_store_drops_unlabelled_rows_first_and_still_takes_new_ones() {
     (0..40).for_each(|_| drop(stored(&store, 20_000)));
     assert_eq!((store.label(&labelled, right).unwrap(), store.label(&unlabelled, right).unwrap()), (Some(right), None));
     for _ in 0..40 {
-        // Its feedback comes two requests later.
+        // A row's feedback comes two requests later.
         let [id, ..] = [(); 3].map(|()| stored(&store, 20_000));
         assert!(store.label(&id, right).unwrap().is_some());
     }

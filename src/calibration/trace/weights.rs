@@ -24,7 +24,7 @@ const KINDS: [&str; 20] = [
     "a",
 ];
 const SHORT_NAMES: [&str; 7] = ["w", "wt", "wgt", "wght", "sw", "ipw", "weighting"];
-/// These count rows as often as they count tokens or tests.
+/// Names of columns that may be weights, and as often count tokens or tests.
 const COUNTS: [&str; 7] = ["n", "count", "freq", "frequency", "multiplicity", "importance", "occurrence"];
 
 #[derive(Clone, Copy, PartialEq, Eq)]

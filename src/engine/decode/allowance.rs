@@ -37,7 +37,7 @@ impl Footprint {
         self.cache(prompt + reply) + self.reply_token * reply + self.pair * (reply * (reply + 1) / 2)
     }
 
-    /// The same, during a pass.
+    /// A sequence during a pass, with the pass's working memory.
     pub fn working(&self, prompt: usize, reply: usize) -> usize {
         let row = self.row + self.row_position * (prompt + reply) + self.pair * reply;
         self.resting(prompt, reply) + MAX_PASS_ROWS * row + THREAD_BYTES + self.other
@@ -53,7 +53,7 @@ impl Footprint {
 pub struct Allowance {
     /// For all sequences and cached prompts together.
     pub bytes: usize,
-    /// What sets that figure, in words for an error.
+    /// What limits the memory, in words for an error.
     pub limit: &'static str,
     pub footprint: Footprint,
 }

@@ -14,7 +14,7 @@ use crate::support::error::{Error, Result};
 const GATHERING: Duration = Duration::from_millis(5);
 /// A pass of up to this many rows is writing, and never waits for a later batch.
 const SHORT_PASS_ROWS: usize = 6;
-/// Longer passes share this many rows of a batch, first come first served.
+/// Passes of more than `SHORT_PASS_ROWS` share this many rows of a batch, first come first served.
 const LONG_PASS_ROWS: usize = 48;
 
 struct Waiting {

@@ -40,7 +40,7 @@ impl Budget {
         Self { total, ledger: Mutex::default(), changed: Condvar::new() }
     }
 
-    /// An empty one. It keeps its place in the line for life.
+    /// An empty lease. It keeps its place in the line for life.
     pub fn lease(&self) -> Lease<'_> {
         let mut ledger = self.ledger();
         ledger.tickets += 1;

@@ -12,7 +12,7 @@ const STRONG_MATCH: usize = 5;
 #[derive(Clone, Copy)]
 pub struct Prices {
     pub row: f64,
-    /// For the first guess of each further tile.
+    /// The price of the first guess of each further tile.
     pub tile: f64,
 }
 

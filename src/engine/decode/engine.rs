@@ -15,7 +15,7 @@ use crate::support::error::Result;
 
 /// Beside other requests, a long prompt goes in steps this short, since they all wait for each one.
 const CROWDED_PASS_ROWS: usize = 24;
-/// There, no row is free, so a guess must be this likely.
+/// Beside other requests, no row of a pass is free, so a guess must be this likely.
 const CROWDED_ROW_PRICE: f64 = 0.65;
 /// Drafts draw on this many tokens of the latest replies.
 const REMEMBERED_TOKENS: usize = 8192;
@@ -30,9 +30,9 @@ pub struct Engine {
     pub(super) drafting: bool,
     pub(super) allowance: Allowance,
     budget: Budget,
-    /// Since the allocator last handed memory back.
+    /// Bytes dropped since the allocator last handed memory back.
     freed_bytes: AtomicUsize,
-    /// They live in whatever part of the budget no request has.
+    /// Cached prompts live in whatever part of the budget no request has.
     prefixes: Mutex<Prefixes>,
     replies: Mutex<VecDeque<u32>>,
 }

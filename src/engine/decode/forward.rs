@@ -62,7 +62,7 @@ pub struct Passed {
 
 /// Everything that one position of a pass tells.
 pub struct Step {
-    /// Of the token that follows.
+    /// The distribution of the token that follows.
     pub distribution: Distribution,
     pub observation: Observation,
 }

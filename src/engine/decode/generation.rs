@@ -3,7 +3,7 @@
 use super::{Distribution, Pick, Sampling};
 use crate::support::error::Result;
 
-/// A branch may force any of these but the first.
+/// How many of the likeliest tokens are kept by default. A branch may force any but the first.
 const LIKELIEST: usize = 4;
 
 /// Decides where a reply is over.
@@ -17,14 +17,14 @@ pub type Guide<'a> = &'a dyn Fn(&Distribution) -> Result<u32>;
 /// How to write one reply.
 #[derive(Clone, Copy)]
 pub struct Generation<'a> {
-    /// The reply starts with these, which keep their true probabilities.
+    /// The reply starts with these tokens, which keep their true probabilities.
     pub forced: &'a [u32],
     /// The longest reply.
     pub limit: usize,
     pub ending: &'a dyn Ending,
     /// Greedy if `None`.
     pub sampling: Option<Sampling>,
-    /// Picks each token that is not forced, in place of that.
+    /// Picks each token that is not forced, and overrides `sampling`.
     pub guide: Option<Guide<'a>>,
     /// A reply that this one may resemble. It only feeds the drafts.
     pub resembles: &'a [u32],

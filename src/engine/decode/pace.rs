@@ -4,7 +4,7 @@ use std::time::Duration;
 
 /// Every kernel takes this many rows in little more than the time of one.
 pub const TILE: usize = 6;
-/// Until both kinds of pass have been timed. It is what two cores give.
+/// The tile cost until a short and a long pass have been timed. It is what two cores give.
 pub const USUAL_TILE_COST: f64 = 0.75;
 /// At a higher cost no long pass would be tried, and one slow pass could never be outweighed.
 const HIGHEST_TILE_COST: f64 = 0.88;

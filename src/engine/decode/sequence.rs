@@ -83,7 +83,7 @@ impl Sequence {
         self.slot.lock().expect("no holder panics").clone()
     }
 
-    /// Clones of the sequence keep theirs.
+    /// Clones of the sequence keep their computed state.
     pub(super) fn take_computed(&mut self) -> Option<Computed> {
         let computed = self.computed();
         self.slot = Arc::default();

@@ -74,7 +74,7 @@ impl Decoder<'_> {
         Ok(self.finish_reading(prompt, computed))
     }
 
-    /// The same, with what the model made of each token after the first. No cached prompt can help with that.
+    /// Reads `prompt`, and tells what the model made of each token after the first, so no cached prompt can help.
     pub fn measure(&mut self, prompt: &[u32], likeliest: usize) -> Result<(Vec<Pick>, Sequence)> {
         self.await_turn(prompt.len())?;
         let known = &prompt[..prompt.len() - 1];
@@ -209,7 +209,7 @@ impl Decoder<'_> {
         if self.holding.grow(bytes) { Ok(()) } else { self.holding.start_over(bytes, &self.interrupt) }
     }
 
-    /// With the number of tokens that were found cached.
+    /// The prompt's computed state, and the number of its tokens that were found cached.
     fn compute_prompt(&mut self, prompt: &[u32]) -> Result<(Computed, usize)> {
         // The last token runs with the first draft, since its step predicts the reply's first token.
         let known = &prompt[..prompt.len() - 1];

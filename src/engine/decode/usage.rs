@@ -6,15 +6,15 @@ use serde::Serialize;
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, utoipa::ToSchema)]
 #[non_exhaustive]
 pub struct Usage {
-    /// The cached ones included.
+    /// Tokens of the prompt, cached or not.
     pub prompt_tokens: usize,
     /// Prompt tokens shared with an earlier request, and so not computed again.
     pub cached_tokens: usize,
-    /// Written or scored.
+    /// Tokens that were written or scored.
     pub output_tokens: usize,
-    /// Guessed ahead, to be verified together.
+    /// Tokens that were guessed ahead, to be verified together.
     pub drafted_tokens: usize,
-    /// The guesses that were right.
+    /// Drafted tokens that were right.
     pub accepted_tokens: usize,
     /// Forward passes, those over the prompt included.
     pub passes: usize,

@@ -64,7 +64,7 @@ pub trait Backend: Send + Sync + 'static {
 /// Where the rows of a pass stand in their sequence.
 pub struct Window {
     pub heads: Heads,
-    /// Of the first row. Whatever the cache holds from here on is overwritten.
+    /// The position of the first row. Whatever the cache holds from here on is overwritten.
     pub position: usize,
     pub reply_start: usize,
     /// How many of the last rows are observed.

@@ -32,7 +32,7 @@ pub struct StoredTensor {
     /// Its place in the file.
     pub bytes: Range<u64>,
     pub shape: Vec<usize>,
-    /// Or the name of one that is not implemented, which matters only if the tensor is used.
+    /// The error names a format that is not implemented, which matters only if the tensor is used.
     pub format: Result<Format, String>,
     /// Set to the head size where each head's rows alternate between its two halves, as in GGUF's Llama.
     pub zipped_heads: Option<usize>,
@@ -60,7 +60,7 @@ impl StoredTensor {
 pub struct Checkpoint(pub BTreeMap<String, StoredTensor>);
 
 impl Checkpoint {
-    /// Those of its matrices, such as `bf16` or `q4_k+q6_k`.
+    /// The formats of its matrices, such as `bf16` or `q4_k+q6_k`.
     pub fn format_name(&self) -> Result<String> {
         self.tensor("model.layers.0.mlp.down_proj.weight")?;
         let formats: BTreeSet<Format> = self.matrices().map(StoredTensor::format).collect::<Result<_>>()?;

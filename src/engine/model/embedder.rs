@@ -17,7 +17,7 @@ use crate::support::files;
 const REVISION: &str = "1110a243fdf4706b3f48f1d95db1a4f5529b4d41";
 /// As in sentence-transformers.
 const MAX_TOKENS: usize = 256;
-/// Far more than those tokens can span. It keeps a huge text from being tokenized whole.
+/// Far more than `MAX_TOKENS` tokens can span. It keeps a huge text from being tokenized whole.
 const MAX_CHARACTERS: usize = 20_000;
 
 pub struct TextEmbedder {

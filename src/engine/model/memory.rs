@@ -12,7 +12,7 @@ use crate::support::error::{Error, Result};
 const RESERVE_BYTES: u64 = 64 << 20;
 /// A thread's stack is mapped whole, however little of it is used.
 const STACK_BYTES: u64 = 2 << 20;
-/// One part in this many of the rest goes to the gaps between allocations.
+/// One part in this many of the spare memory goes to the gaps between allocations.
 const GAP_PARTS: u64 = 20;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]

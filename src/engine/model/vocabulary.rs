@@ -16,7 +16,7 @@ use crate::support::error::{Error, Result};
 const SPACE: &str = "▁";
 /// A shorter text costs the tokenizer little, so a rough bound on its tokens will do.
 const LONG_TEXT_BYTES: usize = 32 << 10;
-/// The close bound looks at no more of a text than this.
+/// The close bound on a text's tokens looks at no more of a text than this.
 const SCANNED_BYTES: usize = 2 << 20;
 
 pub struct Vocabulary {
@@ -37,9 +37,9 @@ enum Opening {
     Never,
     /// At the start and after each control token.
     Always,
-    /// The same, unless it has one.
+    /// At the start and after each control token, unless a space is there.
     Missing,
-    /// Only at the start, unless it has one.
+    /// Only at the start, unless a space is there.
     MissingAtStart,
 }
 
@@ -169,7 +169,7 @@ impl Vocabulary {
     }
 }
 
-/// It is set in the normaliser, which the caller replaces, or in the pre-tokenizer, which loses it here.
+/// The opening space is set in the normaliser, which the caller replaces, or in the pre-tokenizer, which loses it here.
 fn take_opening(tokenizer: &mut Tokenizer) -> Opening {
     let mut scheme = PrependScheme::Never;
     if let Some(PreTokenizerWrapper::Metaspace(mut splitter)) = tokenizer.get_pre_tokenizer().cloned() {

@@ -16,12 +16,12 @@ const MIB: usize = 1 << 20;
 const CODE: Limit = Limit { bytes: 16 * MIB, of: "a file of code" };
 const DOCUMENT: Limit = Limit { bytes: 128 * MIB, of: "a calibrator or another JSON document" };
 const DATA: Limit = Limit { bytes: 1024 * MIB, of: "a data file; split it into several" };
-/// Rows pack to a tenth or so. Beyond both this ratio and the size below, a small file would take a machine's memory.
+/// Rows pack to a tenth or so. Beyond both this ratio and `ALWAYS_UNPACKED`, a small file would take a machine's memory.
 const MOST_EXPANSION: usize = 50;
 const ALWAYS_UNPACKED: usize = 256 * MIB;
 /// Room for the largest code, its revision and their diff.
 pub const LONGEST_ROW: usize = 64 * MIB;
-/// Each takes about a kilobyte of memory, however short its line.
+/// Each row takes about a kilobyte of memory, however short its line.
 const MOST_ROWS: usize = 2_000_000;
 
 #[derive(Clone, Copy)]

@@ -23,7 +23,7 @@ pub fn require_named(output: &Path) -> Result<()> {
 
 /// Replaces a file in one step, keeping its owner, group, permissions, extended attributes and links.
 ///
-/// Where no new file could have all of those, the old one is overwritten, and put back if that fails.
+/// Where no new file could keep them all, the old file is overwritten, and put back if that fails.
 pub fn write_atomically(path: &Path, bytes: &[u8]) -> Result<()> {
     require_named(path)?;
     write(path, bytes).map_err(|error| write_error(path, error))
@@ -73,7 +73,7 @@ fn write(path: &Path, bytes: &[u8]) -> io::Result<()> {
         }
         successor => successor?,
     };
-    // The first fails for a file of another owner, and the second for one that is mounted by itself.
+    // `inherit` fails for a file of another owner, and `persist` for a file that is mounted by itself.
     match inherit(&File::open(&target)?, successor.as_file()).and_then(|()| Ok(successor.persist(&target)?)) {
         Err(error) if !is_full(&error) => overwrite(&target, bytes),
         replaced => replaced.map(drop),

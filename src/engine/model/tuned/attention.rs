@@ -15,7 +15,7 @@ use crate::engine::model::rotary::Rotary;
 
 /// A block of lines reuses each panel while it is in the first-level cache. More would push their scores out of the second.
 const MOST_BLOCK_LINES: usize = 24;
-/// Blocks are smaller where each thread would otherwise get fewer than this.
+/// Blocks of lines are made smaller where each thread would otherwise get fewer blocks than this.
 const BLOCKS_PER_THREAD: usize = 4;
 
 /// See [`crate::engine::model::backend::Backend::attend`].

@@ -278,7 +278,7 @@ unsafe fn step<V: Vector, const M: usize, W: Weights>(
     panel: &[W],
     index: usize,
 ) {
-    // SAFETY: the caller vouches for all three.
+    // SAFETY: the caller vouches for the rows' length, for `index` and for `V`.
     unsafe {
         panel.get_unchecked(index).each(
             #[inline(always)]
@@ -291,7 +291,7 @@ unsafe fn step<V: Vector, const M: usize, W: Weights>(
     }
 }
 
-/// These use no crate, so that `scripts/test-kernels` can build them for another CPU in seconds.
+/// These tests use no crate, so that `scripts/test-kernels` can build them for another CPU in seconds.
 #[cfg(test)]
 mod tests {
     use super::super::vector::Bf16Lanes;
@@ -353,8 +353,8 @@ mod tests {
             }
         }
         let byte = |depth: usize, lane: usize| ((depth * LANES + lane) * 37) as u8;
-        let (scale, offset): (Lanes, Lanes) =
-            (from_fn(|lane| (lane as f32 - 7.5) / 64.0), from_fn(|lane| lane as f32 / 3.0));
+        let scale: Lanes = from_fn(|lane| (lane as f32 - 7.5) / 64.0);
+        let offset: Lanes = from_fn(|lane| lane as f32 / 3.0);
         let values = from_fn(|depth| from_fn(|lane| byte(depth, lane) as i8));
         check(Bytes { scale, values }, |depth, lane| f32::from(values[depth][lane]) * scale[lane]);
         check(Nibbles { scale, offset, pairs: from_fn(|depth| from_fn(|lane| byte(depth, lane))) }, |depth, lane| {

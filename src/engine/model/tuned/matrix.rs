@@ -72,9 +72,9 @@ impl Packed {
 #[derive(Clone, Copy)]
 pub enum Finish<'a> {
     Nothing,
-    /// Values in the shape of the result.
+    /// The sums are added to these values, which have the shape of the result.
     Add(&'a [f32]),
-    /// They gate the product with this matrix, which has the same shape.
+    /// The sums gate the product with this matrix, which has the same shape.
     Gate(&'a Packed),
 }
 
@@ -92,7 +92,7 @@ pub fn multiply(kernel: Kernel, input: &[f32], matrix: &Packed, finish: Finish) 
         let (segment, index, column) = matrix.locate(panel);
         let offsets = (column + index * LANES..count * outputs).step_by(outputs);
         let width = LANES.min(segment.outputs - index * LANES);
-        // These lie a row apart, which the CPU does not foresee.
+        // The outputs, and any values to add, lie a row apart, which the CPU does not foresee.
         for last in offsets.clone().map(|offset| offset + width - 1) {
             output.prefetch(last);
             if let Finish::Add(addends) = finish {
