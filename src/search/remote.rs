@@ -11,11 +11,12 @@ use super::writer::{Breadth, Writer, Written};
 use crate::edit::Subject;
 use crate::edit::prompt::{excerpt, user_message};
 use crate::edit::reply::{Excerpt, Flaw, NoEdit, Reading};
-use crate::engine::decode::{Interrupt, Sampling, Usage};
+use crate::engine::decode::{Sampling, Usage};
 use crate::engine::model::{Manifest, Message};
 use crate::engine::response::Choice;
 use crate::engine::upstream::{Answer, Client, faithfulness};
 use crate::support::error::{Error, Result};
+use crate::support::interrupt::Interrupt;
 
 /// Its tokenizer is unknown, and code runs to about this.
 const BYTES_PER_TOKEN: usize = 3;

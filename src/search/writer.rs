@@ -3,8 +3,9 @@
 use std::time::Duration;
 
 use super::candidate::Candidate;
-use crate::engine::decode::{Interrupt, Sampling, Usage};
+use crate::engine::decode::{Sampling, Usage};
 use crate::support::error::Result;
+use crate::support::interrupt::Interrupt;
 
 /// Writes the replies to one case: our own engine, or an upstream server.
 pub trait Writer {

@@ -13,7 +13,7 @@ use tokio_stream::StreamExt;
 use tokio_stream::wrappers::UnboundedReceiverStream;
 
 use super::failure::Failure;
-use crate::engine::decode::Interrupt;
+use crate::support::interrupt::Interrupt;
 
 enum Update {
     Event(Event),

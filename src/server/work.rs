@@ -13,8 +13,9 @@ use super::body::{Body, Upload};
 use super::caller::{self, Caller};
 use super::failure::Failure;
 use super::queue::permit;
-use crate::engine::decode::{Interrupt, Usage};
+use crate::engine::decode::Usage;
 use crate::support::error::Error;
+use crate::support::interrupt::Interrupt;
 
 /// How long a job has to notice its interrupt, before it is given up.
 const GRACE: Duration = Duration::from_secs(1);

@@ -4,8 +4,9 @@ use super::draft::Drafter;
 use super::holding::Holding;
 use super::prefixes::common_prefix;
 use super::sequence::Computed;
-use super::{Allowance, Decoded, Ending, Engine, Generation, Interrupt, Pass, Pick, Sequence, Step, Usage};
+use super::{Allowance, Decoded, Ending, Engine, Generation, Pass, Pick, Sequence, Step, Usage};
 use crate::support::error::Result;
+use crate::support::interrupt::Interrupt;
 
 /// What a decoder asks of the budget before its first pass. It changes nothing but the time.
 #[derive(Debug, Clone, Copy)]
@@ -74,7 +75,7 @@ impl Decoder<'_> {
         Ok(self.finish_reading(prompt, computed))
     }
 
-    /// The same, with what the model made of each token after the first. No cached prompt can help with that.
+    /// Reads `prompt`, and tells what the model made of each token after the first, so no cached prompt can help.
     pub fn measure(&mut self, prompt: &[u32], likeliest: usize) -> Result<(Vec<Pick>, Sequence)> {
         self.await_turn(prompt.len())?;
         let known = &prompt[..prompt.len() - 1];
@@ -209,7 +210,7 @@ impl Decoder<'_> {
         if self.holding.grow(bytes) { Ok(()) } else { self.holding.start_over(bytes, &self.interrupt) }
     }
 
-    /// With the number of tokens that were found cached.
+    /// The prompt's computed state, and the number of its tokens that were found cached.
     fn compute_prompt(&mut self, prompt: &[u32]) -> Result<(Computed, usize)> {
         // The last token runs with the first draft, since its step predicts the reply's first token.
         let known = &prompt[..prompt.len() - 1];

@@ -12,10 +12,11 @@ use reqwest::header::RETRY_AFTER;
 use reqwest::{Client as Http, Response, StatusCode, Url};
 use serde_json::{Value, json};
 
-use crate::engine::decode::{Interrupt, Sampling, Usage};
+use crate::engine::decode::{Sampling, Usage};
 use crate::engine::model::Message;
 use crate::engine::response::{self, Choice};
 use crate::support::error::{Error, Result};
+use crate::support::interrupt::Interrupt;
 use dialect::Dialect;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);

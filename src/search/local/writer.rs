@@ -4,10 +4,11 @@ use std::time::Instant;
 
 use super::branch::{Fork, Frontier};
 use super::layout::Layout;
-use crate::engine::decode::{Decoded, Decoder, Generation, Interrupt, Sampling, Sequence, Usage};
+use crate::engine::decode::{Decoded, Decoder, Generation, Sampling, Sequence, Usage};
 use crate::search::candidate::Candidate;
 use crate::search::writer::{Breadth, Writer, Written};
 use crate::support::error::Result;
+use crate::support::interrupt::Interrupt;
 
 /// The greedy reply, from which all others fork.
 struct Trunk {

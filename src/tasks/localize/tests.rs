@@ -7,8 +7,8 @@ use serde_json::{Value, json};
 
 use super::grammar::ClaimWriter;
 use super::*;
-use crate::engine::decode::Interrupt;
 use crate::search::testing::{local, scripted_reviser};
+use crate::support::interrupt::Interrupt;
 use crate::testing::{Folder, assert_refused};
 
 /// Passing and failing tests run the same lines, and line 3 is at fault.

@@ -14,8 +14,9 @@ use serde_json::{Value, json};
 use super::bound::Spellings;
 use super::tuned::Kernel;
 use super::{Message, Model, Placement};
-use crate::engine::decode::{Allowance, Cache, Decoded, Ending, Engine, Generation, Interrupt, Pass, Passed};
+use crate::engine::decode::{Allowance, Cache, Decoded, Ending, Engine, Generation, Pass, Passed};
 use crate::support::files;
+use crate::support::interrupt::Interrupt;
 use crate::testing::{assert_close, assert_refused, fixture, seeded};
 
 /// From `tests/oracles/models.py`. The reply runs from position 210 to 400.
