@@ -8,6 +8,7 @@ use proptest::prelude::*;
 use super::scripted::Scripted;
 use super::*;
 use crate::support::error::{Error, Result};
+use crate::support::interrupt::Interrupt;
 use crate::testing::{assert_close, seeded};
 
 const END: u32 = 999;
