@@ -1,6 +1,6 @@
 //! Where a revision's time goes: beside the kernel's best rate, in scores and attention, in loading, and with `--lines`.
 //!
-//!     cargo bench --bench engine -- [CASES] [--every N] [--model NAME]
+//!     cargo bench --features peer --bench engine -- [CASES] [--every N] [--model NAME]
 
 mod common;
 

@@ -1,6 +1,6 @@
 //! Peak resident memory for one revision of a 300-line file, beside what its parts must take. Linux only.
 //!
-//!     cargo bench --bench memory -- [--model NAME]
+//!     cargo bench --features peer --bench memory -- [--model NAME]
 
 mod common;
 

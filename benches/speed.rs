@@ -1,6 +1,6 @@
 //! Whole greedy revisions by three engines, taking turns case by case so that a drifting machine favours none.
 //!
-//!     cargo bench --bench speed -- [CASES] [--every N] [--model NAME]
+//!     cargo bench --features peer --bench speed -- [CASES] [--every N] [--model NAME]
 
 mod common;
 

@@ -83,7 +83,7 @@ fn one_command_labels_and_fits_and_a_failed_fit_keeps_the_traces() {
     let done = workspace.json("run cases.jsonl -o out.jsonl --check 'grep -q [13] {}' --fit c.json");
     assert_eq!(
         (&done["written"], &done["calibrator"]["name"]),
-        (&json!(5), &json!("smollm2-135m-instruct-repair-checks_passed"))
+        (&json!(5), &json!("custom-smollm2-135m-instruct-repair-checks_passed"))
     );
     workspace.expect(0, "fit out.jsonl -o apart.json");
     assert_eq!(workspace.read("c.json"), workspace.read("apart.json"));

@@ -1,5 +1,7 @@
 //! With `--lines`, the model writes the span and then goes on copying the lines after it. This finds the seam.
 
+use rapidfuzz::distance::levenshtein::normalized_similarity;
+
 use crate::edit::reply::Excerpt;
 use crate::edit::source::indent;
 
@@ -53,7 +55,7 @@ impl<'a> Alignment<'a> {
         }
         // The model altered or dropped the next line, so cut at its likeness.
         let likeness_to = |own: usize, line: usize| {
-            strsim::normalized_levenshtein(self.written[line].trim(), self.expected[own].trim())
+            normalized_similarity(self.written[line].trim().chars(), self.expected[own].trim().chars())
         };
         let likeness = |line: usize| likeness_to(self.seam, line);
         let is_copy = |&line: &usize| {

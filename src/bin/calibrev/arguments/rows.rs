@@ -50,7 +50,7 @@ pub struct FitArguments {
     /// Certify a threshold above which this share is right, on half of the groups
     #[arg(long, value_name = "P", env = "CALIBREV_PRECISION", value_parser = probability)]
     pub precision: Option<f64>,
-    /// The name shown beside its confidences [default: made from the model, task and label, and never a shipped calibrator's]
+    /// The name shown beside its confidences [default: custom-MODEL-TASK-LABEL]
     #[arg(long, env = "CALIBREV_NAME")]
     pub name: Option<String>,
     #[command(flatten)]
