@@ -19,6 +19,13 @@ fn with_code(code: &str) -> Workspace {
     workspace
 }
 
+/// So small a model leaves the code alone unless it is told the fix, and `--write` declines a forced edit.
+fn with_fix_spelled_out(code: &str) -> Workspace {
+    let mut workspace = with_code(code);
+    workspace.set("CALIBREV_INSTRUCTION", "Change -= to +=.");
+    workspace
+}
+
 /// From `tests/oracles/models.py`.
 fn oracle() -> (Workspace, Value) {
     let expected: Value =
@@ -78,6 +85,7 @@ fn an_unchanged_greedy_answer_becomes_a_real_proposal() {
     assert_eq!(proposal["status"], "changed");
     let fork = proposal["branch"]["token"].as_u64().unwrap() as usize;
     assert_eq!(proposal["tokens"][fork]["logprob"], greedy["tokens"][fork]["rival_logprob"]);
+    assert!(workspace.expect(1, "revise a.py --write").stderr.contains("this change was forced"));
     assert!(
         workspace
             .expect(1, "revise a.py --allow-unchanged --write")
@@ -89,7 +97,7 @@ fn an_unchanged_greedy_answer_becomes_a_real_proposal() {
 #[test]
 fn a_file_gets_the_same_edit_however_it_was_saved() {
     let as_saved = |text: &str| format!("\u{feff}{}", text.trim_end().replace("    ", "\t").replace('\n', "\r\n"));
-    let workspace = with_code(CODE);
+    let workspace = with_fix_spelled_out(CODE);
     let clean = workspace.json("revise a.py")["revisions"][0].take();
     workspace.write("real.py", as_saved(CODE));
     fs::set_permissions(workspace.path("real.py"), fs::Permissions::from_mode(0o750)).unwrap();
@@ -122,7 +130,7 @@ fn with_lines_the_rest_of_a_long_file_keeps_its_bytes() {
     let filler = |name: &str| (0..1500).map(|index| format!("{name}_{index} = {index}\r\n")).collect::<String>();
     let above = filler("above");
     let below = filler("below");
-    let workspace = with_code(&format!("{above}{CODE}{below}"));
+    let workspace = with_fix_spelled_out(&format!("{above}{CODE}{below}"));
     workspace.refuses("revise a.py", "--lines");
     workspace.expect(0, "revise a.py --lines 1502:1505 --context-tokens 60 --write");
     let saved = workspace.read("a.py");
@@ -152,13 +160,13 @@ fn a_confidence_needs_a_calibrator_and_guards_the_file() {
 
 #[test]
 fn a_file_that_changes_meanwhile_is_not_overwritten() {
-    let workspace = with_code(CODE);
+    let workspace = with_fix_spelled_out(CODE);
     workspace.write("rows.csv", OWN_ROWS);
     workspace.expect(0, "fit rows.csv -o c.json");
     // The calibrator is read after the code, so a pipe in its place holds the command at the right moment.
     assert!(Command::new("mkfifo").arg(workspace.path("pipe")).status().unwrap().success());
     let child = workspace
-        .command("revise a.py --write --calibrator pipe")
+        .command("revise a.py --write --reject-under 0 --calibrator pipe")
         .stdout(Stdio::piped())
         .stderr(Stdio::piped())
         .spawn()

@@ -139,7 +139,9 @@ impl Reader<'_> {
     /// Whether a block that was never closed also stops short of the code's end. Some servers call that a normal stop.
     fn breaks_off(&self, text: &str, block: &Block) -> bool {
         let last = |text| filled_lines(text).next_back().unwrap_or_default();
-        let is_an_end = |code| likeness(last(&text[block.body.clone()]), last(code)) >= ALTERED_COPY;
+        let written = last(&text[block.body.clone()]);
+        let is_copy = self.excerpt.whole().lines().any(|line| line == written);
+        let is_an_end = |code| written == last(code) || (!is_copy && likeness(written, last(code)) >= ALTERED_COPY);
         block.is_fenced && !block.is_closed && !is_an_end(&self.excerpt.code) && !is_an_end(&self.excerpt.after)
     }
 

@@ -70,9 +70,10 @@ impl Side<'_> {
         let (Some(&neighbour), Some(&edge)) = (self.beyond.last(), self.code.first()) else { return 0 };
         let resembles = |line: &str, own: &str| if margin(line) == margin(own) { likeness(line, own) } else { 0.0 };
         let ends_in_neighbour = |count: usize| {
-            let likeness = resembles(self.lines[count - 1], neighbour);
-            self.lines[count - 1] == neighbour
-                || (likeness >= ALTERED_COPY && likeness > resembles(self.lines[count - 1], edge))
+            let line = self.lines[count - 1];
+            let likeness = resembles(line, neighbour);
+            line == neighbour
+                || (likeness >= ALTERED_COPY && likeness > resembles(line, edge) && !self.code.contains(&line))
         };
         let is_remark = |line: &&str| REMARK_OPENERS.iter().any(|opener| line.trim_start().starts_with(opener));
         let stands_for_the_rest = |count: usize| {

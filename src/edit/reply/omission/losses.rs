@@ -96,7 +96,7 @@ impl Losses {
             for index in statements {
                 let is_named =
                     is_asked_for(&old.items[index], wish) || (!is_partial && wish.deletes_code(&old.texts[index]));
-                self.add(index, is_edit || is_named || keeps_nothing_else);
+                self.add(index, (is_edit && !is_still_read(&old.items[index], new)) || is_named || keeps_nothing_else);
             }
         }
     }
@@ -144,7 +144,22 @@ fn keeps_nothing_else(pairing: &Pairing, wish: &Wish) -> bool {
 }
 
 fn is_asked_for(item: &Item, wish: &Wish) -> bool {
-    wish.deletes_name(&item.name) || item.scope().into_iter().any(|holder| wish.deletes_name(holder))
+    let is_named_through = |holder: &str| wish.deletes_name(holder) || wish.deletes_member(holder, &item.name);
+    wish.deletes_name(&item.name) || item.scope().into_iter().any(is_named_through)
+}
+
+/// Whether `item` binds a global that the revision's statements or functions use, and that nothing else binds.
+fn is_still_read(item: &Item, new: &Side) -> bool {
+    let has_name = |text: &String| words(text).any(|word| word == item.name);
+    let is_bound_anew = new.unpaired().any(|index| has_name(&new.texts[index]) && binds(&new.texts[index], &item.name));
+    let is_bound_still = new.items.iter().any(|other| other.name == item.name);
+    item.holders.is_empty() && new.texts.iter().any(has_name) && !is_bound_anew && !is_bound_still
+}
+
+/// By an import, an assignment or a loop. A name that is only read comes after the line's first bracket or `=`.
+fn binds(text: &str, name: &str) -> bool {
+    let targets = text.lines().filter_map(|line| line.split(['=', '(']).next());
+    targets.filter(|target| !target.trim_start().starts_with("return")).flat_map(words).any(|word| word == name)
 }
 
 fn is_statement(item: &Item) -> bool {

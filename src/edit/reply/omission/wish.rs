@@ -31,7 +31,7 @@ const AFTER_A_NAME: &str =
 const CONJUNCTIONS: &str = "and but so then";
 
 static CLAUSE_END: LazyLock<Regex> = LazyLock::new(|| pattern(r"[;\n?!]|[.:](\s|$)"));
-static WORD: LazyLock<Regex> = LazyLock::new(|| pattern(r"(\.?)(\w+)(\(|\.\b)?"));
+static WORD: LazyLock<Regex> = LazyLock::new(|| pattern(r"(\w+)(\(|\.\b)?"));
 static ALL_OTHERS: LazyLock<Regex> = LazyLock::new(|| {
     pattern(
         r"(?i)\b(?:keep only|only keep|(?:remove|delete|drop) (?:all|every\w*)(?: \w+){0,2} (?:except|but|other than)) (?:the )?`?(\w+)",
@@ -53,6 +53,8 @@ pub struct Wish<'a> {
     objects: HashSet<&'a str>,
     /// Those of them that may be the name of the very thing.
     names: HashSet<&'a str>,
+    /// The same with a holder, as in `Stack.pop`. `json.load` does not name a function `load` of the file's own.
+    members: HashSet<(&'a str, &'a str)>,
     /// It speaks of unused or dead code.
     deletes_dead_code: bool,
     /// Anything at all is to go.
@@ -66,6 +68,7 @@ impl<'a> Wish<'a> {
             words: words(instruction).collect(),
             objects: HashSet::new(),
             names: HashSet::new(),
+            members: HashSet::new(),
             deletes_dead_code: false,
             deletes: false,
         };
@@ -83,18 +86,20 @@ impl<'a> Wish<'a> {
         let mut is_object = false;
         let mut is_place = false;
         let mut is_denied = false;
+        let is_open_question = clause.ends_with('?') && !self.has_any("yes keep");
         for found in WORD.captures_iter(clause) {
-            let (word, end) = found.get(2).map_or(("", 0), |word| (word.as_str(), word.end()));
-            let is_dotted = !found[1].is_empty() || clause[end..].starts_with('.') && found.get(3).is_some();
+            let (word, end) = found.get(1).map_or(("", 0), |word| (word.as_str(), word.end()));
+            let is_member = clause[..end - word.len()].ends_with('.');
+            let is_dotted = is_member || clause[end..].starts_with('.') && found.get(2).is_some();
             // `items.remove(x)` asks for nothing.
-            let is_english = !is_dotted && found.get(3).is_none();
+            let is_english = !is_dotted && found.get(2).is_none();
             let follows = |list: &str| earlier.iter().rev().take(3).any(|word| is_among(word, list));
             is_denied = is_among(word, DENIALS) || (is_denied && !is_among(word, CONJUNCTIONS));
             let is_verb = is_english
                 && is_among(word, VERBS)
                 && !is_denied
                 && (!is_among(word, "take") || clause.contains(" out"));
-            let is_doubted = (follows(DENIALS) || clause.ends_with('?')) && is_among(word, NEEDS);
+            let is_doubted = (follows(DENIALS) || is_open_question) && is_among(word, NEEDS);
             let is_state = is_english && (is_doubted || (is_among(word, STATES) && !is_denied));
             if is_state && follows(COPULAS) {
                 self.objects.extend(&subject);
@@ -111,7 +116,10 @@ impl<'a> Wish<'a> {
                 self.names.extend(subject.last());
             } else if is_object {
                 self.objects.insert(word);
-                self.names.extend((!is_dotted && ends_a_name(&clause[end..])).then_some(word));
+                if ends_a_name(&clause[end..]) {
+                    self.names.extend((!is_dotted).then_some(word));
+                    self.members.extend(earlier.last().filter(|_| is_member).map(|&holder| (holder, word)));
+                }
             } else if !is_place {
                 subject.push(word);
             }
@@ -121,6 +129,10 @@ impl<'a> Wish<'a> {
 
     pub fn deletes_name(&self, name: &str) -> bool {
         words(name).last().is_some_and(|word| self.names.contains(word))
+    }
+
+    pub fn deletes_member(&self, holder: &str, name: &str) -> bool {
+        self.members.contains(&(holder, name))
     }
 
     pub fn mentions(&self, name: &str) -> bool {

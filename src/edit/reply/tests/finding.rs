@@ -209,3 +209,19 @@ proptest! {
         prop_assert!(reading.flaw.is_some() || !has_marker, "{}", reading.text);
     }
 }
+
+#[test]
+fn an_open_block_that_ends_on_an_earlier_line_was_cut_off() {
+    let start = "def save(path, data):\n    json.dump(data, f)\n";
+    let code = format!("{start}    os.replace(tmp, path)\n");
+    assert_eq!(file("python", &code).read(&format!("```python\n{start}")).flaw, Some(Flaw::CutOff));
+}
+
+#[test]
+fn the_spans_own_line_is_no_altered_neighbour() {
+    let guard = "    if x is None:\n        return 0\n";
+    let above = format!("def a(x):\n{guard}    return x\n\n\n");
+    let new = format!("def b(x):\n{guard}    return x * 2\n");
+    let old = format!("{above}{}", new.replace(guard, ""));
+    file("python", &old).within("7:8").gives(&fenced("python", &new), &format!("{above}{new}"));
+}

@@ -275,3 +275,23 @@ proptest! {
         file("python", &old).takes(&sent.join("\n"), &(0..6).map(function).collect::<Vec<_>>().join("\n"));
     }
 }
+
+#[test]
+fn a_name_in_passing_deletes_nothing() {
+    let old = format!("{}\n\n{BAD}", times(2));
+    let new = old.replace(BAD, GOOD);
+    for instruction in ["Replace math.times_2 with a minus in negate", "Fix negate. Is times_2 needed? Yes, keep it."] {
+        file("python", &old).asking(instruction).takes(GOOD, &new);
+    }
+    let class = "class Stack:\n    def push(self):\n        return 1\n";
+    let with_pop = format!("{class}\n    def pop(self):\n        return 2\n");
+    file("python", &with_pop).asking("Remove Stack.pop").takes(class, class);
+}
+
+#[test]
+fn a_variable_that_is_still_read_stays() {
+    let old = "import os\nA = 1\nB = 2\nC = 3\nprint(A + C - 1, B)\n";
+    let new = old.replace(" - 1", "");
+    let read = file("python", old).read_code(&new.replace("B = 2\n", ""));
+    assert!(read.is_err() || read == Ok(new), "{read:?}");
+}
