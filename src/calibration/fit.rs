@@ -121,8 +121,10 @@ impl Calibrator {
                 "a precision of {precision} cannot be certified; it must lie strictly between 0 and 1"
             )));
         }
-        if let Some(name) = options.name.as_deref().filter(|&name| Self::shipped().iter().any(|one| one.name() == name))
-        {
+        if options.name.as_deref().is_some_and(|name| name.trim().is_empty()) {
+            return Err(Error::Input("a calibrator's name cannot be empty".into()));
+        }
+        if let Some(name) = options.name.as_deref().filter(|name| Self::shipped_as(name).is_some()) {
             return Err(Error::Input(format!(
                 "`{name}` is the name of a shipped calibrator, and a result could not say which judged it; choose another"
             )));

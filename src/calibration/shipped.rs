@@ -32,4 +32,11 @@ impl Calibrator {
     pub fn shipped() -> &'static [Self] {
         &SHIPPED
     }
+
+    /// The first shipped one of this name, which may leave out the label at its end.
+    pub(crate) fn shipped_as(name: &str) -> Option<&'static Self> {
+        SHIPPED
+            .iter()
+            .find(|one| one.name() == name || one.name() == format!("{name}-{}", one.cross_validation().label))
+    }
 }

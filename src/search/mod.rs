@@ -5,7 +5,6 @@
 //! ```
 
 mod candidate;
-pub mod choice;
 mod embedder;
 mod generator;
 mod judge;
@@ -13,6 +12,7 @@ mod local;
 mod objection;
 mod options;
 mod remote;
+pub mod reported;
 mod revision;
 mod searcher;
 mod sieve;

@@ -4,8 +4,8 @@ use std::collections::{BTreeSet, HashMap};
 use std::time::Instant;
 
 use super::candidate::Candidate;
-use super::choice;
 use super::options::Options;
+use super::reported;
 use super::token::Token;
 use super::writer::{Breadth, Writer, Written};
 use crate::edit::Subject;
@@ -80,7 +80,7 @@ impl<'a> RemoteWriter<'a> {
     }
 
     fn read(&self, answer: &Answer, temperature: Option<f64>, start: Instant) -> Result<Written> {
-        let reading = self.subject.read(&self.excerpt, |reader| reader.message(&choice::message(&answer.choice)))?;
+        let reading = self.subject.read(&self.excerpt, |reader| reader.message(&reported::message(&answer.choice)))?;
         let candidate = (reading.flaw != Some(Flaw::NoEdit(NoEdit::Empty))).then(|| {
             let tokens = match temperature {
                 _ if reading.written.is_empty() => Ok(Vec::new()),
@@ -153,7 +153,7 @@ pub fn needs_local_engine(feature: &str) -> Error {
 }
 
 fn scored_tokens(choice: &Choice, reading: &Reading) -> Option<Vec<Token>> {
-    let tokens = choice::tokens_of(choice, &reading.written)?.into_iter().map(|(reported, place)| {
+    let tokens = reported::tokens_of(choice, &reading.written)?.into_iter().map(|(reported, place)| {
         let bytes = &choice.text.as_bytes()[place.clone()];
         let (rival, rival_logprob) = reported.rival.clone().unwrap_or((String::new(), f64::NAN));
         Token {

@@ -41,21 +41,30 @@ impl InService {
     fn new(mut calibrator: Calibrator) -> Self {
         let version = calibrator.digest();
         let stored_name = calibrator.name().to_owned();
-        if Calibrator::shipped().iter().any(|shipped| shipped.name() == stored_name && shipped.digest() != version) {
-            calibrator.0.name = format!("{stored_name}@{}", &version[..SHOWN_VERSION]);
+        if Calibrator::shipped_as(&stored_name).is_some_and(|shipped| shipped.digest() != version) {
+            calibrator.0.name = with_version(&stored_name, &version);
         }
         Self { calibrator, version, stored_name }
     }
 
-    /// A name may leave out the label at its end.
+    /// Tells it from another of the same name.
+    fn full_name(&self) -> String {
+        with_version(&self.stored_name, &self.version)
+    }
+
     fn answers_to(&self, name: &str) -> bool {
-        let with_label = format!("{name}-{}", self.calibrator.cross_validation().label);
-        [self.calibrator.name(), &self.stored_name, &self.version].contains(&name) || self.stored_name == with_label
+        let label = self.calibrator.cross_validation().label;
+        [&self.stored_name, &self.full_name(), &self.version].map(String::as_str).contains(&name)
+            || self.stored_name == format!("{name}-{label}")
     }
 
     fn rows(&self) -> usize {
         self.calibrator.cross_validation().n
     }
+}
+
+fn with_version(name: &str, version: &str) -> String {
+    format!("{name}@{}", &version[..SHOWN_VERSION])
 }
 
 #[derive(Clone, Default)]
@@ -163,9 +172,12 @@ impl Registry {
             (Wanted::None, _) => Ok(Choice::default()),
             (Wanted::Chosen, Some((chosen, _))) => Ok(using(chosen)),
             (Wanted::Named(name), _) => {
-                let named = in_service.iter().find(|(held, _)| held.answers_to(name));
+                let named: Vec<_> = in_service.iter().filter(|(held, _)| held.answers_to(name)).collect();
                 let unknown = || Error::Input("no calibrator has that name; GET /v1/calibrators lists them".into());
-                named.map(|(held, _)| using(held)).ok_or_else(unknown)
+                let (first, _) = named.first().ok_or_else(unknown)?;
+                // Refits share a name, so a name alone does not ask for a rough one.
+                let fitting = named.iter().copied().filter(|(held, _)| fits(&held.calibrator));
+                Ok(first_sound(fitting).unwrap_or_else(|| using(first)))
             }
             (Wanted::Chosen | Wanted::FirstThatFits, _) => Ok(first_that_fits(&in_service, trace, fits)),
         }
@@ -207,10 +219,8 @@ impl Calibrator {
         if name.exists() || name == "-" {
             return Ok(InService::new(Self::load(name)?).calibrator);
         }
-        let shipped =
-            SHIPPED.iter().filter_map(|slot| slot.held.as_ref()).find(|held| held.answers_to(&name.to_string_lossy()));
         let unknown = || Error::file(name, "No such file, and `calibrev calibrators` lists no such name");
-        shipped.map(|held| held.calibrator.clone()).ok_or_else(unknown)
+        Self::shipped_as(&name.to_string_lossy()).cloned().ok_or_else(unknown)
     }
 }
 
@@ -226,22 +236,32 @@ pub fn shipped_tasks(trace: &Trace) -> Vec<&'static str> {
 /// Where only one of a calibrator and a trace names its model, nothing says that they belong together. That takes a choice.
 fn first_that_fits(in_service: &[(Arc<InService>, bool)], trace: &Trace, fits: impl Fn(&Calibrator) -> bool) -> Choice {
     let is_alike = |held: &InService| held.calibrator.scope().provenance.is_some() == trace.provenance.is_some();
-    let mut fitting =
-        in_service.iter().filter(|(held, is_chosen)| (*is_chosen || is_alike(held)) && fits(&held.calibrator));
-    let Some((first, is_chosen)) = fitting.next() else { return Choice::default() };
+    let mut fitting: Vec<_> = in_service
+        .iter()
+        .filter(|(held, is_chosen)| (*is_chosen || is_alike(held)) && fits(&held.calibrator))
+        .collect();
+    if trace.task.is_none() {
+        fitting.sort_by_key(|(held, _)| held.calibrator.scope().task.is_some());
+    }
+    first_sound(fitting.into_iter()).unwrap_or_default()
+}
+
+/// The first, unless it is rough and a later one is not.
+fn first_sound<'a>(mut fitting: impl Iterator<Item = &'a (Arc<InService>, bool)>) -> Option<Choice> {
+    let (first, is_chosen) = fitting.next()?;
     let is_rough = !is_chosen && first.rows() < FEWEST_ROWS;
-    match fitting.find(|(other, _)| is_rough && other.rows() >= FEWEST_ROWS) {
+    Some(match fitting.find(|(other, _)| is_rough && other.rows() >= FEWEST_ROWS) {
         None => Choice { used: Some(first.clone()), passed_over: None },
         Some((sounder, _)) => Choice {
             used: Some(sounder.clone()),
             passed_over: Some(format!(
-                "the calibrator {} was fitted on only {} rows, so it does not displace {}; name it to use it",
-                first.calibrator.name(),
+                "the calibrator {rough} was fitted on only {} rows, so it does not displace {}; to use it, ask for `{rough}`",
                 first.rows(),
-                sounder.calibrator.name()
+                sounder.full_name(),
+                rough = first.full_name(),
             )),
         },
-    }
+    })
 }
 
 fn calibrator_files(folder: &Path) -> io::Result<Vec<PathBuf>> {

@@ -102,7 +102,9 @@ fn a_tiny_fit_displaces_no_sound_one_unless_it_is_named() {
 fn only_a_shipped_calibrator_goes_by_a_shipped_name() {
     let folder = Folder::with(&[]);
     let shipped = &Calibrator::shipped()[0];
-    fit(shipped.name(), "repair", FEWEST_ROWS).save(folder.path("mine.json")).unwrap();
+    let mut stored = fit("mine", "repair", FEWEST_ROWS);
+    stored.0.name = shipped.name().into();
+    stored.save(folder.path("mine.json")).unwrap();
     let registry = watching(None, folder.path(""));
     let mine = choice(&registry, Wanted::Named(shipped.name()), "repair").used.unwrap();
     assert_eq!(mine.calibrator.name(), format!("{}@{}", shipped.name(), &mine.version[..8]));
@@ -111,5 +113,29 @@ fn only_a_shipped_calibrator_goes_by_a_shipped_name() {
     shipped.save(folder.path("copy.json")).unwrap();
     for name in [folder.path("copy.json"), shipped.name().into(), "smollm2-1.7b-instruct-repair".into()] {
         assert_eq!(&Calibrator::named(name).unwrap(), shipped);
+    }
+}
+
+#[test]
+fn a_name_that_refits_share_does_not_ask_for_the_rough_one() {
+    let folder = Folder::with(&[]);
+    fit("mine", "lint", FEWEST_ROWS).save(folder.path("a.json")).unwrap();
+    fit("mine", "lint", 6).save(folder.path("b.json")).unwrap();
+    fs::File::open(folder.path("a.json")).unwrap().set_modified(SystemTime::UNIX_EPOCH).unwrap();
+    let registry = watching(None, folder.path(""));
+    let Choice { used, passed_over } = choice(&registry, Wanted::Named("mine"), "lint");
+    assert_eq!(used.unwrap().rows(), FEWEST_ROWS);
+    let warning = passed_over.unwrap();
+    let advised = warning.split('`').nth(1).unwrap();
+    assert_eq!(choice(&registry, Wanted::Named(advised), "lint").used.unwrap().rows(), 6);
+}
+
+#[test]
+fn a_fit_takes_no_name_that_is_empty_or_short_for_a_shipped_one() {
+    let labelled = (0..20).map(|index| json!({ "score": f64::from(index) / 20.0, "correct": index % 3 == 0 }));
+    let traces = rows(labelled);
+    for (name, cause) in [(" ", "empty"), ("smollm2-1.7b-instruct-repair", "shipped")] {
+        let options = FitOptions { name: Some(name.into()), ..FitOptions::default() };
+        assert!(Calibrator::fit(&traces, &options).unwrap_err().to_string().contains(cause));
     }
 }

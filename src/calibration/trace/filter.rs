@@ -32,8 +32,10 @@ impl Traces {
         })?;
         let present: BTreeSet<String> = self.rows.iter().map(|row| field(&row.trace).unwrap_or_default()).collect();
         if !present.contains(wanted) {
-            let some: Vec<_> = present.iter().take(10).map(|value| format!("`{value}`")).collect();
-            return Err(Error::Input(format!("no row has the {name} `{wanted}`; there is {}", some.join(", "))));
+            let values = present.iter().filter(|value| !value.is_empty());
+            let some: Vec<_> = values.take(10).map(|value| format!("`{value}`")).collect();
+            let others = if some.is_empty() { "none".into() } else { some.join(", ") };
+            return Err(Error::Input(format!("no row has the {name} `{wanted}`; there is {others}")));
         }
         self.rows.retain(|row| field(&row.trace).unwrap_or_default() == wanted);
         Ok(())

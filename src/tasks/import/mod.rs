@@ -14,7 +14,7 @@ use serde_json::Value;
 use crate::calibration;
 use crate::calibration::trace::{FORMAT, Origin, Provenance, Row, Status, Trace, Traces};
 use crate::engine::response::{self, Choice, Response};
-use crate::search::{SentenceEmbedder, choice};
+use crate::search::{SentenceEmbedder, reported};
 use crate::support::error::{Error, Result};
 use crate::support::files;
 
@@ -150,11 +150,11 @@ fn response_rows(path: &Path, responses: Vec<(usize, Value)>, warnings: &mut BTr
 }
 
 fn choice_trace(choice: &Choice, heading: Trace, doubts: &mut Doubts) -> Trace {
-    let code = match choice::message(choice).code() {
+    let code = match reported::message(choice).code() {
         Ok(code) => code,
         Err(reason) => return Trace { error: Some(reason.to_string()), ..heading },
     };
-    let tokens = choice::tokens_of(choice, std::slice::from_ref(&code.bytes));
+    let tokens = reported::tokens_of(choice, std::slice::from_ref(&code.bytes));
     doubts.fenced += usize::from(code.is_fenced);
     doubts.unfenced += usize::from(!code.is_fenced);
     doubts.guessed += usize::from(code.is_guess);

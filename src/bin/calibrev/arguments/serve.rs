@@ -32,8 +32,8 @@ pub struct ServeArguments {
     allow_host: Vec<String>,
     /// A folder of calibrators, which come before the shipped ones; changes take effect at once
     ///
-    /// The newest that fits is taken. One that was fitted on fewer than 100 rows does not displace a shipped calibrator
-    /// unless a request names it.
+    /// Of those that fit, one for the request's task comes first, and then the newest. One that was fitted on fewer than
+    /// 100 rows displaces no larger one unless a request singles it out by name.
     #[arg(long, value_name = "DIR", env = "CALIBREV_CALIBRATORS")]
     calibrators: Option<PathBuf>,
     #[command(flatten)]
