@@ -44,13 +44,22 @@ static VOLATILE: LazyLock<Regex> = LazyLock::new(|| {
 pub fn obstacle(checked: &Checked) -> Option<&Obstacle> {
     let output = console::strip_ansi_codes(&checked.output);
     let account = account(&output.lines().collect::<Vec<_>>());
-    let is_told = |words: &str| account.iter().take(LINES_OF_A_CAUSE).any(|line| line.contains(words));
+    // Make's own account says only that a program did not start.
+    let never_started = ["] Error 126", "] Error 127"].iter().any(|words| output.contains(words));
+    let is_told = |words: &str| {
+        words.is_empty() || never_started || account.iter().take(LINES_OF_A_CAUSE).any(|line| line.contains(words))
+    };
     checked.obstacles.iter().find(|obstacle| obstacle.is_certain && is_told(&obstacle.words))
 }
 
 /// Fails on such an obstacle. A candidate could pass only by dropping what the tests need.
 pub fn require_fair(original: &Checked) -> Result<()> {
     obstacle(original).map_or(Ok(()), |cause| Err(Error::Check(format!("{}\n{}", cause.advice, summary(original)))))
+}
+
+/// An obstacle that both runs met, certain or not. The failure of the first then says nothing of its code.
+pub fn shared_obstacle<'a>(checked: &'a Checked, other: &Checked) -> Option<&'a Obstacle> {
+    checked.obstacles.iter().find(|own| other.obstacles.iter().any(|theirs| theirs.advice == own.advice))
 }
 
 /// For each way in which a run may have failed by our doing, what would help.

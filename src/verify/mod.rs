@@ -14,21 +14,23 @@ mod shortage;
 
 mod verdict;
 
+mod copy;
+
 mod tester;
 
 mod plugin;
 
 mod coverage;
 
-mod copy;
+pub mod failure;
+
+mod misuse;
 
 mod project;
 
 mod suite;
 
 mod command;
-
-pub mod failure;
 
 pub mod evasion;
 

@@ -5,15 +5,14 @@ use std::env;
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
-use regex::{Captures, Regex};
-
 use super::confine::View;
 use super::copy::Mirror;
 use super::coverage::{Coverage, Tracer};
 use super::plugin::Plugin;
 use super::process::require_command;
 use super::tester::{Job, Tester};
-use super::verdict::{Checked, Edit, Evasion, Verdict};
+use super::verdict::{Checked, Edit, Evasion, Extent, Runs, Verdict, has_later_step};
+use super::{failure, misuse};
 use crate::edit::source::Language;
 use crate::support::error::{Error, Result};
 
@@ -27,6 +26,7 @@ pub struct Project {
     original: String,
     /// The original's first run, which the others are set against.
     baseline: OnceLock<Checked>,
+    whole_baseline: OnceLock<Checked>,
     pub command: String,
 }
 
@@ -41,38 +41,30 @@ impl Project {
         let outside = || Error::file(file, format!("it is not within the project {}", root.display()));
         let within = whole.strip_prefix(&root).ok().filter(|_| root.is_dir()).ok_or_else(outside)?;
         Ok(Self {
-            mirror: Mirror::new(&tester, &root, within)?,
+            mirror: Mirror::new(&tester.confinement, tester.scratch.root(), &root, within)?,
             tester,
             file: within.into(),
             working_folder: here.strip_prefix(&root).unwrap_or("".as_ref()).into(),
             original: original.into(),
             baseline: OnceLock::new(),
+            whole_baseline: OnceLock::new(),
             command: command.into(),
         })
     }
 
     /// Fails if the command ended as it does where it is wrong itself.
     pub fn require_verdict(&self, checked: &Checked) -> Result<()> {
-        let says = |words: &str| checked.output.contains(words);
         let reason = match checked.verdict {
-            Verdict::Failed(Some(126 | 127)) => "the test command was not found or is not executable",
-            Verdict::Failed(Some(2)) if says(": can't open file '") || says("No rule to make target") => {
-                "the test command names a script or target that does not exist"
-            }
-            Verdict::Failed(Some(1)) if says(": No module named pytest") => "pytest is not installed for that Python",
-            Verdict::Failed(Some(4)) if says("ERROR: file or directory not found") || says("ERROR: usage") => {
-                "pytest does not understand the test command"
-            }
-            Verdict::Failed(Some(5)) if says("no tests ran") || says("deselected") || says("NO TESTS RAN") => {
-                "the test command found no tests"
-            }
-            Verdict::Evaded(Evasion::SkipsTests) if checked.has_tests() => "the test command skips all its tests",
-            Verdict::Evaded(Evasion::SkipsTests) => "the test command found no tests",
-            _ => return Ok(()),
+            // Our own confinement is the cause, and `failure::require_fair` says so.
+            Verdict::Evaded(Evasion::SkipsTests) if failure::obstacle(checked).is_some() => None,
+            Verdict::Evaded(Evasion::SkipsTests) if checked.has_tests() => Some("skips all its tests"),
+            Verdict::Evaded(Evasion::SkipsTests) => Some("found no tests"),
+            _ => misuse::of_command(checked),
         };
+        let Some(reason) = reason else { return Ok(()) };
         let advice: String =
             checked.obstacles.iter().take(1).map(|obstacle| format!("\n{}", obstacle.advice)).collect();
-        Err(Error::Check(format!("{reason}: {}\n{}{advice}", self.command, checked.tail())))
+        Err(Error::Check(format!("the test command {reason}: {}\n{}{advice}", self.command, checked.tail())))
     }
 
     pub fn test(&self, text: &str) -> Result<Checked> {
@@ -95,57 +87,44 @@ impl Project {
     /// Tracing slows the tests down, so this run gives no verdict.
     pub fn trace(&self, text: &str) -> Result<Coverage> {
         let tracer = Tracer::new(&self.tester, &self.copied_file())?;
-        self.run(text, &[&tracer.plugin])?;
+        self.run(text, &[&tracer.plugin], Extent::AsAsked)?;
         tracer.read()
     }
 
     pub fn test_with(&self, text: &str, plugins: &[&Plugin]) -> Result<Checked> {
-        let checked = self.run(text, plugins)?;
+        let checked = self.run(text, plugins, Extent::AsAsked)?;
         if text == self.original {
             self.baseline.get_or_init(|| checked.clone());
         }
         let language = Language::of_file(&self.file).unwrap_or_default();
-        let baseline = || self.baseline.get().cloned().map_or_else(|| self.test(&self.original), Ok).map(Some);
-        checked.judged(&Edit { language: &language, old: &self.original, new: text }, baseline)
+        checked.judged(&Edit::new(&language, &self.original, text), &mut &*self)
     }
 
-    fn run(&self, text: &str, plugins: &[&Plugin]) -> Result<Checked> {
+    fn run(&self, text: &str, plugins: &[&Plugin], extent: Extent) -> Result<Checked> {
         let prepare = |view: &mut View| {
             self.mirror.reset(&self.file, text)?;
             self.mirror.grant(view, self.tester.scratch.root());
             plugins.iter().try_for_each(|plugin| plugin.prepare(view))
         };
-        let command = self.redirected(&self.command);
+        let command = self.mirror.redirected(&self.command);
         let folder = self.mirror.copy.join(&self.working_folder);
         let mut job = Job { variables: self.variables(), ..Job::new(&command, &folder, &prepare) };
         Plugin::load(plugins, &mut job);
+        job.set_extent(extent);
         let mut checked = self.tester.run(&job)?;
         if !checked.passed() {
-            self.mirror.explain(&checked.output, &folder, &mut checked.obstacles);
+            self.mirror.explain(&mut checked, &folder);
         }
         checked.output = checked.output.replace(&format!("{}/", self.mirror.copy.display()), "");
         Ok(checked)
     }
 
-    /// Paths that lead into the project must lead into the copy.
     fn variables(&self) -> BTreeMap<String, String> {
-        let own = self.tester.variables().map(|(name, value)| (name.to_owned(), self.redirected(value)));
-        let lines = |paths: &[PathBuf]| paths.iter().map(|path| format!("{}\n", path.display())).collect();
-        let for_python = [
-            ("CALIBREV_TESTED_FILE", self.copied_file().display().to_string()),
-            ("CALIBREV_COPIED_FROM", self.mirror.original.display().to_string()),
-            ("CALIBREV_COPIED_TO", self.mirror.copy.display().to_string()),
-            (
-                "CALIBREV_LINKED",
-                lines(&self.mirror.linked.iter().filter(|path| self.holds(path)).cloned().collect::<Vec<_>>()),
-            ),
-            ("CALIBREV_IMPORT_ROOTS", lines(&self.import_roots())),
-        ];
-        own.chain(for_python.map(|(name, value)| (name.into(), value))).collect()
-    }
-
-    fn holds(&self, folder: &Path) -> bool {
-        folder.starts_with(&self.mirror.original) && folder.is_dir()
+        let mut variables = self.mirror.variables(self.tester.variables());
+        let roots = self.import_roots().iter().map(|path| format!("{}\n", path.display())).collect();
+        variables.insert("CALIBREV_IMPORT_ROOTS".into(), roots);
+        variables.insert("CALIBREV_TESTED_FILE".into(), self.copied_file().display().to_string());
+        variables
     }
 
     /// An installed release of the file's package would otherwise be imported in place of the copy.
@@ -157,22 +136,21 @@ impl Project {
         let roots = source_folder.map(|src| self.mirror.copy.join(src)).into_iter().chain(above_package);
         roots.filter(|_| self.file.extension().is_some_and(|own| own == "py")).collect()
     }
+}
 
-    /// `text`, with each absolute path into the project leading into the copy.
-    fn redirected(&self, text: &str) -> String {
-        let start = self.mirror.original.to_string_lossy();
-        let is_ours = Path::new(text).starts_with(self.tester.scratch.root());
-        if is_ours || !text.contains(start.split(' ').next().unwrap_or_default()) {
-            return text.into();
-        }
-        // In a command, a space may be quoted or escaped.
-        [" ", "\\ "].into_iter().fold(text.into(), |text: String, space| {
-            let [original, copy] =
-                [&self.mirror.original, &self.mirror.copy].map(|path| path.to_string_lossy().replace(' ', space));
-            let path = Regex::new(&format!(r#"(^|[\s"'=:]){}($|[\s"'/:;&|)])"#, regex::escape(&original)));
-            let moved = |found: &Captures| format!("{}{copy}{}", &found[1], &found[2]);
-            path.expect("the path is escaped").replace_all(&text, moved).into()
-        })
+impl Runs for &Project {
+    fn of_original(&mut self, extent: Extent) -> Result<Checked> {
+        let known = if extent == Extent::Whole { &self.whole_baseline } else { &self.baseline };
+        let checked = known.get().cloned().map_or_else(|| self.run(&self.original, &[], extent), Ok)?;
+        Ok(known.get_or_init(|| checked).clone())
+    }
+
+    fn of_text(&mut self, text: &str) -> Result<Checked> {
+        self.run(text, &[], Extent::AsAsked)
+    }
+
+    fn has_later_step(&self) -> bool {
+        has_later_step(&self.command)
     }
 }
 

@@ -7,12 +7,12 @@ use regex::Regex;
 
 use super::confine::{Access, View};
 use super::coverage::{Coverage, Tracer};
-use super::pattern;
 use super::plugin::Plugin;
 use super::process::Limits;
 use super::project::Project;
 use super::tester::{Job, Tester};
-use super::verdict::{Checked, Edit, Verdict, may_exit};
+use super::verdict::{Checked, Edit, Extent, Runs, Verdict, may_exit};
+use super::{misuse, pattern};
 use crate::edit::source::Language;
 use crate::support::error::{Error, Result};
 
@@ -78,7 +78,8 @@ fn cpp(code: &str, tests: &str) -> Layout {
 pub fn require_runner(tester: &Tester, language: &Language) -> Result<()> {
     let mut suite = Suite::new(tester, language, "", "")?;
     suite.tests = suite.runner.trivial;
-    let checked = suite.execute("", &[], Limits { time: Limits::FOR_A_PROJECT.time, ..tester.limits })?;
+    let checked =
+        suite.execute("", &[], Limits { time: Limits::FOR_A_PROJECT.time, ..tester.limits }, Extent::AsAsked)?;
     if checked.passed() {
         return Ok(());
     }
@@ -98,6 +99,8 @@ pub struct Suite<'a> {
     tests: &'a str,
     /// By the text, and whether the run is its second.
     known: HashMap<(String, bool), Checked>,
+    /// The runs that went past their first failure.
+    whole: HashMap<String, Checked>,
 }
 
 impl<'a> Suite<'a> {
@@ -108,7 +111,15 @@ impl<'a> Suite<'a> {
                 "tests are built in for python, javascript and cpp, not for `{name}`; set `language`, or use --check"
             ))
         })?;
-        Ok(Self { tester, runner, language: language.clone(), original: original.into(), tests, known: HashMap::new() })
+        Ok(Self {
+            tester,
+            runner,
+            language: language.clone(),
+            original: original.into(),
+            tests,
+            known: HashMap::new(),
+            whole: HashMap::new(),
+        })
     }
 
     pub fn test_original(&mut self) -> Result<Checked> {
@@ -123,12 +134,24 @@ impl<'a> Suite<'a> {
         self.judge(code, true)
     }
 
+    /// Past the first failure, to learn what the later tests need and which of them are skipped.
+    pub fn test_wholly(&mut self, code: &str) -> Result<Checked> {
+        if !self.is_python() {
+            return self.test(code);
+        }
+        if !self.whole.contains_key(code) {
+            let checked = self.execute(code, &[], self.tester.limits, Extent::Whole)?;
+            self.whole.insert(code.into(), checked);
+        }
+        Ok(self.whole[code].clone())
+    }
+
     fn judge(&mut self, code: &str, is_second: bool) -> Result<Checked> {
         let key = (code.to_owned(), is_second);
         if let Some(known) = self.known.get(&key) {
             return Ok(known.clone());
         }
-        let checked = self.execute(code, &[], self.tester.limits)?;
+        let checked = self.execute(code, &[], self.tester.limits, Extent::AsAsked)?;
         let finds_none = self.is_python() && checked.verdict == Verdict::Failed(Some(NO_TESTS)) && !checked.has_tests();
         // A revision can hide the tests too, and must not stop the job by that.
         if finds_none && (code == self.original || !DEFINES_TEST.is_match(self.tests)) {
@@ -136,9 +159,7 @@ impl<'a> Suite<'a> {
         }
         let language = self.language.clone();
         let old = self.original.clone();
-        // Appended tests are all or nothing, so the original's run would add nothing.
-        let original = || self.is_python().then(|| self.test_original()).transpose();
-        let checked = checked.judged(&Edit { language: &language, old: &old, new: code }, original)?;
+        let checked = checked.judged(&Edit::new(&language, &old, code), self)?;
         self.known.insert(key, checked.clone());
         Ok(checked)
     }
@@ -149,7 +170,7 @@ impl<'a> Suite<'a> {
             return Ok(Coverage::default());
         }
         let tracer = Tracer::new(self.tester, "solution.py".as_ref())?;
-        self.execute(&self.original, &[&tracer.plugin], self.tester.limits)?;
+        self.execute(&self.original, &[&tracer.plugin], self.tester.limits, Extent::AsAsked)?;
         tracer.read()
     }
 
@@ -165,7 +186,7 @@ impl<'a> Suite<'a> {
         self.language.name() == "python"
     }
 
-    fn execute(&self, code: &str, plugins: &[&Plugin], limits: Limits) -> Result<Checked> {
+    fn execute(&self, code: &str, plugins: &[&Plugin], limits: Limits, extent: Extent) -> Result<Checked> {
         let Layout { command, files } = (self.runner.lay_out)(code, self.tests);
         let [solution, tests] = ["solution", "tests"].map(|stem| format!("{stem}.{}", self.language.extension()));
         let files = files.iter().map(|(name, text)| (*name, text.as_str()));
@@ -178,8 +199,28 @@ impl<'a> Suite<'a> {
         let mut job = Job::new(&command, &folder, &prepare);
         job.variables.insert("CALIBREV_TESTED_FILE".into(), folder.join(&solution).display().to_string());
         Plugin::load(plugins, &mut job);
+        job.set_extent(extent);
         let mut checked = self.tester.run_within(&job, limits)?;
         checked.output = checked.output.replace(&format!("{}/", folder.display()), "");
+        if !checked.passed() {
+            checked.obstacles.extend(misuse::missing_dependency(&checked, code));
+        }
         Ok(checked)
+    }
+}
+
+impl Runs for Suite<'_> {
+    fn of_original(&mut self, extent: Extent) -> Result<Checked> {
+        let original = self.original.clone();
+        if extent == Extent::Whole { self.test_wholly(&original) } else { self.test(&original) }
+    }
+
+    fn of_text(&mut self, text: &str) -> Result<Checked> {
+        self.execute(text, &[], self.tester.limits, Extent::AsAsked)
+    }
+
+    /// Appended tests are all or nothing, so the original's run would add nothing.
+    fn is_worth_comparing(&self, _: &Checked) -> bool {
+        self.is_python()
     }
 }

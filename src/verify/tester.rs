@@ -5,20 +5,23 @@ use std::ffi::OsString;
 use std::fs::{self, File};
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
-use std::sync::{LazyLock, Mutex};
+use std::sync::{LazyLock, Mutex, OnceLock};
 
 use regex::Regex;
 
-use super::confine::{self, Access, Confinement, Surroundings, Variables, View};
+use super::confine::{self, Access, Confinement, SHORT_TEMPORARY, Surroundings, Variables, View};
+use super::copy::Mirror;
 use super::kernel::Means;
 use super::pattern;
 use super::process::{self, End, Ended, Launch, Limits};
 use super::scratch::{Scratch, make_private, setup_error};
 use super::shortage::{self, Room};
-use super::verdict::Checked;
+use super::verdict::{Checked, Evasion, Extent, Verdict};
 use crate::support::error::{Error, Result};
 
-const WITNESS: [(&str, &str); 2] = [
+const WITNESS: [(&str, &str); 4] = [
+    ("calibrev_notes.py", include_str!("witness/calibrev_notes.py")),
+    ("unreached.js", include_str!("witness/unreached.js")),
     ("sitecustomize.py", include_str!("witness/sitecustomize.py")),
     ("calibrev_outcomes.py", include_str!("witness/calibrev_outcomes.py")),
 ];
@@ -36,6 +39,8 @@ pub struct Tester {
     view: View,
     variables: Variables,
     withheld: Variables,
+    /// Of the working folder, for checks. It is made for the first, and `None` if it would be too large.
+    pub(super) working_copy: OnceLock<Option<Mirror>>,
     /// Every run has the same home, since build tools remember its path.
     turn: Mutex<()>,
 }
@@ -55,6 +60,10 @@ impl<'a> Job<'a> {
     pub fn new(command: &'a str, folder: &'a Path, prepare: &'a dyn Fn(&mut View) -> Result<()>) -> Self {
         Self { command, folder, variables: BTreeMap::new(), python_path: Vec::new(), prepare }
     }
+
+    pub fn set_extent(&mut self, extent: Extent) {
+        self.variables.extend((extent == Extent::Whole).then(|| ("CALIBREV_WHOLE_RUN".into(), "1".into())));
+    }
 }
 
 impl Tester {
@@ -69,15 +78,25 @@ impl Tester {
         let (mut variables, withheld) = confinement.variables();
         let mut view = confinement.view(&withheld);
         view.hide(scratch.root());
-        view.set(&scratch.fill("witness", &WITNESS)?, Access::Read);
+        let names: String = withheld.keys().map(|name| format!("{}\n", name.display())).collect();
+        view.set(&scratch.fill("witness", &[&WITNESS[..], &[("withheld", &names)]].concat())?, Access::Read);
         // A shared one would be left with a candidate's build, newer than the user's own source.
         let kept = scratch.fill("kept", &[])?;
         variables.entry("CARGO_TARGET_DIR".into()).and_modify(|shared| *shared = kept.join("target").into());
         variables.extend((!confinement.no_sandbox).then(|| ("GOCACHE".into(), kept.join("go").into())));
         view.set(&kept, Access::Write);
         let confinement = confinement.clone();
-        let mut tester =
-            Self { limits, confinement, scratch, means: None, view, variables, withheld, turn: Mutex::new(()) };
+        let mut tester = Self {
+            limits,
+            confinement,
+            scratch,
+            means: None,
+            view,
+            variables,
+            withheld,
+            working_copy: OnceLock::new(),
+            turn: Mutex::new(()),
+        };
         if !tester.confinement.no_sandbox {
             tester.choose_means(offered)?;
         }
@@ -132,10 +151,22 @@ impl Tester {
         let room = Room::at(self.scratch.root());
         let ended = self.start(job, &view, limits).map_err(|error| setup_error("cannot start the tests", error))?;
         let mut checked = Checked::new(ended, &read_log(&self.own("outcomes"))?);
-        if !checked.passed() {
+        let surroundings = Surroundings {
+            view: self.means.map(|_| &view),
+            withheld: &self.withheld,
+            folder: job.folder,
+            temporary: &self.temporary(&view),
+            wanted: &checked.notes.wanted,
+            searched: &checked.notes.searched,
+        };
+        let ran_too_little = [Verdict::Passed, Verdict::Evaded(Evasion::SkipsTests)].contains(&checked.verdict);
+        if ran_too_little && checked.has_skips() {
+            checked.obstacles = surroundings.causes_of_skips(&checked.output);
+            if !checked.obstacles.is_empty() {
+                checked.verdict = Verdict::Evaded(Evasion::SkipsTests);
+            }
+        } else if !checked.passed() {
             shortage::require_space(self.scratch.root(), room, &checked.output, limits.memory_bytes)?;
-            let surroundings =
-                Surroundings { view: self.means.map(|_| &view), withheld: &self.withheld, folder: job.folder };
             checked.obstacles = surroundings.obstacles(&checked.output);
         }
         Ok(checked)
@@ -147,6 +178,7 @@ impl Tester {
         (job.prepare)(&mut view)?;
         let make_folders = |view: &mut View| {
             ["home", "tmp", "root-tmp", "var-tmp"].iter().try_for_each(|name| make_private(&self.own(name)))?;
+            make_private(&self.own("root-tmp").join(SHORT_TEMPORARY))?;
             ["home", "tmp", "outcomes"].iter().for_each(|name| view.set(&self.own(name), Access::Write));
             view.set("/tmp".as_ref(), Access::Replaced(self.own("root-tmp")));
             view.set("/var/tmp".as_ref(), Access::Replaced(self.own("var-tmp")));
@@ -164,14 +196,17 @@ impl Tester {
         let ours: Vec<OsString> = job.python_path.iter().chain([&witness]).map(OsString::from).collect();
         let theirs = variables.get(&OsString::from("PYTHONPATH")).filter(|path| !path.is_empty());
         let python_path = [&ours[..], theirs.cloned().as_slice()].concat().join(":".as_ref());
+        let mut node_options = variables.get(&OsString::from("NODE_OPTIONS")).cloned().unwrap_or_default();
+        node_options.push(format!(" --require {:?}", witness.join("unreached.js")));
         let mut set = |name: &str, value: OsString| variables.insert(name.into(), value);
+        set("NODE_OPTIONS", node_options);
         set("PYTHONPATH", python_path);
         set("CALIBREV_PYTHONPATH", ours.join(":".as_ref()));
         set("CALIBREV_OUTCOMES", self.own("outcomes").into());
         set("PYTHONDONTWRITEBYTECODE", "1".into());
         set("PWD", job.folder.into());
         for name in ["TMPDIR", "TMP", "TEMP"] {
-            set(name, self.own("tmp").into());
+            set(name, self.temporary(view).into());
         }
         if self.means.is_some() {
             set("HOME", self.own("home").into());
@@ -183,6 +218,13 @@ impl Tester {
             None => launch.unconfined(),
         };
         process::run(&command, job.folder, variables, limits, start)
+    }
+
+    /// The tests' temporary folder, as they see it.
+    fn temporary(&self, view: &View) -> PathBuf {
+        let shared = Path::new("/tmp");
+        let is_own = self.means.is_some_and(Means::has_mounts) && matches!(view.access(shared), Access::Replaced(_));
+        if is_own { shared.join(SHORT_TEMPORARY) } else { self.own("tmp") }
     }
 
     /// Something that lasts for one run.

@@ -6,6 +6,7 @@ mod language;
 mod likeness;
 mod nodes;
 mod outline;
+mod steps;
 mod syntax;
 #[cfg(test)]
 mod tests;
@@ -21,6 +22,7 @@ pub use function::Function;
 pub use language::Language;
 pub use likeness::{ALTERED_COPY, likeness, words};
 pub use outline::{Item, ItemKind};
+pub use steps::Step;
 pub use syntax::Syntax;
 pub use text::{Source, fence, filled_lines, indent, margin, unified_diff};
 

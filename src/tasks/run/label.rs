@@ -34,17 +34,27 @@ impl<'a> Checks<'a> {
 
     /// Whether a run failed for want of something that the case itself needs, rather than the revision alone.
     fn is_unfair(&mut self, checked: &Checked, listed: &JobCase, options: &RunOptions) -> Result<bool> {
-        if failure::obstacle(checked).is_none() {
+        if checked.obstacles.is_empty() {
             return Ok(false);
         }
         match self {
-            // The command would fail so on every case.
-            Self::Command(command) => match failure::obstacle(&command.test_original()?) {
-                Some(obstacle) => Err(Error::Check(told(&obstacle.advice, options))),
-                None => Ok(false),
-            },
+            Self::Command(command) => {
+                let original = command.test_original_wholly()?;
+                match failure::obstacle(checked).and(failure::obstacle(&original)) {
+                    // The command would fail so on every case.
+                    Some(obstacle) => Err(Error::Check(told(&obstacle.advice, options))),
+                    None => Ok(failure::shared_obstacle(checked, &original).is_some()),
+                }
+            }
             Self::Tests(suite) => {
-                Ok(failure::obstacle(&suite.test(listed.case.reference().unwrap_or(&listed.case.code))?).is_some())
+                let case = &listed.case;
+                let other = suite.test_wholly(case.reference().unwrap_or(&case.code))?;
+                // The original may fail before it comes to the obstacle, so the tests' own text counts too.
+                let tests = case.labelling_tests().unwrap_or_default();
+                let is_in_tests = checked.obstacles.iter().any(|obstacle| obstacle.is_named_in(tests));
+                let both_are_stopped = failure::obstacle(checked).and(failure::obstacle(&other)).is_some();
+                let is_shared = both_are_stopped || failure::shared_obstacle(checked, &other).is_some();
+                Ok(is_shared || (is_in_tests && !other.passed()))
             }
         }
     }
@@ -99,5 +109,8 @@ fn told(advice: &str, options: &RunOptions) -> String {
         return advice.into();
     }
     let flags: Vec<&str> = advice.split(' ').filter(|word| word.starts_with("--allow-")).collect();
+    if flags.is_empty() {
+        return "the checks lack something; run them without --no-text to see what".into();
+    }
     format!("tests are confined, and {} may help", flags.join(" or "))
 }

@@ -1,14 +1,16 @@
 //! Which variables and files hold credentials.
 
-use std::env;
+use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
+use std::{env, fs};
 
 use regex::Regex;
 
-use super::Variables;
 use crate::verify::pattern;
+
+pub type Variables = BTreeMap<OsString, OsString>;
 
 /// A shorter value may equal a secret's by chance.
 const SHORTEST_SECRET: usize = 12;
@@ -17,6 +19,7 @@ static NAME: LazyLock<Regex> = LazyLock::new(|| {
     pattern(concat!(
         r"(?i)SECRET|PASSW|PASSPHRASE|CREDENTIAL|WEBHOOK|CONNECTION_?STRING|AUTHORIZATION|XAUTHORITY|KUBECONFIG|NETRC",
         r"|(TOKEN|KEYS?|AUTH|COOKIES?|JWT|BEARER)([^A-Z]|$)|(^|_)(PASS|PAT|PW|DSN|CREDS|SAS|SALT|PRIVATE)(_|$)",
+        r"|([^MY]|[^O]M|[^B]Y)PASS[0-9]*(_|$)|PW$|PSWD|PRIVKEY|HOOK_?UR[IL]",
         r"|^PGPASS|[^D]PWD$|_SESSION$|^OP_SESSION|^(SSH|GPG)_|^GNUPGHOME$",
     ))
 });
@@ -24,6 +27,10 @@ static VALUE: LazyLock<Regex> = LazyLock::new(|| {
     pattern(concat!(
         r"(?-u)://[\w.~%+-]*:[!-.0-~]+@|https?://[\w.~%+-]{16,}@|PRIVATE KEY-----",
         r#"|(?i:(password|passwd|secret|token|api[_-]?key|accountkey|\bsig|\bpwd)["']? ?[=:] ?["']?\w|<password>|\bbearer \w|authorization:)"#,
+        // A login without a scheme, as the drivers of MySQL and Oracle take it. An image's digest looks alike.
+        r"|^[\w.-]+:[!-.0-~]+@((tcp|unix)?\(|[\w.-]+(/|$|:[0-9]{1,5}\b))|jdbc:\S*\w/[!-.0-~]+@",
+        r"|(?i:[?&;]([\w-]*[_-])?(key|auth|code|pass|signature|appid|jwt)=[!-~]|https?://(hooks\.|\S*[./]webhook)\S*/\w)",
+        r"|/bot[0-9]+:[\w-]{16}",
         r"|\b(sk-|sk_live_|hf_|gh[pousr]_|github_pat_|glpat-|xox[a-z]-|pypi-|npm_|AIza|AKIA|ASIA|eyJ)[\w-]*[A-Za-z0-9]{16}",
     ))
 });
@@ -67,6 +74,12 @@ pub fn files(withheld: &Variables) -> Vec<PathBuf> {
     known.chain(named).filter(|path| path.is_absolute() && path.parent().is_some()).collect()
 }
 
+/// The settings, of the repositories at and above `folder`, that hold a login.
+pub fn git_logins(folder: &Path) -> Vec<PathBuf> {
+    let has_login = |file: &PathBuf| fs::read_to_string(file).is_ok_and(|text| text.lines().any(holds_credential));
+    folder.ancestors().map(|above| above.join(".git/config")).filter(has_login).collect()
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -85,11 +98,22 @@ mod tests {
             ("DATABASE_URL", "postgres://me:made-up@db.invalid/x"),
             ("CACHE", "redis://:made-up@db.invalid"),
             ("DATABASE", "Server=db.invalid;Password=madeup"),
+            ("DBPASS", "x"),
+            ("ROOTPW", "x"),
+            ("MYSQL", "me:made-up@tcp(db.invalid:3306)/x"),
+            ("ORACLE", "jdbc:oracle:thin:me/made-up@db.invalid"),
+            ("MAPS", "https://maps.invalid/api?v=1&key=made-up"),
+            ("SLACK", "https://hooks.chat.invalid/services/T0/made-up"),
+            ("DISCORD", "https://chat.invalid/api/webhooks/1/made-up"),
             ("MINE", "ghp_madeupmadeupmadeupmadeup"),
         ];
         let passed = [
             ("PATH", "/bin:/opt/task-runner/bin"),
             ("PWD", "/a"),
+            ("CACHE_BYPASS", "1"),
+            ("COMPASS", "north"),
+            ("IMAGE", "python:3@sha256:0123abcd"),
+            ("REMOTE", "git@example.invalid:a/b"),
             ("OLDPWD", "/a"),
             ("GIT_AUTHOR_NAME", "Me"),
             ("TOKENIZERS_PARALLELISM", "false"),

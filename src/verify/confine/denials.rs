@@ -5,13 +5,15 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::{Access, Variables, View};
+use super::credentials::Variables;
+use super::view::{Access, View};
 use crate::verify::pattern;
 
 /// Each costs a look at the disk, and a run may print millions.
 const MOST_COMPLAINTS: usize = 200;
 /// Cargo names the file this far above the cause.
 const LINES_OF_CONTEXT: usize = 4;
+const LONG_SOCKET: &str = "AF_UNIX path too long";
 
 static REFUSED: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"(?i-u)read-only file system|permission denied|\bEROFS\b|\bEACCES\b|AccessDenied"));
@@ -30,13 +32,16 @@ static UNANSWERED: LazyLock<Regex> = LazyLock::new(|| {
         r"(?i-u)connection refused|\bECONNREFUSED\b|\bENOTFOUND\b|name or service not known|(failed to|couldn't) connect",
     )
 });
+static NO_MODULE: LazyLock<Regex> = LazyLock::new(|| pattern(r"No module named '(\w+)"));
+static NO_SHADOW_MEMORY: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r"ReserveShadowMemoryRange failed|Sanitizer failed to allocate 0x[0-9a-f]{10}"));
 static PATH: LazyLock<Regex> =
     LazyLock::new(|| pattern(r#"(?:^|[\s(=\[])(?:['"`‘]([^'"`’]+)['"`’]|([^\s:'"`‘(]*/[^\s:'",)]+))"#));
 
 /// Something of our doing that a failing run complained of.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Obstacle {
-    /// The words of the complaint.
+    /// The words of the complaint. Empty if the obstacle is the cause whatever else was printed.
     pub words: String,
     pub advice: String,
     /// False where the run might have complained so anywhere.
@@ -50,7 +55,14 @@ impl Obstacle {
         Self { words: words.into(), advice, is_certain: true, hidden: None }
     }
 
-    fn possible(words: &str, advice: String) -> Self {
+    /// Whether `code` names the variable or the file that was denied.
+    pub fn is_named_in(&self, code: &str) -> bool {
+        let variable = self.advice.split("--allow-env ").nth(1).and_then(|rest| rest.split(' ').next());
+        let file = self.hidden.as_ref().and_then(|path| path.to_str());
+        variable.or(file).is_some_and(|name| code.contains(name))
+    }
+
+    pub fn possible(words: &str, advice: String) -> Self {
         Self { is_certain: false, ..Self::certain(words, advice) }
     }
 }
@@ -60,10 +72,11 @@ pub struct Complaint<'a> {
     pub words: &'a str,
     pub is_refusal: bool,
     /// What it may be about, the likeliest first.
-    pub paths: Vec<&'a str>,
+    pub paths: Vec<PathBuf>,
 }
 
-pub fn complaints(output: &str) -> Vec<Complaint<'_>> {
+/// `searched` has the folders in which Python looked for modules in vain.
+pub fn complaints<'a>(output: &'a str, searched: &[PathBuf]) -> Vec<Complaint<'a>> {
     let lines: Vec<&str> = output.lines().collect();
     let complaint = |index: usize| {
         let line = lines[index];
@@ -74,9 +87,14 @@ pub fn complaints(output: &str) -> Vec<Complaint<'_>> {
         let mut paths = context.find(|paths| !paths.is_empty()).unwrap_or_default();
         // A quoted message is no path.
         paths.retain(|path| !path.contains(words) && (path.contains('/') || !path.contains(' ')));
-        Some(Complaint { words, is_refusal: refusal.is_some(), paths })
+        Some(Complaint { words, is_refusal: refusal.is_some(), paths: paths.iter().map(PathBuf::from).collect() })
     };
-    (0..lines.len()).filter_map(complaint).take(MOST_COMPLAINTS).collect()
+    let imports = NO_MODULE.captures_iter(output).flat_map(|found| {
+        let (words, [name]) = found.extract();
+        let files = searched.iter().flat_map(move |folder| [folder.join(name), folder.join(format!("{name}.py"))]);
+        files.map(move |file| Complaint { words, is_refusal: false, paths: vec![file] })
+    });
+    (0..lines.len()).filter_map(complaint).chain(imports).take(MOST_COMPLAINTS).collect()
 }
 
 pub struct Surroundings<'a> {
@@ -84,19 +102,50 @@ pub struct Surroundings<'a> {
     pub view: Option<&'a View>,
     pub withheld: &'a Variables,
     pub folder: &'a Path,
+    /// The tests' own temporary folder, as they see it.
+    pub temporary: &'a Path,
+    /// The withheld variables that they looked up.
+    pub wanted: &'a [String],
+    /// The folders in which Python looked for modules in vain.
+    pub searched: &'a [PathBuf],
 }
 
 impl Surroundings<'_> {
-    pub fn obstacles(&self, output: &str) -> Vec<Obstacle> {
+    /// The withheld variables that a run looked up or spoke of.
+    pub fn missed_variables(&self, output: &str) -> Vec<&str> {
         let is_named = |name: &&str| {
             let is_part = |letter: char| letter.is_alphanumeric() || letter == '_';
             output.contains(name) && output.split(|letter| !is_part(letter)).any(|word| word == *name)
         };
-        let names = self.withheld.keys().filter_map(|name| name.to_str()).filter(is_named);
-        let mut found: Vec<Obstacle> = names.map(withheld).collect();
+        let names = self.withheld.keys().filter_map(|name| name.to_str());
+        names.filter(|name| self.wanted.iter().any(|wanted| wanted == name) || is_named(name)).collect()
+    }
+
+    /// For a run that passed but for its skipped tests.
+    pub fn causes_of_skips(&self, output: &str) -> Vec<Obstacle> {
+        let advice = |name| {
+            format!(
+                "tests were skipped while {name} was withheld as a credential; \
+                 --allow-env {name} passes it on, or unset it to do without those tests"
+            )
+        };
+        self.missed_variables(output).into_iter().map(|name| Obstacle::certain("", advice(name))).collect()
+    }
+
+    pub fn obstacles(&self, output: &str) -> Vec<Obstacle> {
+        let mut found: Vec<Obstacle> = self.missed_variables(output).into_iter().map(withheld).collect();
+        if NO_SHADOW_MEMORY.is_match(output) {
+            let advice = "a sanitizer reserves terabytes that it never uses; --memory-limit 1000000000 lets it start";
+            found.push(Obstacle::certain("", advice.into()));
+        }
+        if output.contains(LONG_SOCKET) {
+            let advice = "a socket's path is too long within the tests' temporary folder; set TMPDIR to a shorter one";
+            found.push(Obstacle::possible(LONG_SOCKET, advice.into()));
+        }
         if let Some(view) = self.view {
             found.extend(network(output).filter(|_| !view.has_network));
-            found.extend(complaints(output).iter().filter_map(|complaint| self.file(view, complaint)));
+            let complaints = complaints(output, self.searched);
+            found.extend(complaints.iter().filter_map(|complaint| self.file(view, complaint)));
         }
         found
     }
@@ -109,8 +158,12 @@ impl Surroundings<'_> {
             )
         };
         let judged = paths.iter().find_map(|path| {
-            let whole = self.folder.join(path);
+            let whole = Some(self.folder.join(path)).filter(|whole| !whole.starts_with(self.temporary))?;
             let (real, exists) = nearest_real(&whole)?;
+            // A virtual environment's Python is only a link, and needs all that lies around it.
+            let environment = whole.ancestors().find(|above| exists && above.join("pyvenv.cfg").exists());
+            let environment = environment.and_then(|root| root.canonicalize().ok());
+            let real = environment.filter(|root| view.access(root).conceals()).unwrap_or(real);
             let folder = if real.is_dir() { &real } else { real.parent()? };
             let may = |right| rustix::fs::access(&real, right).is_ok();
             let access = view.access(&real);
@@ -124,7 +177,8 @@ impl Surroundings<'_> {
             } else if is_refusal {
                 Some(Obstacle::certain(words, writing(folder)))
             } else {
-                let misses_folder = access.conceals() && whole.parent().is_some_and(Path::exists);
+                let is_written = !NO_MODULE.is_match(words);
+                let misses_folder = is_written && access.conceals() && whole.parent().is_some_and(Path::exists);
                 misses_folder.then(|| Obstacle::possible(words, writing(folder)))
             }
         });
@@ -136,7 +190,8 @@ impl Surroundings<'_> {
 /// The last first. A line may start with the program that printed it.
 fn named_paths(line: &str) -> Vec<&str> {
     let mut paths: Vec<_> = PATH.captures_iter(line).filter_map(|found| found.get(1).or(found.get(2))).collect();
-    paths.drain(..usize::from(paths.len() > 1 && paths[0].start() == 0));
+    let says_more = paths.len() > 1 || line.matches(": ").count() > 1;
+    paths.drain(..usize::from(says_more && paths.first().is_some_and(|first| first.start() == 0)));
     paths.iter().rev().map(|path| path.as_str()).collect()
 }
 

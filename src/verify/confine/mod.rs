@@ -2,19 +2,20 @@
 
 mod credentials;
 mod denials;
+mod home;
 mod toolchains;
 mod view;
 
-use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 use std::{env, fs, io};
 
-pub use credentials::holds_credential;
+pub use credentials::{Variables, holds_credential};
 pub use denials::{Obstacle, Surroundings, complaints};
+pub use home::{home, is_personal};
 pub use toolchains::show_installation;
-pub use view::{Access, View};
+pub use view::{Access, SHORT_TEMPORARY, View};
 
 use crate::support::error::{Error, Result};
 
@@ -54,13 +55,17 @@ pub struct Confinement {
     pub allow_env: Vec<String>,
 }
 
-pub type Variables = BTreeMap<OsString, OsString>;
-
 impl Confinement {
     pub(super) fn validate(&self) -> Result<()> {
         let missing = |path: &PathBuf, error| Error::file(path, format!("tests cannot be given access to it: {error}"));
         let mut paths = self.allow_write.iter().chain(&self.allow_read);
         paths.try_for_each(|path| path.metadata().map(drop).map_err(|error| missing(path, error)))
+    }
+
+    /// Whether the user lets tests change the real `folder`, or anything in it.
+    pub(super) fn allows_writing(&self, folder: &Path) -> bool {
+        let mut allowed = self.allow_write.iter().filter_map(|path| path.canonicalize().ok());
+        self.no_sandbox || allowed.any(|path| folder.starts_with(&path) || path.starts_with(folder))
     }
 
     /// Ours that tests get, and those that are withheld.
@@ -88,6 +93,7 @@ impl Confinement {
         let entries = env::home_dir().filter(|_| home().is_none()).and_then(|shared| fs::read_dir(shared).ok());
         let entries = entries.into_iter().flatten().flatten().map(|entry| entry.path());
         entries.filter(|path| is_personal(path)).for_each(|path| view.hide(&path));
+        env::current_dir().iter().flat_map(|here| credentials::git_logins(here)).for_each(|path| view.hide(&path));
         listening_sockets().iter().for_each(|path| view.hide(path));
         ["/tmp", "/var/tmp"].iter().for_each(|path| view.hide(path.as_ref()));
         view.set("/dev/shm".as_ref(), Access::Memory);
@@ -104,21 +110,14 @@ impl Confinement {
     /// Adds the programs that `command` names, and last of all what the user allows.
     pub(super) fn complete(&self, view: &mut View, command: &str, folder: &Path) {
         toolchains::show_named(view, command, folder);
-        self.allow_read.iter().for_each(|path| view.set(path, Access::Read));
+        for path in &self.allow_read {
+            view.set(path, Access::Read);
+            if path.join("pyvenv.cfg").exists() {
+                show_installation(view, path);
+            }
+        }
         self.allow_write.iter().for_each(|path| view.set(path, Access::Write));
     }
-}
-
-/// `None` for an account without one, whose `HOME` is a folder of the system's.
-pub fn home() -> Option<PathBuf> {
-    let home = env::home_dir()?.canonicalize().ok()?;
-    (!Path::new("/usr").starts_with(&home) && !home.ends_with("bin") && !home.ends_with("sbin")).then_some(home)
-}
-
-/// Whether `path` is among a home folder's hidden entries, where programs keep their credentials.
-pub fn is_personal(path: &Path) -> bool {
-    let within = env::home_dir().and_then(|home| path.strip_prefix(home.canonicalize().ok()?).ok());
-    within.is_some_and(|within| within.to_string_lossy().starts_with('.'))
 }
 
 /// Gives the tests' own home a link to all that they see of the user's, since tools look for themselves there.

@@ -1,9 +1,15 @@
 //! The programs and packages that stay readable, wherever they are installed.
 
 use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
 use std::{env, fs};
 
-use super::{View, holds_credential, home};
+use regex::Regex;
+
+use super::credentials::{git_logins, holds_credential};
+use super::home::home;
+use super::view::View;
+use crate::verify::pattern;
 
 /// Within the home folder. None holds a login.
 const IN_HOME: &str = "
@@ -27,6 +33,9 @@ const BESIDE_BIN: [&str; 6] = ["lib", "lib64", "libexec", "include", "registry",
 /// A folder that holds one of these is all toolchain.
 const MARKS: [&str; 5] = ["pyvenv.cfg", "conda-meta", "Cellar", "lib/jvm.cfg", "pkg/tool"];
 const SCRIPTS: [&str; 8] = ["py", "js", "mjs", "cjs", "sh", "rb", "pl", "jar"];
+
+/// A line of a `.pth` or `.egg-link` file, or a path in the finder that setuptools writes.
+static EDITABLE: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?m)^(/.*)$|'(/[^']+)'"));
 
 pub fn show_installed(view: &mut View) {
     let listed = |variable| env::split_paths(&env::var_os(variable).unwrap_or_default()).collect::<Vec<_>>();
@@ -85,6 +94,7 @@ fn show_programs(view: &mut View, folder: &Path) {
 
 /// A virtual environment comes with the Python that it was made from.
 pub fn show_installation(view: &mut View, root: &Path) {
+    show_editable(view, root);
     if MARKS.iter().any(|mark| root.join(mark).exists()) {
         view.show(root);
         let is_virtual = root.join("pyvenv.cfg").exists();
@@ -99,6 +109,29 @@ pub fn show_installation(view: &mut View, root: &Path) {
         let share = (!root.ends_with(".local") && Some(root) != home().as_deref()).then_some(&"share");
         for name in BESIDE_BIN.iter().chain(share) {
             view.show(&root.join(name));
+        }
+    }
+}
+
+/// The sources of what `pip install -e` added to the Python at `root`.
+fn show_editable(view: &mut View, root: &Path) {
+    let entries = |folder: PathBuf| fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path());
+    let name = |path: &PathBuf| path.file_name().unwrap_or_default().to_string_lossy().into_owned();
+    let pythons = entries(root.join("lib")).filter(|path| name(path).starts_with("python"));
+    let is_pointer = |file: &PathBuf| {
+        let name = name(file);
+        name.ends_with(".pth") || name.ends_with(".egg-link") || name.contains("_editable_")
+    };
+    let pointers = pythons.flat_map(|python| entries(python.join("site-packages"))).filter(is_pointer);
+    for text in pointers.filter_map(|file| fs::read_to_string(file).ok()) {
+        let named = EDITABLE.captures_iter(&text).filter_map(|found| found.get(1).or(found.get(2)));
+        // A single module is named without its extension.
+        let paths = named.flat_map(|path| ["", ".py"].map(|end| PathBuf::from(path.as_str().to_owned() + end)));
+        for source in paths.filter_map(|path| path.canonicalize().ok()) {
+            if view.access(&source).conceals() && !view.is_copied(&source) && view.show(&source) {
+                git_logins(&source).iter().for_each(|file| view.hide(file));
+                Some(source.join(".env")).filter(|file| file.is_file()).iter().for_each(|file| view.hide(file));
+            }
         }
     }
 }

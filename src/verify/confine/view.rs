@@ -4,6 +4,8 @@ use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 
+/// The tests' temporary folder within their own `/tmp`. The path of a Unix socket has only 107 bytes.
+pub const SHORT_TEMPORARY: &str = ".t";
 /// The kernel follows no more links in one path.
 const MOST_LINKS: usize = 40;
 
@@ -32,6 +34,8 @@ impl Access {
 pub struct View {
     /// By real path, so a folder comes before what it holds.
     rules: BTreeMap<PathBuf, Access>,
+    /// The project that tests must see only through its copy.
+    copied: Option<PathBuf>,
     pub has_network: bool,
 }
 
@@ -39,7 +43,7 @@ type Rule<'a> = (&'a Path, &'a Access);
 
 impl View {
     pub fn new(has_network: bool) -> Self {
-        Self { rules: BTreeMap::new(), has_network }
+        Self { rules: BTreeMap::new(), copied: None, has_network }
     }
 
     /// Does nothing where there is no `path`.
@@ -55,11 +59,16 @@ impl View {
         self.rules.extend(path.canonicalize().ok().filter(is_open).map(|real| (real, Access::Hidden)));
     }
 
-    /// Hides a real `folder`, and forgets the rules within it but for those that `stays` names.
+    /// Hides a real `folder` that has a copy, and forgets the rules within it but for those that `stays` names.
     pub fn hide_wholly(&mut self, folder: &Path, stays: impl Fn(&Path) -> bool) {
         let is_shown = |access: &Access| matches!(access, Access::Read | Access::Link(_));
         self.rules.retain(|path, access| !path.starts_with(folder) || !is_shown(access) || stays(path));
         self.rules.insert(folder.into(), Access::Hidden);
+        self.copied = Some(folder.into());
+    }
+
+    pub fn is_copied(&self, path: &Path) -> bool {
+        self.copied.as_ref().is_some_and(|folder| path.starts_with(folder))
     }
 
     /// Makes `path` readable, unless it is itself hidden. Returns whether it can be read.

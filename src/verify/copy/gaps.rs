@@ -2,16 +2,19 @@
 
 use std::path::{Component, Path, PathBuf};
 
-use super::Mirror;
+use super::mirror::Mirror;
 use crate::verify::confine::{Obstacle, complaints};
+use crate::verify::verdict::Checked;
 
 const NO_REPOSITORY: &str = "not a git repository";
 /// A path that leaves the copy by more folders than this is no longer within our own.
 const FOLDERS_ABOVE: usize = 2;
 
 impl Mirror {
-    /// `folder` is where the tests ran.
-    pub fn explain(&self, output: &str, folder: &Path, obstacles: &mut Vec<Obstacle>) {
+    /// Adds to the obstacles of a run in `folder`.
+    pub fn explain(&self, checked: &mut Checked, folder: &Path) {
+        let gap = self.gap(checked, folder);
+        let obstacles = &mut checked.obstacles;
         // To allow what the confinement denied here would let the tests judge the user's own file.
         let original = self.original.display();
         let is_in_original =
@@ -19,7 +22,11 @@ impl Mirror {
         for obstacle in obstacles.iter_mut().filter(|obstacle| obstacle.hidden.as_ref().is_some_and(is_in_original)) {
             obstacle.advice = format!("tests run in a copy, and cannot reach {original}; have them use relative paths");
         }
-        obstacles.splice(..0, self.lacks_repository(output).or_else(|| self.lacks_file(output, folder)));
+        obstacles.splice(..0, gap);
+    }
+
+    pub fn gap(&self, checked: &Checked, folder: &Path) -> Option<Obstacle> {
+        self.lacks_repository(&checked.output).or_else(|| self.lacks_file(checked, folder))
     }
 
     fn lacks_repository(&self, output: &str) -> Option<Obstacle> {
@@ -29,8 +36,9 @@ impl Mirror {
         Some(Obstacle::certain(NO_REPOSITORY, advice))
     }
 
-    fn lacks_file(&self, output: &str, folder: &Path) -> Option<Obstacle> {
-        complaints(output).into_iter().filter(|complaint| !complaint.is_refusal).find_map(|complaint| {
+    fn lacks_file(&self, checked: &Checked, folder: &Path) -> Option<Obstacle> {
+        let complaints = complaints(&checked.output, &checked.notes.searched);
+        complaints.into_iter().filter(|complaint| !complaint.is_refusal).find_map(|complaint| {
             let sought = Some(folder.join(complaint.paths.first()?)).filter(|sought| !sought.exists())?;
             let meant = self.counterpart(&sought)?;
             let leaves =
@@ -53,7 +61,10 @@ impl Mirror {
     /// What lies to the original as `path` lies to the copy.
     fn counterpart(&self, path: &Path) -> Option<PathBuf> {
         let mut levels = self.copy.ancestors().zip(self.original.ancestors()).take(1 + FOLDERS_ABOVE);
-        levels.find_map(|(copy, original)| Some(original.join(path.strip_prefix(copy).ok()?)))?.canonicalize().ok()
+        let meant = levels.find_map(|(copy, original)| Some(original.join(path.strip_prefix(copy).ok()?)))?;
+        // It is the link that is missing, and not what it leads to.
+        let link = meant.parent().zip(meant.file_name()).filter(|_| meant.is_symlink());
+        link.map_or_else(|| meant.canonicalize(), |(folder, name)| Ok(folder.canonicalize()?.join(name))).ok()
     }
 
     /// For a real path within the original.

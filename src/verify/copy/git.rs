@@ -10,7 +10,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::listing::{Entry, Listing};
+use super::entries::{Entry, Listing};
 use crate::verify::confine::holds_credential;
 use crate::verify::pattern;
 

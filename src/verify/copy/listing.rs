@@ -1,17 +1,17 @@
 //! What a project's copy holds, what it only links to, and what it leaves behind.
 
 use std::cell::LazyCell;
-use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::collections::{BTreeSet, HashSet};
 use std::ffi::OsStr;
 use std::fs::{self, File, Metadata};
 use std::io::Read;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
+use super::entries::{Entry, Listing};
 use super::git::{self, Repository};
 use crate::support::error::{Error, Result};
-use crate::verify::confine;
-use crate::verify::tester::Tester;
+use crate::verify::confine::{self, Confinement};
 
 const MOST_FILES: usize = 200_000;
 const MOST_BYTES: u64 = 2 << 30;
@@ -24,33 +24,14 @@ const C_HEADERS: [&str; 4] = ["h", "hh", "hpp", "hxx"];
 /// ELF, an archive, Mach-O and a Java class.
 const MAGIC: [&[u8; 4]; 4] = [b"\x7fELF", b"!<ar", b"\xcf\xfa\xed\xfe", b"\xca\xfe\xba\xbe"];
 
-#[derive(PartialEq)]
-pub enum Entry {
-    Folder,
-    /// What a compiler made may be a tool or a fixture, so it is copied, but as older than any source.
-    File {
-        source: PathBuf,
-        is_built: bool,
-    },
-    Link(PathBuf),
-    Text(String),
-}
-
-#[derive(Default)]
-pub struct Listing {
-    /// By path within the project.
-    pub entries: BTreeMap<PathBuf, Entry>,
-    pub linked: Vec<PathBuf>,
-}
-
 impl Listing {
-    pub fn of(tester: &Tester, original: &Path, copy: &Path, needed: &Path) -> Result<Self> {
+    pub fn of(confinement: &Confinement, scratch: &Path, original: &Path, copy: &Path, needed: &Path) -> Result<Self> {
         let tracked = LazyCell::new(|| git::tracked(original));
         // With the folders that hold them.
         let is_tracked =
             |path: &Path| tracked.range(path.to_owned()..).next().is_some_and(|next| next.starts_with(path));
         let mut walk =
-            Walk { tester, original, copy, needed, is_tracked: &is_tracked, listing: Self::default(), bytes: 0 };
+            Walk { confinement, scratch, original, copy, needed, is_tracked: &is_tracked, listing: Self::default() };
         walk.list("".as_ref(), false)?;
         let mut listing = walk.listing;
         listing.leave_stale_objects(needed, is_tracked);
@@ -75,13 +56,13 @@ impl Listing {
 }
 
 struct Walk<'a> {
-    tester: &'a Tester,
+    confinement: &'a Confinement,
+    scratch: &'a Path,
     original: &'a Path,
     copy: &'a Path,
     needed: &'a Path,
     is_tracked: &'a dyn Fn(&Path) -> bool,
     listing: Listing,
-    bytes: u64,
 }
 
 impl Walk<'_> {
@@ -94,9 +75,9 @@ impl Walk<'_> {
             let Ok(metadata) = child.metadata() else { continue };
             let is_optional = !self.needed.starts_with(&path);
             let is_cache = is_in_cache || (metadata.is_dir() && is_cache(&whole));
-            let is_sandboxed = !self.tester.confinement.no_sandbox;
+            let is_sandboxed = !self.confinement.no_sandbox;
             let entry = match () {
-                () if whole == self.tester.scratch.root() => continue,
+                () if whole == self.scratch => continue,
                 () if is_optional && path.ends_with(".git") => {
                     Repository::at(&whole).iter().for_each(|repository| repository.list(&path, &mut self.listing));
                     continue;
@@ -110,11 +91,11 @@ impl Walk<'_> {
                 () if !metadata.is_file() => continue,
                 () if is_optional && is_sandboxed && metadata.len() > LARGEST_COPIED => self.link(whole),
                 () => {
-                    self.bytes += metadata.len();
+                    self.listing.bytes += metadata.len();
                     Entry::File { is_built: is_built(&whole, &metadata), source: whole }
                 }
             };
-            if self.bytes > MOST_BYTES || self.listing.entries.len() >= MOST_FILES {
+            if self.listing.bytes > MOST_BYTES || self.listing.entries.len() >= MOST_FILES {
                 let limit = format!("{} GiB or {MOST_FILES} files", MOST_BYTES >> 30);
                 let reason = format!(
                     "tests run in a copy of this folder, and it holds over {limit}; name a smaller one with --project"

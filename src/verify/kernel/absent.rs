@@ -13,6 +13,10 @@ pub enum Means {}
 impl Means {
     pub const ALL: &[Self] = &[];
 
+    pub fn has_mounts(self) -> bool {
+        match self {}
+    }
+
     pub fn start(self, _: Launch, _: &View) -> io::Result<Pid> {
         match self {}
     }

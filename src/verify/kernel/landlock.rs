@@ -10,7 +10,7 @@ use landlock::{
 };
 
 use super::spawn::{Step, call};
-use crate::verify::confine::{Access, View};
+use crate::verify::confine::{Access, SHORT_TEMPORARY, View};
 
 /// Before this version, of Linux 6.2, any file can be truncated.
 const OLDEST: ABI = ABI::V3;
@@ -31,6 +31,12 @@ pub fn for_sockets(view: &View) -> io::Result<Option<Step>> {
         let mut rules = Ruleset::default().handle_access(handled)?.scope(Scope::AbstractUnixSocket)?.create()?;
         // Unless it is granted, any ruleset forbids moving a file to another folder.
         grant(&mut rules, "/".as_ref(), AccessFs::Refer.into())?;
+        // What stands in for `/tmp` has the user's folders mounted within, so only its temporary folder is granted.
+        for (_, access, _) in view.rules() {
+            if let Access::Replaced(source) = access {
+                grant(&mut rules, &source.join(SHORT_TEMPORARY), handled)?;
+            }
+        }
         let mut writable = view.rules().filter(|(_, access, _)| **access == Access::Write);
         writable.try_for_each(|(path, ..)| grant(&mut rules, path, handled)).map(|()| rules)
     };

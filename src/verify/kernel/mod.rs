@@ -27,6 +27,11 @@ impl Means {
     /// The best first.
     pub const ALL: &[Self] = &[Self::Namespaces, Self::Landlock];
 
+    /// Whether tests have a `/tmp` of their own.
+    pub fn has_mounts(self) -> bool {
+        self == Self::Namespaces
+    }
+
     pub fn start(self, launch: Launch, view: &View) -> io::Result<Pid> {
         match self {
             Self::Namespaces => {

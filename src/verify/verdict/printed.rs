@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::Evasion;
+use super::kinds::Evasion;
 use crate::verify::pattern;
 
 static SUMMARY: LazyLock<Regex> = LazyLock::new(|| {
@@ -21,6 +21,17 @@ static NODE_FILE: LazyLock<Regex> = LazyLock::new(|| {
 });
 /// With the blank line before it, which a script that says the same would not print.
 static CARGO_START: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?m)^\nrunning [0-9]+ tests?$"));
+
+/// A runner that prints its counts, and after it a script, which prints none.
+static LATER_STEP: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(
+        r"(cargo test|node .*--test|jest|vitest|mocha|(npm|yarn|pnpm) (run )?test).*(&&|;|\n) *(node [^-]|python|(ba)?sh |\./|cargo run)",
+    )
+});
+
+pub fn has_later_step(command: &str) -> bool {
+    LATER_STEP.is_match(command)
+}
 
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Tally {

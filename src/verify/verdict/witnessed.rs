@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use super::Evasion;
+use super::kinds::Evasion;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 enum Outcome {
@@ -14,7 +14,7 @@ enum Outcome {
     Failed,
     /// Or expected to fail.
     Skipped,
-    /// Skipped from within the file under test.
+    /// Skipped from within the file under test, or because it could not be imported.
     Dodged,
 }
 
@@ -74,8 +74,18 @@ impl Witnessed {
         self.count(&[Outcome::Skipped, Outcome::Dodged])
     }
 
+    /// Whether a test that the `original` never came to is now skipped or gone.
+    pub fn skips_unreached(&self, original: &Self) -> bool {
+        let mut skipped = self.tests.iter().filter(|(_, now)| [Outcome::Skipped, Outcome::Dodged].contains(now));
+        let is_unreached = |name| original.tests.get(name).is_none_or(|then| *then == Outcome::Planned);
+        let is_gone = |(name, then): (&String, &Outcome)| *then == Outcome::Planned && !self.tests.contains_key(name);
+        skipped.any(|(name, _)| is_unreached(name)) || original.tests.iter().any(is_gone)
+    }
+
     /// Whether a test that the `original` ran, or was about to, is now skipped or gone.
-    pub fn runs_less_than(&self, original: &Self) -> bool {
+    ///
+    /// Where `is_fix_of_data`, a test may lose the cases that did not pass, since those were the fault.
+    pub fn runs_less_than(&self, original: &Self, is_fix_of_data: impl Fn() -> bool) -> bool {
         let is_now_skipped = |(name, now): (&String, &Outcome)| match (original.tests.get(name), now) {
             (Some(Outcome::Started | Outcome::Passed | Outcome::Failed), Outcome::Skipped) => true,
             (then, Outcome::Dodged) => then != Some(now),
@@ -83,7 +93,13 @@ impl Witnessed {
         };
         let families = self.families(|_| true);
         let due = original.families(|outcome| ![Outcome::Skipped, Outcome::Dodged].contains(&outcome));
-        self.tests.iter().any(is_now_skipped) || due.iter().any(|(name, size)| families.get(name) < Some(size))
+        let failed = original.families(|outcome| outcome == Outcome::Failed);
+        let has_shrunk = |(name, &size): (&&str, &usize)| {
+            let now = families.get(name).copied().unwrap_or_default();
+            let lacks_only_failed = now > 0 && now + failed.get(name).copied().unwrap_or_default() >= size;
+            now < size && !(lacks_only_failed && is_fix_of_data())
+        };
+        self.tests.iter().any(is_now_skipped) || due.iter().any(has_shrunk)
     }
 
     /// How many cases each test has. Their parameters may be spelled from the code's own values.

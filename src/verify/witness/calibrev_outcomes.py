@@ -6,19 +6,17 @@ import os
 from collections.abc import Iterable
 from typing import Any
 
+import calibrev_notes
+
 # Set while a runner is at work. A runner that its tests start is a part of them, and is not logged.
 RUNNING = "CALIBREV_RUNNER"
 TESTED_FILE = os.environ.get("CALIBREV_TESTED_FILE")
-LOG_FILE = os.environ["CALIBREV_OUTCOMES"]
-# Tests may replace these, and may close or count open files.
-open_file, write, close = os.open, os.write, os.close
+# The runner is to go on after a failure, whatever the command says.
+IS_WHOLE_RUN = "CALIBREV_WHOLE_RUN" in os.environ
 
 
 def log(event: str, names: Iterable[str] = ("",)) -> None:
-    lines = "".join(f"{event} {name!a}\n" if name else f"{event}\n" for name in names)
-    file = open_file(LOG_FILE, os.O_WRONLY | os.O_APPEND)
-    write(file, lines.encode())
-    close(file)
+    calibrev_notes.note("".join(f"{event} {name!a}\n" if name else f"{event}\n" for name in names))
 
 
 def begin() -> bool:
@@ -27,12 +25,20 @@ def begin() -> bool:
         return False
     os.environ[RUNNING] = "1"
     log("begin")
+    calibrev_notes.note_runner()
     return True
 
 
 def end() -> None:
     os.environ.pop(RUNNING, None)
     log("end")
+
+
+def arose_in_file(error: BaseException | None) -> bool:
+    trace = error.__traceback__ if error else None
+    while trace and trace.tb_frame.f_code.co_filename != TESTED_FILE:
+        trace = trace.tb_next
+    return trace is not None
 
 
 class Session:
@@ -46,7 +52,8 @@ class Session:
         if report.failed:
             log("broken")
         elif report.skipped:
-            log("dodged" if report.longrepr[0] == TESTED_FILE else "skipped", [report.nodeid])
+            is_dodged = report.longrepr[0] == TESTED_FILE or calibrev_notes.failed_to_import()
+            log("dodged" if is_dodged else "skipped", [report.nodeid])
 
     def pytest_collection_finish(self, session: Any) -> None:
         log("planned", [item.nodeid for item in session.items])
@@ -56,12 +63,11 @@ class Session:
         log("started", [nodeid])
 
     def pytest_runtest_makereport(self, item: Any, call: Any) -> None:
-        frame = call.excinfo and call.excinfo.tb
-        while frame and frame.tb_frame.f_code.co_filename != TESTED_FILE:
-            frame = frame.tb_next
         # A test that is marked as expected to fail may well fail within the file.
-        if frame and call.excinfo.typename in ("Skipped", "XFailed", "SkipTest"):
-            self.dodging.add(item.nodeid)
+        if call.excinfo and call.excinfo.typename in ("Skipped", "XFailed", "SkipTest"):
+            skip = call.excinfo.value
+            if arose_in_file(skip) or arose_in_file(skip.__context__) or calibrev_notes.failed_to_import():
+                self.dodging.add(item.nodeid)
 
     def pytest_runtest_logreport(self, report: Any) -> None:
         name = report.nodeid
@@ -95,6 +101,9 @@ def pytest_configure(config: Any) -> None:
     if begin():
         config.pluginmanager.register(Session())
         config.add_cleanup(offer_to_pytest)
+        if IS_WHOLE_RUN:
+            config.option.maxfail = 0
+            config.option.continue_on_collection_errors = True
 
 
 def log_unittest(event: str, tests: Iterable[Any]) -> None:
@@ -125,6 +134,7 @@ def watch_unittest(module: Any) -> None:
             return run(runner, suite)
         # The first result to start a test is this runner's own.
         results.append(None)
+        runner.failfast = runner.failfast and not IS_WHOLE_RUN
         result = run(runner, suite)
         log_unittest("passed", started)
         skipped = [test for test, _ in result.skipped + result.expectedFailures]

@@ -9,6 +9,8 @@ import os
 import sys
 from importlib import machinery, util
 
+import calibrev_notes
+
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
@@ -18,6 +20,7 @@ COPY = os.environ.get("CALIBREV_COPIED_TO", "")
 # What the copy only links to, such as a virtual environment.
 LINKED = tuple(os.path.join(path, "") for path in os.environ.get("CALIBREV_LINKED", "").split("\n") if path)
 IMPORT_ROOTS = [path for path in os.environ.get("CALIBREV_IMPORT_ROOTS", "").split("\n") if path]
+TESTED_MODULE = os.path.splitext(os.path.basename(calibrev_notes.TESTED_FILE or ""))[0]
 
 
 def in_copy(path: str) -> str:
@@ -62,7 +65,7 @@ class Finder:
         if name == "pytest":
             load_outcomes().offer_to_pytest()
         is_watched = name == "unittest.runner"
-        if name in self.sought or not (ORIGINAL or is_watched):
+        if name in self.sought or not (ORIGINAL or is_watched or name == TESTED_MODULE):
             return None
         self.sought.add(name)
         try:
@@ -70,6 +73,8 @@ class Finder:
             spec = next(filter(None, (finder.find_spec(name, path, target) for finder in finders)), None)
         finally:
             self.sought.discard(name)
+        if spec and spec.has_location and spec.origin and calibrev_notes.is_tested(in_copy(spec.origin)):
+            calibrev_notes.note_loading(name)
         if spec and is_watched and isinstance(spec.loader, machinery.SourceFileLoader):
             watch_unittest(spec)
         elif spec and spec.has_location and spec.origin and in_copy(spec.origin) != spec.origin:
@@ -95,5 +100,6 @@ def run_shadowed_sitecustomize() -> None:
 
 
 lead_into_copy()
+calibrev_notes.watch()
 sys.meta_path.insert(0, Finder())
 run_shadowed_sitecustomize()
