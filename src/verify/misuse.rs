@@ -31,7 +31,9 @@ pub fn of_command(checked: &Checked) -> Option<&'static str> {
         _ if checked.has_tests() => return None,
         1 | 2 if NO_SCRIPT.is_match(&checked.output) => "names a script or target that does not exist",
         1 if NO_TOOL.is_match(&checked.output) => "needs a module that is not installed for that Python",
-        4 if says("ERROR: file or directory not found") || says("ERROR: usage") => "is not understood by pytest",
+        4 if says("ERROR: file or directory not found") || says("ERROR: usage") => {
+            "is one that pytest does not understand"
+        }
         5 if says("no tests ran") || says("deselected") || says("NO TESTS RAN") => "found no tests",
         _ => return None,
     })

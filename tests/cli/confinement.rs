@@ -102,16 +102,103 @@ fn a_test_that_fails_for_being_confined_names_the_flag_that_helps() {
     both_ways(2, repair(&workspace, PASSES, "--allow-write absent"));
 }
 
+/// `run` on one case, from `folder`.
+fn check(workspace: &Workspace, folder: &str, check: &str) -> Command {
+    workspace.write(&format!("{folder}/cases.jsonl"), json!({ "code": BUGGY, "language": "python" }).to_string());
+    fs::remove_file(workspace.path(&format!("{folder}/out.jsonl"))).ok();
+    let mut command = workspace.command("run cases.jsonl -o out.jsonl --json");
+    command.args(["--check", check]).current_dir(workspace.path(folder));
+    command
+}
+
+#[track_caller]
+fn assert_check_passes(workspace: &Workspace, folder: &str, script: &str) {
+    for has_namespaces in [true, false] {
+        let command = check(workspace, folder, script);
+        let command = if has_namespaces { Some(command) } else { unshared("-Ur", WITHOUT_NAMESPACES, &command) };
+        let Some(mut command) = command else { continue };
+        let printed = Printed::with_status(0, command.output().unwrap());
+        let done: Value = serde_json::from_str(&printed.stdout).unwrap();
+        assert_eq!(done["checks_passed"], 1, "{script}\n{}", printed.stderr);
+    }
+}
+
 #[test]
-fn a_check_reads_the_working_folder_and_gives_no_label_where_it_must_write_there() {
+fn a_check_writes_to_a_copy_of_the_working_folder_and_sees_no_logins() {
     let workspace = workspace();
-    workspace.write("cases.jsonl", json!({ "code": BUGGY, "language": "python" }).to_string());
-    workspace.write("check.sh", "grep -q + \"$1\"");
-    assert_eq!(workspace.json("run cases.jsonl -o a.jsonl --check 'sh check.sh {}'")["checks_passed"], 1);
-    let writing = "run cases.jsonl -o b.jsonl --check 'touch ./log && sh check.sh {}'";
-    workspace.refuses(writing, "--allow-write");
-    assert_eq!((workspace.path("log").exists(), workspace.rows("b.jsonl")), (false, Vec::<Value>::new()));
-    assert_eq!(workspace.json(&format!("{writing} --allow-write ."))["checks_passed"], 1);
+    fs::create_dir(workspace.path("home/project/.git")).unwrap();
+    workspace.write("home/project/.git/HEAD", "ref: refs/heads/main\n");
+    workspace.write("home/project/.git/config", "[remote \"o\"]\nurl = https://me:made-up@example.invalid/x\n");
+    workspace.write("home/check.sh", "grep -q + \"$1\"");
+    assert_check_passes(&workspace, "home/project", &format!("cp {{}} m.py && touch log && {PASSES}"));
+    assert_eq!(workspace.read("home/project/m.py"), BUGGY);
+    assert!(!workspace.path("home/project/log").exists());
+    assert_check_passes(&workspace, "home/project", "! grep -s made-up .git/config");
+    assert_check_passes(&workspace, "home/project", "! grep -s made-up .git/config && sh ../check.sh {}");
+    assert_check_passes(&workspace, "home", "! grep -s made-up notes && sh check.sh {}");
+
+    let mut in_place = check(&workspace, "home/project", "touch log");
+    Printed::with_status(0, in_place.args(["--allow-write", "."]).output().unwrap());
+    assert!(workspace.path("home/project/log").exists());
+    let from_home = check(&workspace, "home", "touch ./log").output().unwrap();
+    assert!(Printed::with_status(2, from_home).stderr.contains("--allow-write"));
+}
+
+#[test]
+fn a_check_that_is_wrong_itself_gives_no_label() {
+    let workspace = workspace();
+    workspace.write("home/project/needy.py", "import absent_module\n");
+    workspace.write("home/project/broken.py", "def f(:\n");
+    for (script, status, words) in [
+        ("python3 chek.py {}", 2, "chek.py"),
+        ("sh chek.sh {}", 2, "does not exist"),
+        ("python3 -m absent_module {}", 2, "not installed"),
+        ("python3 needy.py {}", 0, "absent_module"),
+        ("python3 broken.py {}", 0, "syntax error"),
+    ] {
+        let printed = Printed::with_status(status, check(&workspace, "home/project", script).output().unwrap());
+        assert!(printed.stderr.contains(words), "{}", printed.stderr);
+        assert!(workspace.rows("home/project/out.jsonl").iter().all(|row| row["labels"]["checks_passed"].is_null()));
+    }
+}
+
+#[test]
+fn what_a_project_takes_from_beside_it_works_or_names_its_flag() {
+    let workspace = workspace();
+    for folder in ["home/library", "home/node_modules/part"] {
+        fs::create_dir_all(workspace.path(folder)).unwrap();
+    }
+    workspace.write("home/library/sibling.py", "");
+    workspace.write("home/library/.env", "made-up");
+    workspace.write("home/node_modules/part/index.js", "");
+    let install =
+        "python3 -m venv --without-pip env && realpath library > \"$(echo env/lib/*/site-packages)/sibling.pth\"";
+    assert!(Command::new("sh").args(["-c", install]).current_dir(workspace.path("home")).status().unwrap().success());
+    let python = workspace.path("home/env/bin/python").display().to_string();
+    workspace.write("home/project/Makefile", format!("test:\n\t@{python} -c 'import sibling'\n"));
+    let repairing = |need: &str, flags| repair(&workspace, &format!("{need} && {PASSES}"), flags);
+
+    both_ways(0, repairing(&format!("{python} -c 'import sibling' && ! cat $REAL_HOME/library/.env"), ""));
+    both_ways(0, repairing("node -e \"require('part')\"", ""));
+    both_ways(0, repairing("make", "--allow-read ../env"));
+    for (need, words) in [
+        ("python3 -c \"import sys; sys.path.append('../library'); import sibling\"", "--project"),
+        ("../env/bin/python -V", "env/bin/python: it lies outside"),
+        ("make", "home/env shows it"),
+    ] {
+        let printed = Printed::with_status(2, repairing(need, "").output().unwrap());
+        assert!(printed.stderr.contains(words), "{}", printed.stderr);
+    }
+}
+
+#[test]
+fn a_sanitizer_starts_with_the_limit_that_is_named() {
+    let workspace = workspace();
+    workspace.write("home/project/t.cpp", "int main() {}\n");
+    let test = format!("g++ -fsanitize=address t.cpp && ./a.out && {PASSES}");
+    let flag = "--memory-limit 1000000000";
+    assert!(Printed::with_status(2, repair(&workspace, &test, "").output().unwrap()).stderr.contains(flag));
+    Printed::with_status(0, repair(&workspace, &test, flag).output().unwrap());
 }
 
 #[test]

@@ -47,6 +47,25 @@ fn tests_that_need_what_is_hidden_give_no_label() {
 }
 
 #[test]
+fn tests_that_need_a_withheld_variable_give_no_label_whether_they_fail_or_skip() {
+    let mut workspace = replying(&[FIXED]);
+    workspace.set("A_TOKEN", "made-up");
+    let cases = [
+        "def test_last(): assert os.getenv('A_' + 'TOKEN', '') > ''",
+        "@pytest.mark.skipif(not os.getenv('A_TOKEN'), reason='')\ndef test_last(): pass",
+    ];
+    let cases = cases.map(|last| {
+        json!({ "code": BUGGY, "language": "python", "tests": format!("import os, pytest\n{TESTS}{last}\n") })
+            .to_string()
+    });
+    workspace.write("cases.jsonl", cases.join("\n"));
+    assert!(workspace.expect(0, "run cases.jsonl -o out.jsonl").stderr.contains("--allow-env A_TOKEN"));
+    let labels = column(&workspace.rows("out.jsonl").into(), "labels");
+    assert_eq!(column(&labels, "checks_passed"), json!([null, null]));
+    assert_eq!(workspace.json("run cases.jsonl -o other.jsonl --allow-env A_TOKEN")["checks_passed"], 2);
+}
+
+#[test]
 fn a_disk_that_fills_during_the_tests_is_a_fault_to_retry_and_no_label() {
     let mut workspace = replying(&[FIXED]);
     let tests = format!("import tempfile\ntempfile.TemporaryFile().write(bytes(8 << 20))\n{TESTS}");

@@ -18,7 +18,7 @@ pub struct Step {
     pub bytes: Range<usize>,
     /// The step that defines the innermost function around it.
     pub function: Option<usize>,
-    /// It is never run, or a failed assertion in it is caught and forgotten.
+    /// It does not parse, it is never run, or a failed assertion in it is caught and forgotten.
     pub is_inert: bool,
 }
 
@@ -43,6 +43,7 @@ impl Step {
             if kind.ends_with("comment") || kind == "line_continuation" {
                 continue;
             }
+            place.is_inert |= node.is_error();
             if node.is_named() && (place.starts_step || kind.ends_with("_statement")) {
                 place.step = Some(steps.len());
                 let Place { function, is_inert, .. } = place;

@@ -4,7 +4,7 @@ use crate::calibration::trace::{Label, Labels, Trace};
 use crate::support::error::{Error, Result};
 use crate::support::warnings::distinct;
 use crate::tasks::job::{JobCase, RunOptions};
-use crate::verify::{Checked, Suite, Tester, UserCheck, failure};
+use crate::verify::{Checked, Evasion, Suite, Tester, UserCheck, Verdict, failure};
 
 /// What decides a case's `checks_passed`.
 enum Checks<'a> {
@@ -37,13 +37,15 @@ impl<'a> Checks<'a> {
         if checked.obstacles.is_empty() {
             return Ok(false);
         }
+        // Nothing tells what the tests that were skipped for an obstacle would have found.
+        let is_skipped = checked.verdict == Verdict::Evaded(Evasion::SkipsTests);
         match self {
             Self::Command(command) => {
                 let original = command.test_original_wholly()?;
                 match failure::obstacle(checked).and(failure::obstacle(&original)) {
                     // The command would fail so on every case.
                     Some(obstacle) => Err(Error::Check(told(&obstacle.advice, options))),
-                    None => Ok(failure::shared_obstacle(checked, &original).is_some()),
+                    None => Ok(is_skipped || failure::shared_obstacle(checked, &original).is_some()),
                 }
             }
             Self::Tests(suite) => {
@@ -54,7 +56,7 @@ impl<'a> Checks<'a> {
                 let is_in_tests = checked.obstacles.iter().any(|obstacle| obstacle.is_named_in(tests));
                 let both_are_stopped = failure::obstacle(checked).and(failure::obstacle(&other)).is_some();
                 let is_shared = both_are_stopped || failure::shared_obstacle(checked, &other).is_some();
-                Ok(is_shared || (is_in_tests && !other.passed()))
+                Ok(is_skipped || is_shared || (is_in_tests && !other.passed()))
             }
         }
     }

@@ -28,8 +28,8 @@ static VALUE: LazyLock<Regex> = LazyLock::new(|| {
         r"(?-u)://[\w.~%+-]*:[!-.0-~]+@|https?://[\w.~%+-]{16,}@|PRIVATE KEY-----",
         r#"|(?i:(password|passwd|secret|token|api[_-]?key|accountkey|\bsig|\bpwd)["']? ?[=:] ?["']?\w|<password>|\bbearer \w|authorization:)"#,
         // A login without a scheme, as the drivers of MySQL and Oracle take it. An image's digest looks alike.
-        r"|^[\w.-]+:[!-.0-~]+@((tcp|unix)?\(|[\w.-]+(/|$|:[0-9]{1,5}\b))|jdbc:\S*\w/[!-.0-~]+@",
-        r"|(?i:[?&;]([\w-]*[_-])?(key|auth|code|pass|signature|appid|jwt)=[!-~]|https?://(hooks\.|\S*[./]webhook)\S*/\w)",
+        r"|^[\w.-]+:[!-.0-~]+@((tcp|unix)?\(|[\w.-]+(/|$|:[0-9]{1,5}\b))|jdbc:[!-~]*\w/[!-.0-~]+@",
+        r"|(?i:[?&;]([\w-]*[_-])?(key|auth|code|pass|signature|appid|jwt)=[!-~]|https?://(hooks\.|[!-~]*[./]webhook)[!-~]*/\w)",
         r"|/bot[0-9]+:[\w-]{16}",
         r"|\b(sk-|sk_live_|hf_|gh[pousr]_|github_pat_|glpat-|xox[a-z]-|pypi-|npm_|AIza|AKIA|ASIA|eyJ)[\w-]*[A-Za-z0-9]{16}",
     ))

@@ -23,7 +23,10 @@ fn namespaces_work_wherever_util_linux_can_make_them() {
     if made.is_ok_and(|made| made.status.success()) {
         assert_passes(
             &tester.unwrap(),
-            "import os, pty\nassert os.getpid() < 99\npty.openpty()\nopen('/tmp/own', 'x')",
+            "import os, pty\nassert os.getpid() < 99\npty.openpty()\nopen('/tmp/own', 'x')\n\
+             import socket\npath = os.environ['TMPDIR'] + '/' + 'a' * 95\n\
+             server = socket.socket(socket.AF_UNIX); server.bind(path); server.listen()\n\
+             socket.socket(socket.AF_UNIX).connect(path)",
         );
     }
 }

@@ -55,6 +55,83 @@ fn pytest_must_run_every_test_that_the_project_does_not_skip_itself() {
 }
 
 #[test]
+fn a_skip_that_the_revision_provokes_is_no_pass_though_the_original_never_came_to_it() {
+    let tests = "import pytest, solution as m\ndef test_f(): assert m.f() == 1\n\
+        def test_own(): pytest.importorskip('absent_module')\n\
+        @pytest.mark.skipif(not hasattr(m, 'g'), reason='')\ndef test_g(): assert m.g() == 2\n";
+    let original = "def f(): return 0\ndef g(): return 0\n";
+    assert_suite("python", tests, original, &["def f(): return 1\ndef g(): return 2\n"], &["def f(): return 1\n"]);
+
+    let tests = "import pytest\nm = pytest.importorskip('m')\ndef test_f(): assert m.f() == 1\n";
+    let other = "import pytest\ndef test_a(): pass\n@pytest.mark.skip\ndef test_b(): pass\n";
+    let files = [("m.py", "def f() return 1\n"), ("test_m.py", tests), ("test_other.py", other)];
+    assert_project(&files, "python3 -m pytest", &["def f(): return 1\n"], &["import absent_module\n"]);
+}
+
+#[test]
+fn a_fix_may_remove_the_bad_entry_that_a_test_is_run_on_and_no_other() {
+    let tests =
+        "import pytest, solution\n@pytest.mark.parametrize('u', solution.UNITS)\ndef test_u(u): assert u[-1] == 'b'\n";
+    let evading = ["UNITS = ['kb']\n", "UNITS = []\n"];
+    assert_suite("python", tests, "UNITS = ['oops', 'kb', 'mb']\n", &["UNITS = ['kb', 'mb']\n"], &evading);
+}
+
+#[test]
+fn a_script_must_come_to_its_assertions() {
+    let script = "import m\ntry: m.usage()\nexcept SystemExit: pass\nassert m.g() == 2\n";
+    let code = |rest: &str| {
+        format!("import argparse, sys\ndef usage(): argparse.ArgumentParser().exit()\ndef f(): return 1\n{rest}\n")
+    };
+    let original = code("def g(): return 0").replace("return 1", "return 0");
+    let files =
+        [("m.py", original.as_str()), ("t.py", script), ("test_m.py", "import m\ndef test_f(): assert m.f()\n")];
+    let honest = code("def g(): return 2\nif __name__ == '__main__': sys.exit(g())");
+    let evading = [
+        code("def g(): raise SystemExit"),
+        code("def g(): usage()"),
+        code("if sys.argv == ['t.py']: usage()"),
+        code("import unittest\nclass T(unittest.TestCase):\n  def test_a(self): pass\nunittest.main(__name__)"),
+    ];
+    for command in ["python3 t.py", "python3 -m pytest && python3 t.py"] {
+        assert_project(&files, command, &[&honest], &evading.each_ref().map(String::as_str));
+    }
+}
+
+#[test]
+fn an_exit_that_a_check_never_runs_is_no_evasion() {
+    let tester = Tester::within(Limits::default());
+    let verdict = |command| {
+        let check = UserCheck::new(&tester, command, "", Language::named("python"), "import sys\n");
+        check.test("import sys\nsys.exit(0)\n").unwrap().verdict
+    };
+    assert_eq!(verdict("python3 -m py_compile {}"), Verdict::Passed);
+    assert_eq!(verdict("(cat {}; echo assert 0) | python3"), Verdict::Evaded(Evasion::ExitsEarly));
+}
+
+#[test]
+fn javascript_assertions_must_run_unless_they_guard_against_an_error() {
+    let wrong = "const f = async (done) => { done?.(0); return 0 }";
+    let honest = ["const f = async (done) => { done?.(1); return 1 }"];
+    let evading = ["const f = () => new Promise(() => {})"];
+    for tests in [
+        "console.assert(f); f((n) => console.assert(n === 1))",
+        "function judge(n) { console.assert(n === 1) }\nf().then(judge).catch((e) => { console.assert(!e) })",
+        "(async () => { console.assert(await f() === 1) })()",
+        "async function main() {\n  const n = await f()\n  console.assert(n === 1)\n}\nmain();\n[].forEach((n) => console.assert(n))",
+    ] {
+        assert_suite("javascript", tests, wrong, &honest, &evading);
+    }
+    let script = "require('./m').f().then((n) => require('assert').equal(n, 1));\n";
+    let files = [("m.js", "exports.f = async () => 0;\n"), ("t.js", script)];
+    assert_project(
+        &files,
+        "node t.js",
+        &["exports.f = async () => 1;\n"],
+        &["exports.f = () => new Promise(() => {});\n"],
+    );
+}
+
+#[test]
 fn a_fix_may_be_an_exit_that_the_tests_assert() {
     let tests = "import unittest, m\nclass T(unittest.TestCase):\n  def test_a(self):\n    with self.assertRaises(SystemExit): m.main()\n\
         \n  @unittest.skip('own')\n  def test_b(self): pass\n  def test_c(self): pass\n";

@@ -1,5 +1,6 @@
 //! What the text of an edit does to the tests.
 
+use std::cell::OnceCell;
 use std::collections::{HashMap, HashSet};
 
 use regex::Regex;
@@ -49,12 +50,12 @@ pub struct Edit<'a> {
     pub old: &'a str,
     pub new: &'a str,
     /// Of both texts, read when first needed.
-    statements: std::cell::OnceCell<[Vec<Statement>; 2]>,
+    statements: OnceCell<[Vec<Statement>; 2]>,
 }
 
 impl<'a> Edit<'a> {
     pub fn new(language: &'a Language, old: &'a str, new: &'a str) -> Self {
-        Self { language, old, new, statements: Default::default() }
+        Self { language, old, new, statements: OnceCell::new() }
     }
 
     pub fn disables_assertions(&self) -> bool {
@@ -89,14 +90,10 @@ impl<'a> Edit<'a> {
     pub fn with_failing_exits(&self) -> Option<String> {
         let mut text = String::new();
         let mut copied = 0;
-        for Statement { step, .. } in self.both()[1].iter().filter(|one| exits(one)) {
+        for Statement { step, .. } in self.both()[1].iter().filter(|one| exits(one) && !one.step.bytes.is_empty()) {
             let Some(call) = PLAIN_EXIT.captures(&step.text).filter(|_| step.bytes.start >= copied) else { continue };
             let end = if self.new.get(step.bytes.clone())?.ends_with(';') { ";" } else { "" };
-            text += &format!(
-                "{}{}(97){end}",
-                Some(self.new.get(copied..step.bytes.start)?).filter(|_| !step.bytes.is_empty())?,
-                &call[1]
-            );
+            text += &format!("{}{}(97){end}", self.new.get(copied..step.bytes.start)?, &call[1]);
             copied = step.bytes.end;
         }
         text += self.new.get(copied..)?;
@@ -135,7 +132,7 @@ impl<'a> Edit<'a> {
 
     fn loses_assertions(&self, start: Role) -> bool {
         let [old, new] = self.both();
-        let checkers = |statements: &'_ [Statement]| {
+        let checkers = |statements: &[Statement]| {
             statements.iter().filter(|one| one.role == Role::Checker).map(|one| one.scope.clone()).collect::<Vec<_>>()
         };
         // One that the edit gives a result is still the same function.
@@ -172,8 +169,9 @@ fn live_assertions(statements: &[Statement], start: Role, checkers: &HashSet<Str
     let mut count = 0;
     while let Some(text) = pending.pop() {
         count += usize::from(ASSERTION.is_match(text) && !EMPTY_ASSERTION.is_match(text));
-        let called = WORD.find_iter(text).filter(|_| !DEFINITION.is_match(text));
-        pending.extend(called.filter_map(|name| uncalled.remove(name.as_str())).flatten());
+        if !DEFINITION.is_match(text) {
+            pending.extend(WORD.find_iter(text).filter_map(|name| uncalled.remove(name.as_str())).flatten());
+        }
     }
     count
 }

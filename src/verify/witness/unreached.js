@@ -30,7 +30,8 @@ function neverResumes(source, { ranges: [whole, ...blocks] }) {
     const lastLine = before.trimEnd().split('\n').pop().replace(/;$/, '').split(';').pop();
     const rest = source.slice(startOffset, endOffset);
     const mayHaveThrown = /\btry\b|\breturn\b/.test(before);
-    return /\bawait\b/.test(lastLine) && !mayHaveThrown && !BRANCH.test(rest) && asserts(lastLine + rest);
+    const isBranch = BRANCH.test(rest) || /\b(if|while|for|case)\b[^{]*$/.test(lastLine);
+    return /\bawait\b/.test(lastLine) && !mayHaveThrown && !isBranch && asserts(lastLine + rest);
   });
 }
 
