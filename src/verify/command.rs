@@ -72,7 +72,7 @@ impl<'a> UserCheck<'a> {
         }
         if !checked.passed() {
             checked.obstacles.extend(misuse::faulty_file(&checked, self.command, &here));
-            checked.obstacles.extend(misuse::missing_dependency(&checked, text));
+            checked.obstacles.extend(misuse::missing_dependency(&checked));
         }
         Ok(checked)
     }
@@ -154,6 +154,8 @@ impl Runs for &UserCheck<'_> {
 /// Of the home folder, or another that is hidden, only the source files are shown.
 fn show_working_folder(view: &mut View, here: &Path) {
     if !view.show(here) {
+        // Within another hidden folder, it exists only if something is shown in it.
+        view.link(here.join(".calibrev"), "/dev/null".into());
         let entries = fs::read_dir(here).into_iter().flatten().flatten();
         let files =
             entries.filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_file())).map(|entry| entry.path());

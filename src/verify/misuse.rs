@@ -39,11 +39,11 @@ pub fn of_command(checked: &Checked) -> Option<&'static str> {
     })
 }
 
-/// A module or program that a run lacked, although the `code` under test never names it.
-pub fn missing_dependency(checked: &Checked, code: &str) -> Option<Obstacle> {
+/// A module or program that a run lacked.
+pub fn missing_dependency(checked: &Checked) -> Option<Obstacle> {
     let mut names = NO_DEPENDENCY.captures_iter(&checked.output).filter_map(|found| found.get(1).or(found.get(2)));
-    let name = names.find(|name| !code.contains(name.as_str()))?.as_str();
-    Some(Obstacle::possible(name, format!("the checks need `{name}`, which they did not find")))
+    let name = names.next()?.as_str();
+    Some(Obstacle::possible(name, format!("`{name}` is not installed where the checks run")))
 }
 
 /// A source file that `command` names, and that its failing run in `folder` missed or could not parse.

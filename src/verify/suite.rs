@@ -53,7 +53,8 @@ const RUNNERS: [Runner; 3] = [
 
 fn javascript(code: &str, tests: &str) -> Layout {
     let first_line = code.matches('\n').count() + 2;
-    let all = format!("{code}\n{tests}\n;globalThis[Symbol.for('calibrev')]();\n");
+    // Without the first semicolon, tests that open with a bracket would continue the code's last expression.
+    let all = format!("{code}\n;{tests}\n;globalThis[Symbol.for('calibrev')]();\n");
     Layout {
         command: format!("{BEGIN}; CALIBREV_FIRST_TEST_LINE={first_line} node -r ./ending.js all.js"),
         files: vec![("all.js", all), ("ending.js", include_str!("witness/ending.js").into())],
@@ -203,7 +204,7 @@ impl<'a> Suite<'a> {
         let mut checked = self.tester.run_within(&job, limits)?;
         checked.output = checked.output.replace(&format!("{}/", folder.display()), "");
         if !checked.passed() {
-            checked.obstacles.extend(misuse::missing_dependency(&checked, code));
+            checked.obstacles.extend(misuse::missing_dependency(&checked));
         }
         Ok(checked)
     }

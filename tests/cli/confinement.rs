@@ -76,7 +76,7 @@ fn tests_see_the_toolchains_and_ordinary_variables_and_no_credentials() {
     );
     both_ways(0, repair(&workspace, &test, ""));
     // Even where the home folder is taken for the project.
-    fs::remove_file(workspace.path("home/notes")).unwrap();
+    fs::rename(workspace.path("home/notes"), workspace.path("home/credentials.json")).unwrap();
     let test = "! grep -Rs 'made[-]up' .. && cat ~/.cargo/registry/crate && grep -q + m.py";
     both_ways(0, repair(&workspace, test, "--project .."));
 }
@@ -129,6 +129,7 @@ fn a_check_writes_to_a_copy_of_the_working_folder_and_sees_no_logins() {
     fs::create_dir(workspace.path("home/project/.git")).unwrap();
     workspace.write("home/project/.git/HEAD", "ref: refs/heads/main\n");
     workspace.write("home/project/.git/config", "[remote \"o\"]\nurl = https://me:made-up@example.invalid/x\n");
+    assert_check_passes(&workspace, "home", "! grep -s made-up notes");
     workspace.write("home/check.sh", "grep -q + \"$1\"");
     assert_check_passes(&workspace, "home/project", &format!("cp {{}} m.py && touch log && {PASSES}"));
     assert_eq!(workspace.read("home/project/m.py"), BUGGY);
@@ -178,7 +179,7 @@ fn what_a_project_takes_from_beside_it_works_or_names_its_flag() {
     workspace.write("home/project/Makefile", format!("test:\n\t@{python} -c 'import sibling'\n"));
     let repairing = |need: &str, flags| repair(&workspace, &format!("{need} && {PASSES}"), flags);
 
-    both_ways(0, repairing(&format!("{python} -c 'import sibling' && ! cat $REAL_HOME/library/.env"), ""));
+    both_ways(0, repairing(&format!("{python} -c 'import sibling' && ! grep -s made $REAL_HOME/library/.env"), ""));
     both_ways(0, repairing("node -e \"require('part')\"", ""));
     both_ways(0, repairing("make", "--allow-read ../env"));
     for (need, words) in [
