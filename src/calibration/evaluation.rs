@@ -6,10 +6,11 @@ use rand::{Rng, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 use serde::{Deserialize, Serialize};
 
-use super::method::Route;
+use super::forecast::Route;
 use super::metrics::{self, Acceptance, Bin, Observation};
 use super::sample::{self, FOLDS, Sample, smoothed_rate, with_labels};
 use crate::calibration::trace::{self, Label, Trace};
+use crate::support::bootstrap;
 
 const RESAMPLES: usize = 1000;
 const SEED: u64 = 1;
@@ -28,13 +29,13 @@ pub struct Evaluation {
     pub label: Label,
     /// How many rows count.
     pub n: usize,
-    /// How many groups they fall into.
+    /// How many groups the rows fall into.
     pub groups: usize,
     /// The share that is correct.
     pub base_rate: f64,
     /// Expected calibration error over ten equal bins.
     pub ece: f64,
-    /// It leans upward, since resampling adds noise. `None` for a single group.
+    /// The ECE's interval. It leans upward, since resampling adds noise. `None` for a single group.
     pub ece_interval: Option<[f64; 2]>,
     /// The mean ECE that these confidences would show if they were perfectly calibrated.
     pub ece_noise_floor: f64,
@@ -42,7 +43,7 @@ pub struct Evaluation {
     pub brier: f64,
     /// `1 − brier / (base_rate · (1 − base_rate))`
     pub skill: Option<f64>,
-    /// `None` for a single group.
+    /// The skill's interval. `None` for a single group.
     pub skill_interval: Option<[f64; 2]>,
     /// The skill, out of fold, of knowing only a row's data set and rank, whether it is a branch and whether it parses.
     pub baseline_skill: Option<f64>,
@@ -50,15 +51,15 @@ pub struct Evaluation {
     pub auroc: Option<f64>,
     /// Bins that hold at least 30 rows.
     pub bin_coverage: usize,
-    /// Between the raw scores of correct and wrong rows.
+    /// The Wasserstein distance between the raw scores of correct and wrong rows.
     pub wasserstein: Option<f64>,
-    /// Between the raw score and the label.
+    /// Kendall's τ-b between the raw score and the label.
     pub kendall_tau: Option<f64>,
-    /// Those that hold any rows.
+    /// The bins that hold any rows.
     pub bins: Vec<Bin>,
     /// Precision against the share accepted.
     pub acceptance: Vec<Acceptance>,
-    /// At the calibrator's certified threshold, if it has one and any row reaches it.
+    /// What is accepted at the calibrator's certified threshold, if it has one and any row reaches it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub certified: Option<Acceptance>,
     /// By data set, language, kind of request, rank, branching and route, wherever the rows differ in one.
@@ -77,13 +78,13 @@ pub struct Slice {
     pub name: String,
     /// How many rows are of this kind.
     pub n: usize,
-    /// The share of them that is correct.
+    /// The share of this kind's rows that is correct.
     pub base_rate: f64,
     /// Near `base_rate` if the calibrator holds for this kind.
     pub mean_confidence: f64,
     /// As [`Evaluation::ece`].
     pub ece: f64,
-    /// Against this kind's own base rate.
+    /// The skill against this kind's own base rate.
     pub skill: Option<f64>,
 }
 
@@ -119,7 +120,7 @@ impl Evaluation {
         let by_score = metrics::separation(&scores);
         let groups: Vec<Vec<Observation>> =
             split_by(&rows, samples.iter().map(|sample| Some(&sample.group))).into_values().collect();
-        let [ece_interval, skill_interval] = bootstrap(&groups, [|rows| Some(metrics::ece(rows)), metrics::skill]);
+        let [ece_interval, skill_interval] = ece_and_skill_intervals(&groups);
         Self {
             label,
             n: rows.len(),
@@ -168,11 +169,7 @@ fn split_by<K: Ord>(rows: &[Observation], keys: impl Iterator<Item = Option<K>>)
     parts
 }
 
-type Measure = fn(&[Observation]) -> Option<f64>;
-
-fn bootstrap<const N: usize>(groups: &[Vec<Observation>], measures: [Measure; N]) -> [Option<[f64; 2]>; N] {
-    let mut random = ChaCha8Rng::seed_from_u64(SEED);
-    let mut values = measures.map(|_| Vec::new());
+fn ece_and_skill_intervals(groups: &[Vec<Observation>]) -> [Option<[f64; 2]>; 2] {
     // Draws from one block of memory miss the cache far less often than draws from a vector for each group.
     let rows = groups.concat();
     let ends = groups.iter().scan(0, |end, group| {
@@ -181,18 +178,11 @@ fn bootstrap<const N: usize>(groups: &[Vec<Observation>], measures: [Measure; N]
     });
     let bounds: Vec<usize> = std::iter::once(0).chain(ends).collect();
     let mut drawn = Vec::new();
-    for _ in 0..RESAMPLES {
+    bootstrap::intervals(groups.len(), RESAMPLES, |picks| {
         drawn.clear();
-        let picks: Vec<usize> = groups.iter().map(|_| random.random_range(0..groups.len())).collect();
-        let ranges: Vec<_> = picks.into_iter().map(|group| bounds[group]..bounds[group + 1]).collect();
+        let ranges: Vec<_> = picks.iter().map(|&group| bounds[group]..bounds[group + 1]).collect();
         ranges.into_iter().flatten().for_each(|index| drawn.push(rows[index]));
-        values.iter_mut().zip(measures).for_each(|(values, measure)| values.extend(measure(&drawn)));
-    }
-    values.map(|mut values| {
-        values.sort_by(f64::total_cmp);
-        let tail = values.len() / 40;
-        // Resampling a single group would claim perfect certainty.
-        (groups.len() > 1 && !values.is_empty()).then(|| [values[tail], values[values.len() - 1 - tail]])
+        [Some(metrics::ece(&drawn)), metrics::skill(&drawn)]
     })
 }
 

@@ -7,10 +7,12 @@ use super::calibrator::{FORMAT, Stored};
 use super::certificate::{self, Certificate, Split};
 use super::embedder::Embedder;
 use super::embeddings::Space;
+use super::forecast::{Forecast, Route, probabilities};
 use super::local::{self, Backoff};
-use super::method::{Fitted, Forecast, Method, Plan, Route, probabilities};
+use super::method::{Fitted, Method, Plan};
 use super::platt::{Curve, Recipe};
-use super::sample::{self, FOLDS, Sample, Samples};
+use super::sample::{self, FOLDS, Sample};
+use super::sample_set::SampleSet;
 use super::scope::{Experience, Scope};
 use super::{Calibrator, Evaluation, selection};
 use crate::calibration::score::Score;
@@ -38,7 +40,7 @@ pub struct FitOptions {
     pub backoff: Backoff,
     /// Certify an accept threshold for this precision, on half of the groups.
     pub precision: Option<f64>,
-    /// By default made of the model, the task and the label.
+    /// By default `custom-`, then the model, the task and the label. A shipped calibrator's name is refused.
     pub name: Option<String>,
     /// Never download the sentence embedder, in the fit or in the calibrator that it returns; use the cache alone.
     pub offline: bool,
@@ -66,7 +68,7 @@ impl FitOptions {
     }
 
     /// Readies the samples for a local fit.
-    pub(super) fn local_plan(&self, set: &mut Samples, embedder: &dyn Embedder) -> Result<Plan> {
+    pub(super) fn local_plan(&self, set: &mut SampleSet, embedder: &dyn Embedder) -> Result<Plan> {
         let samples = set.all();
         if let Some(stray) =
             samples.iter().find(|sample| self.backoff == Backoff::Raw && !(0.0..=1.0).contains(&sample.evidence.score))
@@ -84,7 +86,7 @@ impl FitOptions {
     }
 
     /// The methods to try, simplest first, and why `Auto` leaves one out.
-    fn plans(&self, set: &mut Samples, embedder: &dyn Embedder) -> Result<(Vec<Plan>, Option<String>)> {
+    fn plans(&self, set: &mut SampleSet, embedder: &dyn Embedder) -> Result<(Vec<Plan>, Option<String>)> {
         if self.backoff == Backoff::Raw && ![Method::Local, Method::Auto].contains(&self.method) {
             return Err(Error::Input(format!("only a local calibrator backs off, not a {} one", self.method)));
         }
@@ -119,10 +121,16 @@ impl Calibrator {
                 "a precision of {precision} cannot be certified; it must lie strictly between 0 and 1"
             )));
         }
+        if let Some(name) = options.name.as_deref().filter(|&name| Self::shipped().iter().any(|one| one.name() == name))
+        {
+            return Err(Error::Input(format!(
+                "`{name}` is the name of a shipped calibrator, and a result could not say which judged it; choose another"
+            )));
+        }
         let score = options.score_for(traces);
         let label = options.label_for(traces);
         let recipe = options.recipe();
-        let mut set = Samples::collect(traces, score, label)?;
+        let mut set = SampleSet::collect(traces, score, label)?;
         let valid_for = Scope::shared_by(&set.all())?;
         if valid_for.task.is_none() && set.all().iter().any(|sample| sample.row.trace.task.is_some()) {
             set.remarks
@@ -255,7 +263,7 @@ impl<'a> Fit<'a> {
         ))
     }
 
-    fn figures(&self, label: Label, set: &Samples) -> Evaluation {
+    fn figures(&self, label: Label, set: &SampleSet) -> Evaluation {
         let mut figures = Evaluation::new(label, &self.samples, &probabilities(&self.out_of_fold), None);
         figures.left_out = set.left_out.clone();
         figures.warnings = self.warnings.clone();
@@ -276,8 +284,11 @@ impl<'a> Fit<'a> {
     }
 }
 
+/// No shipped calibrator's name starts with `custom`.
 fn default_name(scope: &Scope, label: Label) -> String {
     let model = scope.provenance.as_ref().and_then(|provenance| provenance.model.rsplit('/').next());
-    let parts = [model.unwrap_or("custom"), scope.task.as_deref().unwrap_or("rows"), &label.to_string()];
+    let task = scope.task.as_deref().unwrap_or("rows");
+    let label = label.to_string();
+    let parts: Vec<&str> = ["custom"].into_iter().chain(model).chain([task, &label]).collect();
     parts.join("-").to_lowercase()
 }

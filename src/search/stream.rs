@@ -8,8 +8,9 @@ use super::candidate::Candidate;
 use super::judge::{Judge, Judged};
 use super::sieve::{Exploration, Sieve, Worth};
 use super::writer::{Breadth, Writer};
-use crate::engine::decode::{Interrupt, Usage};
+use crate::engine::decode::Usage;
 use crate::support::error::{Error, Result};
+use crate::support::interrupt::Interrupt;
 use crate::verify::{Confirmation, Tests};
 
 /// Our grammar may be older than the code, but most replies that it refuses are broken. Where tests can tell, the first

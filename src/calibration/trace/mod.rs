@@ -5,11 +5,14 @@ mod fields;
 mod filter;
 mod indentation;
 mod labels;
+mod parse;
 mod read;
+mod row;
 pub(crate) mod store;
 mod table;
 #[cfg(test)]
 mod tests;
+mod variant;
 mod weights;
 
 use std::fmt;
@@ -18,8 +21,11 @@ use serde::{Deserialize, Serialize};
 
 use crate::support::names::name;
 pub use labels::{Label, Labels};
+pub(crate) use parse::{not_finite, parse_row};
 pub use read::Traces;
-pub(crate) use read::{Row, not_finite, parse_row, read_labels};
+pub(crate) use read::read_labels;
+pub(crate) use row::Row;
+pub(crate) use variant::stored_name;
 
 /// The version that we write, and the newest that we read.
 pub(crate) const FORMAT: u32 = 1;
@@ -77,7 +83,7 @@ pub(crate) enum Request {
     Lines,
     /// The instruction holds what failing tests printed.
     Failure,
-    /// Both of the last two.
+    /// The instruction holds what failing tests printed, and only some lines are revised.
     FailureInLines,
     /// A function is written afresh, without a look at its body.
     Specification,
@@ -236,9 +242,4 @@ impl Trace {
             Label::EditProgress => labels.edit_progress,
         }
     }
-}
-
-/// A unit variant's name as it stands in our files.
-pub(crate) fn stored_name(variant: impl Serialize) -> String {
-    serde_json::to_value(variant).ok().and_then(|value| value.as_str().map(str::to_owned)).unwrap_or_default()
 }

@@ -6,8 +6,8 @@ use std::collections::BTreeSet;
 use std::sync::{Condvar, Mutex, MutexGuard};
 use std::time::Duration;
 
-use super::Interrupt;
 use crate::support::error::Result;
+use crate::support::interrupt::Interrupt;
 
 /// How often one who waits looks at the interrupt.
 const WAKING: Duration = Duration::from_millis(20);
@@ -40,7 +40,7 @@ impl Budget {
         Self { total, ledger: Mutex::default(), changed: Condvar::new() }
     }
 
-    /// An empty one. It keeps its place in the line for life.
+    /// An empty lease. It keeps its place in the line for life.
     pub fn lease(&self) -> Lease<'_> {
         let mut ledger = self.ledger();
         ledger.tickets += 1;

@@ -2,10 +2,11 @@
 
 use std::sync::{Arc, Mutex, Weak};
 
+use super::Engine;
 use super::budget::Lease;
 use super::sequence::{Computed, Slot};
-use super::{Engine, Interrupt};
 use crate::support::error::Result;
+use crate::support::interrupt::Interrupt;
 
 pub struct Holding<'a> {
     engine: &'a Engine,

@@ -12,13 +12,12 @@ pub use token::Token;
 
 use crate::calibration::score::Scores;
 use crate::calibration::trace::Trace;
-use crate::engine::decode::{
-    Baton, Decoder, Engine, Forecast, Generation, Interrupt, Pick, Sampling, Sequence, Usage, relay,
-};
+use crate::engine::decode::{Baton, Decoder, Engine, Forecast, Generation, Pick, Sampling, Sequence, Usage, relay};
 use crate::engine::model::Model;
 use crate::search::as_printed;
 use crate::support::error::{Error, Result};
 use crate::support::hash;
+use crate::support::interrupt::Interrupt;
 use stop::Stops;
 
 /// Choices written side by side, so that they share passes: one tile of the kernel.

@@ -11,11 +11,12 @@ use super::prompt::{self, SYSTEM};
 use super::survey::{Place, Survey};
 use crate::edit::Case;
 use crate::edit::source::Source;
-use crate::engine::decode::{Baton, Engine, Interrupt, Usage, relay};
+use crate::engine::decode::{Baton, Engine, Usage, relay};
 use crate::engine::model::{Message, Model};
 use crate::engine::upstream::Client;
 use crate::search::{Generator, Searcher};
 use crate::support::error::Result;
+use crate::support::interrupt::Interrupt;
 
 /// The model is asked about the statements that coverage suspects most, since each question takes time.
 const MOST_CLAIMS: usize = 16;

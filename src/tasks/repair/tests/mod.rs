@@ -226,7 +226,13 @@ fn getting_rid_of_the_tests_is_no_fix_and_evading_them_gets_a_warning() {
     let own_test = "def test_f():\n    assert f(2) == 3\n";
     let folder = Folder::with(&[("m.py", &format!("{BUGGY}{own_test}"))]);
     let evading = format!("{BUGGY}{}", own_test.replace('3', "1"));
-    let repair = folder.repair("m.py", &folder.options(&format!("{PYTEST} m.py")), &[WRONG, &evading]).unwrap();
+    let repair = folder
+        .repair(
+            "m.py",
+            &folder.options(&format!("{PYTEST} m.py")),
+            &[&format!("{BUGGY}{}", own_test.replace("test_f", "check_f")), &evading],
+        )
+        .unwrap();
     assert_eq!(results(&repair), ["removes tests", "passed"]);
     assert!(repair.warnings.iter().any(|warning| warning.contains("changes an assertion")));
 }
