@@ -4,7 +4,7 @@ use crate::calibration::trace::{Label, Labels, Trace};
 use crate::support::error::{Error, Result};
 use crate::support::warnings::distinct;
 use crate::tasks::job::{JobCase, RunOptions};
-use crate::verify::{Checked, Suite, Tester, UserCheck, failure};
+use crate::verify::{Checked, Evasion, Suite, Tester, UserCheck, Verdict, failure};
 
 /// What decides a case's `checks_passed`.
 enum Checks<'a> {
@@ -34,17 +34,29 @@ impl<'a> Checks<'a> {
 
     /// Whether a run failed for want of something that the case itself needs, rather than the revision alone.
     fn is_unfair(&mut self, checked: &Checked, listed: &JobCase, options: &RunOptions) -> Result<bool> {
-        if failure::obstacle(checked).is_none() {
+        if checked.obstacles.is_empty() {
             return Ok(false);
         }
+        // Nothing tells what the tests that were skipped for an obstacle would have found.
+        let is_skipped = checked.verdict == Verdict::Evaded(Evasion::SkipsTests);
         match self {
-            // The command would fail so on every case.
-            Self::Command(command) => match failure::obstacle(&command.test_original()?) {
-                Some(obstacle) => Err(Error::Check(told(&obstacle.advice, options))),
-                None => Ok(false),
-            },
+            Self::Command(command) => {
+                let original = command.test_original_wholly()?;
+                match failure::obstacle(checked).and(failure::obstacle(&original)) {
+                    // The command would fail so on every case.
+                    Some(obstacle) => Err(Error::Check(told(&obstacle.advice, options))),
+                    None => Ok(is_skipped || failure::shared_obstacle(checked, &original).is_some()),
+                }
+            }
             Self::Tests(suite) => {
-                Ok(failure::obstacle(&suite.test(listed.case.reference().unwrap_or(&listed.case.code))?).is_some())
+                let case = &listed.case;
+                let other = suite.test_wholly(case.reference().unwrap_or(&case.code))?;
+                // The original may fail before it comes to the obstacle, so the tests' own text counts too.
+                let tests = case.labelling_tests().unwrap_or_default();
+                let is_in_tests = checked.obstacles.iter().any(|obstacle| obstacle.is_named_in(tests));
+                let both_are_stopped = failure::obstacle(checked).and(failure::obstacle(&other)).is_some();
+                let is_shared = both_are_stopped || failure::shared_obstacle(checked, &other).is_some();
+                Ok(is_skipped || is_shared || (is_in_tests && !other.passed()))
             }
         }
     }
@@ -99,5 +111,8 @@ fn told(advice: &str, options: &RunOptions) -> String {
         return advice.into();
     }
     let flags: Vec<&str> = advice.split(' ').filter(|word| word.starts_with("--allow-")).collect();
+    if flags.is_empty() {
+        return "the checks lack something; run them without --no-text to see what".into();
+    }
     format!("tests are confined, and {} may help", flags.join(" or "))
 }
