@@ -20,6 +20,8 @@ pub struct Step {
     pub function: Option<usize>,
     /// It does not parse, it is never run, or a failed assertion in it is caught and forgotten.
     pub is_inert: bool,
+    /// If not, the function around it is a guess.
+    pub parses: bool,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -27,6 +29,7 @@ struct Place {
     step: Option<usize>,
     function: Option<usize>,
     is_inert: bool,
+    is_in_error: bool,
     starts_step: bool,
 }
 
@@ -43,11 +46,13 @@ impl Step {
             if kind.ends_with("comment") || kind == "line_continuation" {
                 continue;
             }
+            place.is_in_error |= node.is_error();
             place.is_inert |= node.is_error();
             if node.is_named() && (place.starts_step || kind.ends_with("_statement")) {
                 place.step = Some(steps.len());
                 let Place { function, is_inert, .. } = place;
-                steps.push(Self { text: String::new(), bytes: node.byte_range(), function, is_inert });
+                let parses = !place.is_in_error && !node.has_error();
+                steps.push(Self { text: String::new(), bytes: node.byte_range(), function, is_inert, parses });
             }
             let own = code.get(node.byte_range()).unwrap_or_default();
             let is_string = kind.contains("string") && own.ends_with(['"', '\'', '`']);
@@ -74,7 +79,7 @@ impl Step {
                 let opens = is_body && is_function;
                 let function = if opens { place.step } else { place.function };
                 let is_inert = place.is_inert || (is_body && muffles);
-                (child, Place { step: place.step, function, is_inert, starts_step: is_block || opens })
+                (child, Place { function, is_inert, starts_step: is_block || opens, ..place })
             }));
         }
         Some(steps)

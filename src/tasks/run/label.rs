@@ -93,7 +93,8 @@ pub fn label(
         }
         trace.labels = Some(labels);
     }
-    let none_passes = traces.iter().all(|trace| trace.label(Label::ChecksPassed) == Some(false));
+    let none_passes =
+        traces.iter().all(|trace| trace.check.is_some() && trace.label(Label::ChecksPassed) != Some(true));
     // A user's command may be slow, so only built-in tests are run on the reference.
     if let (Some(Checks::Tests(suite)), Some(reference), true) = (&mut checks, case.reference(), none_passes) {
         let checked = suite.test(reference)?;

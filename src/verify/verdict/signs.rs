@@ -179,7 +179,8 @@ fn live_assertions(statements: &[Statement], start: Role, checkers: &HashSet<Str
 fn exits(statement: &Statement) -> bool {
     let text = &statement.step.text;
     let calls_exit = EXIT.captures_iter(text).any(|exit| !FAILURE.is_match(&exit[1]));
-    (calls_exit && !OWN_EXIT.is_match(text)) || (statement.step.function.is_none() && returns(statement))
+    (calls_exit && !OWN_EXIT.is_match(text))
+        || (statement.step.function.is_none() && statement.step.parses && returns(statement))
 }
 
 /// Without failing. Only `main` has a status to return.

@@ -80,7 +80,13 @@ fn by_lines(code: &str) -> Vec<Step> {
         open.push((depth, if CONTROL.is_match(line.trim()) { function } else { Some(steps.len()) }));
         let line = STRING.replace_all(line, "\"\"");
         for piece in COMMENT.replace(&line, "").split(';') {
-            steps.push(Step { text: piece.trim().into(), bytes: Range::default(), function, is_inert: false });
+            steps.push(Step {
+                text: piece.trim().into(),
+                bytes: Range::default(),
+                function,
+                is_inert: false,
+                parses: true,
+            });
         }
     }
     steps
