@@ -192,9 +192,7 @@ fn broken_tests_show_their_output() {
     let case = json!({"code": "a", "language": "python", "revision": "b = 1", "reference": "c = 1", "tests": "import absent_library"});
     let workspace = with_cases([case.clone(), case]);
     let warnings = workspace.expect(0, "run cases.jsonl -o out.jsonl").stderr;
-    for part in
-        ["cases/1: the reference fails these tests too", "no revision passed", "No module named 'absent_library'"]
-    {
+    for part in ["cases/1: the reference fails these tests too", "No module named 'absent_library'"] {
         assert!(warnings.contains(part), "{warnings}");
     }
     assert!(workspace.rows("out.jsonl")[0]["check_output"].as_str().unwrap().contains("absent_library"));

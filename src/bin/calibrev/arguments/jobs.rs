@@ -32,7 +32,7 @@ pub struct RunArguments {
     pub parallel: Option<usize>,
     /// Label by this shell command instead of the cases' tests; {} is the revised file, and exit 0 passes
     ///
-    /// It runs through `sh` in the current folder, which it can only read. $CALIBREV_REVISION is the revised file too,
+    /// It runs through `sh` in a private copy of the current folder. $CALIBREV_REVISION is the revised file too,
     /// $CALIBREV_ORIGINAL is a file with the input, and $CALIBREV_CASE_ID is the case's id. Exit status 126 or 127 stops
     /// the job.
     #[arg(long, value_name = "CMD", env = "CALIBREV_CHECK")]
