@@ -90,13 +90,15 @@ impl Losses {
             let lines: usize = statements.iter().map(|&index| old.items[index].lines.len()).sum();
             let neighbours = before.zip(after).map(|(before, after)| [&old.items[before], &old.items[after]]);
             let is_in_script = neighbours.is_some_and(|items| items.into_iter().all(is_statement));
-            let is_stray = lines <= STRAY_LINES && neighbours.is_some() && (is_only_change || is_in_script);
+            let is_needed = statements.iter().any(|&index| is_still_read(&old.items[index], new));
+            let is_stray =
+                !is_needed && lines <= STRAY_LINES && neighbours.is_some() && (is_only_change || is_in_script);
             let is_the_deletion = wish.deletes && is_only_change && has_one_run;
             let is_edit = !is_partial && (is_rewritten || is_stray || is_the_deletion);
             for index in statements {
                 let is_named =
                     is_asked_for(&old.items[index], wish) || (!is_partial && wish.deletes_code(&old.texts[index]));
-                self.add(index, (is_edit && !is_still_read(&old.items[index], new)) || is_named || keeps_nothing_else);
+                self.add(index, is_edit || is_named || keeps_nothing_else);
             }
         }
     }
@@ -148,18 +150,10 @@ fn is_asked_for(item: &Item, wish: &Wish) -> bool {
     wish.deletes_name(&item.name) || item.scope().into_iter().any(is_named_through)
 }
 
-/// Whether `item` binds a global that the revision's statements or functions use, and that nothing else binds.
+/// Whether `item` binds a global that the revision uses, and that none of its items binds.
 fn is_still_read(item: &Item, new: &Side) -> bool {
-    let has_name = |text: &String| words(text).any(|word| word == item.name);
-    let is_bound_anew = new.unpaired().any(|index| has_name(&new.texts[index]) && binds(&new.texts[index], &item.name));
-    let is_bound_still = new.items.iter().any(|other| other.name == item.name);
-    item.holders.is_empty() && new.texts.iter().any(has_name) && !is_bound_anew && !is_bound_still
-}
-
-/// By an import, an assignment or a loop. A name that is only read comes after the line's first bracket or `=`.
-fn binds(text: &str, name: &str) -> bool {
-    let targets = text.lines().filter_map(|line| line.split(['=', '(']).next());
-    targets.filter(|target| !target.trim_start().starts_with("return")).flat_map(words).any(|word| word == name)
+    let is_used = new.texts.iter().flat_map(|text| words(text)).any(|word| word == item.name);
+    item.holders.is_empty() && is_used && new.items.iter().all(|other| other.name != item.name)
 }
 
 fn is_statement(item: &Item) -> bool {
