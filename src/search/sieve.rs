@@ -11,7 +11,7 @@ use crate::engine::decode::Sampling;
 use crate::support::error::Result;
 use crate::support::hash;
 
-/// A reply that runs to the token limit costs several of the others.
+/// A reply that runs to the token limit costs several of the others, but never ends a search alone.
 const PATIENCE_PER_TRUNCATION: usize = 4;
 
 /// How replies after the greedy one are found.
@@ -83,7 +83,7 @@ impl Sieve {
         self.last_was_fresh = worth == Worth::Fresh;
         self.wasted = match worth {
             Worth::Fresh => 0,
-            _ => self.wasted + if is_truncated { PATIENCE_PER_TRUNCATION } else { 1 },
+            _ => self.wasted + if is_truncated { PATIENCE_PER_TRUNCATION.min(writer.patience()) } else { 1 },
         };
         Ok(Some((reply, worth)))
     }

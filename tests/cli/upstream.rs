@@ -239,3 +239,12 @@ fn without_text_no_error_quotes_the_code() {
         );
     }
 }
+
+#[test]
+fn one_reply_that_is_cut_off_does_not_end_the_search() {
+    let mut cut = chat("```python\na = ", -0.1);
+    cut.1["choices"][0]["finish_reason"] = "length".into();
+    let server = StandIn::start(vec![reply("a = 7\n"), cut, reply("a = 8\n")]);
+    let outcome = workspace(&server).json("revise a.py --candidates 2");
+    assert_eq!(outcome["revisions"].as_array().unwrap().len(), 2);
+}

@@ -15,7 +15,7 @@ from small_gguf import export
 
 # An open request, so that samples differ.
 CODE = 'names = ["Ann"]\n'
-INSTRUCTION = "Add three more names."
+INSTRUCTION = "Add two more names."
 
 
 @pytest.fixture(scope="module")
