@@ -1,5 +1,6 @@
 //! A model's files, tokenizer and forward pass. The only user of candle.
 
+mod arithmetic;
 mod backend;
 mod bert;
 mod bound;
@@ -27,6 +28,7 @@ mod vocabulary;
 
 use std::path::Path;
 
+pub use arithmetic::Arithmetic;
 pub use chat::Message;
 pub use device::{Device, Placement};
 pub use embedder::TextEmbedder;

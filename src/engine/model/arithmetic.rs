@@ -1,0 +1,12 @@
+//! How closely the engine computes.
+
+/// Whether activations may be rounded. Under either, a row's result on a CPU depends on nothing but its tokens.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, clap::ValueEnum)]
+#[non_exhaustive]
+pub enum Arithmetic {
+    /// Products of 16-bit numbers, which move a confidence by far less than its own error
+    #[default]
+    Fast,
+    /// Activations stay in 32-bit floats
+    Exact,
+}
