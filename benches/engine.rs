@@ -68,7 +68,7 @@ fn main() -> Result<()> {
     let whole = std::fs::metadata(common::model_file(model, "model.safetensors")?)?.len() as f64;
     let config: LlamaConfig = serde_json::from_slice(&std::fs::read(common::model_file(model, "config.json")?)?)?;
     let head = 2.0 * (config.vocab_size * config.hidden_size) as f64;
-    let rate = instruments::kernel_rate();
+    let rate = instruments::kernel_rate(Options::default().arithmetic);
     println!("The kernel's best rate is {:.0} GFLOP/s", rate / 1e9);
     for (what, skipped) in [("through every weight", 0.0), ("with no head for the prompts", head)] {
         let floor = (read as f64 * (whole - skipped) + written as f64 * whole) / rate;

@@ -65,7 +65,7 @@ pub use edit::source::LineSpan;
 #[cfg(feature = "reviser")]
 pub use engine::decode::Usage;
 #[cfg(feature = "reviser")]
-pub use engine::model::Device;
+pub use engine::model::{Arithmetic, Device};
 #[cfg(feature = "reviser")]
 pub use engine::upstream::Upstream;
 #[cfg(feature = "reviser")]

@@ -59,10 +59,10 @@ impl Scope {
         (!differences.is_empty()).then(|| differences.join("; "))
     }
 
-    /// A difference too small to refuse, or one that cannot be checked.
+    /// A difference too small to refuse, or one that cannot be checked. The arithmetic moves too little to be one.
     pub fn doubt(&self, trace: &Trace) -> Option<String> {
         match (&self.provenance, &trace.provenance) {
-            (Some(ours), Some(theirs)) => ((&ours.device, &ours.precision) != (&theirs.device, &theirs.precision)).then(|| {
+            (Some(ours), Some(theirs)) => (ours.device != theirs.device).then(|| {
                 format!(
                     "the calibrator was fitted on {} in {}, and this ran on {} in {}; probabilities may differ slightly",
                     ours.device, ours.precision, theirs.device, theirs.precision
@@ -173,8 +173,16 @@ mod tests {
         let trace = |model: &str, revision: &str| {
             let [model, revision, weights, prompt, device, precision] =
                 [model, revision, "q8_0", "v1", "cpu", "f32"].map(String::from);
-            let provenance =
-                Provenance { model, revision, weights, prompt, origin: trace::Origin::Generated, device, precision };
+            let provenance = Provenance {
+                model,
+                revision,
+                weights,
+                prompt,
+                origin: trace::Origin::Generated,
+                device,
+                precision,
+                arithmetic: None,
+            };
             Trace { provenance: Some(provenance), ..Trace::default() }
         };
         for (revision, differs) in [("62fdfe9a6f4781e6", false), ("unknown", true)] {

@@ -7,7 +7,7 @@ use rayon::prelude::*;
 
 use super::reviser::Reviser;
 use crate::engine::decode::{Forward, Observation, Pass, Passed, Summary};
-use crate::engine::model::Kernel;
+use crate::engine::model::{self, Arithmetic, Kernel};
 use crate::search::Options;
 use crate::support::error::{Error, Result};
 
@@ -71,12 +71,14 @@ pub fn timed_reviser(options: Options, runs_twins: bool) -> Result<(Reviser, Arc
 }
 
 /// Operations a second on all cores, at the best of ten tries.
-pub fn kernel_rate() -> f64 {
+pub fn kernel_rate(arithmetic: Arithmetic) -> f64 {
     let rate = |_| {
         let kernel = Kernel::available()[0];
         let start = Instant::now();
-        let operations: usize =
-            (0..rayon::current_num_threads()).into_par_iter().map(|_| kernel.exercise(50_000)).sum();
+        let operations: usize = (0..rayon::current_num_threads())
+            .into_par_iter()
+            .map(|_| model::exercise(kernel, arithmetic, 50_000))
+            .sum();
         operations as f64 / start.elapsed().as_secs_f64()
     };
     (0..10).map(rate).fold(0.0, f64::max)

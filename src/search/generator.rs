@@ -9,7 +9,7 @@ use super::writer::Writer;
 use crate::calibration::trace::{Origin, Provenance};
 use crate::edit::{Case, Subject, prompt};
 use crate::engine::decode::{Engine, Forecast, Forward};
-use crate::engine::model::{Headroom, Manifest, Model, Placement, Wording};
+use crate::engine::model::{Arithmetic, Headroom, Manifest, Model, Placement, Wording};
 use crate::engine::upstream::Client;
 use crate::support::error::Result;
 
@@ -28,6 +28,7 @@ pub enum Generator {
 pub struct Local {
     pub model: Model,
     placement: Placement,
+    arithmetic: Arithmetic,
     threads: usize,
     drafts: bool,
     /// Loaded by the first case that passes its checks.
@@ -62,11 +63,17 @@ impl Generator {
         if let Some(upstream) = &options.upstream {
             return Ok(Self::Upstream(Box::new(Client::connect(upstream.clone())?)));
         }
-        let placement = Placement::choose(options.device)?;
+        let placement = Placement::choose(options.device, options.arithmetic)?;
         let model = Model::open(&options.model, options.offline, options.show_progress)?;
         let model = model.placed(&placement, options.max_memory_bytes)?;
-        let local =
-            Local { model, placement, threads: options.threads, drafts: options.draft, engine: OnceLock::new() };
+        let local = Local {
+            model,
+            placement,
+            arithmetic: options.arithmetic,
+            threads: options.threads,
+            drafts: options.draft,
+            engine: OnceLock::new(),
+        };
         Ok(Self::Local(Box::new(local)))
     }
 
@@ -87,7 +94,13 @@ impl Generator {
         let (revision, weights, prompt, device, precision) = match self {
             Self::Local(local) => {
                 let Model { revision, weight_format, wording, .. } = &local.model;
-                (&**revision, &**weight_format, version(wording), local.placement.device_name(), "f32")
+                (
+                    &**revision,
+                    &**weight_format,
+                    version(wording),
+                    local.placement.device_name(),
+                    local.placement.precision(),
+                )
             }
             // Upstream, we cannot start the reply for the model, so the prompt is another.
             Self::Upstream(_) => {
@@ -97,7 +110,8 @@ impl Generator {
         };
         let [model, revision, weights, device, precision] =
             [self.model_name(), revision, weights, device, precision].map(str::to_owned);
-        Provenance { model, revision, weights, prompt, origin, device, precision }
+        let arithmetic = self.local().map(|local| local.arithmetic.name().into());
+        Provenance { model, revision, weights, prompt, origin, device, precision, arithmetic }
     }
 
     /// Loads the weights, and from then on runs the passes of concurrent requests together.

@@ -1,7 +1,7 @@
 //! A reviser's settings.
 
 use crate::calibration::{Calibrator, Cutoffs};
-use crate::engine::model::{Device, Manifest};
+use crate::engine::model::{Arithmetic, Device, Manifest};
 use crate::engine::upstream::Upstream;
 
 /// How a [`Reviser`](crate::Reviser) runs. Start from `Options::default()`.
@@ -14,6 +14,8 @@ pub struct Options {
     pub upstream: Option<Upstream>,
     /// By default a GPU, if the build and the machine have one.
     pub device: Device,
+    /// By default the fast one.
+    pub arithmetic: Arithmetic,
     /// 0 means one for each core.
     pub threads: usize,
     /// The most memory for the whole process, or on a GPU for the model, where the system's limits allow more.
@@ -42,6 +44,7 @@ impl Default for Options {
             model: Manifest::default_model().name.clone(),
             upstream: None,
             device: Device::Auto,
+            arithmetic: Arithmetic::default(),
             threads: 0,
             max_memory_bytes: None,
             draft: true,

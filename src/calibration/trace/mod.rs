@@ -65,6 +65,9 @@ pub(crate) struct Provenance {
     pub origin: Origin,
     pub device: String,
     pub precision: String,
+    /// Of our own engine, which is exact where a trace names none.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub arithmetic: Option<String>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]

@@ -10,3 +10,13 @@ pub enum Arithmetic {
     /// Activations stay in 32-bit floats
     Exact,
 }
+
+impl Arithmetic {
+    /// As traces record it.
+    pub(crate) fn name(self) -> &'static str {
+        match self {
+            Self::Fast => "fast",
+            Self::Exact => "exact",
+        }
+    }
+}

@@ -72,8 +72,10 @@ impl Checkpoint {
     }
 
     /// The memory for its matrices, given the bits that a weight of each format takes there.
-    pub fn memory(&self, bits: impl Fn(Format) -> usize) -> Result<u64> {
-        let bytes = |tensor: &StoredTensor| Ok((tensor.shape[0] * tensor.shape[1] * bits(tensor.format()?) / 8) as u64);
+    pub fn memory(&self, bits: impl Fn(Format) -> f64) -> Result<u64> {
+        let bytes = |tensor: &StoredTensor| {
+            Ok(((tensor.shape[0] * tensor.shape[1]) as f64 * bits(tensor.format()?) / 8.0) as u64)
+        };
         self.matrices().map(bytes).sum()
     }
 

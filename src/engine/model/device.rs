@@ -1,11 +1,12 @@
 //! Choosing the device, and with it the backend.
 
+use super::arithmetic::Arithmetic;
 use super::checkpoint::Checkpoint;
 use super::config::Config;
 use super::memory::Headroom;
 use super::stock::Stock;
 use super::transformer::Transformer;
-use super::tuned::{Kernel, Layout, Tuned};
+use super::tuned::{Exact, Fast, Kernel, Tuned};
 use crate::engine::decode::{Allowance, Footprint, Forward};
 use crate::support::error::{Error, Result};
 
@@ -29,13 +30,13 @@ pub enum Device {
 /// A device that has been found to work, and the backend for it.
 #[derive(Debug, Clone)]
 pub enum Placement {
-    Tuned(Kernel),
+    Tuned(Kernel, Arithmetic),
     Stock(candle_core::Device),
 }
 
 impl Placement {
-    pub fn choose(device: Device) -> Result<Self> {
-        let cpu = Self::Tuned(Kernel::available()[0]);
+    pub fn choose(device: Device, arithmetic: Arithmetic) -> Result<Self> {
+        let cpu = Self::Tuned(Kernel::available()[0], arithmetic);
         match device {
             Device::Cpu => Ok(cpu),
             Device::Cuda => Self::cuda(),
@@ -52,6 +53,14 @@ impl Placement {
         device.map(Self::Stock).map_err(|error| Error::Input(format!("no CUDA device answers: {error}")))
     }
 
+    /// The narrowest numbers that activations are rounded to.
+    pub fn precision(&self) -> &'static str {
+        match self {
+            Self::Tuned(_, Arithmetic::Fast) => "i16",
+            _ => "f32",
+        }
+    }
+
     pub fn device_name(&self) -> &'static str {
         match self {
             Self::Stock(device) if device.is_cuda() => "cuda",
@@ -62,15 +71,20 @@ impl Placement {
     /// The bytes that the weights would take here, and those that are left, where the system tells.
     fn memory(&self, checkpoint: &Checkpoint, chosen: Option<u64>) -> Result<(u64, Option<Headroom>)> {
         Ok(match self {
-            Self::Tuned(_) => (checkpoint.memory(|format| Layout::of(format).bits())?, Headroom::of_process(chosen)),
+            Self::Tuned(_, Arithmetic::Fast) => {
+                (Tuned::<Fast>::weight_bytes(checkpoint)?, Headroom::of_process(chosen))
+            }
+            Self::Tuned(_, Arithmetic::Exact) => {
+                (Tuned::<Exact>::weight_bytes(checkpoint)?, Headroom::of_process(chosen))
+            }
             #[cfg(feature = "cuda")]
             Self::Stock(candle_core::Device::Cuda(gpu)) => {
                 let free = gpu.cuda_stream().context().mem_get_info().ok();
                 let free = free.map(|(free, _)| Headroom { bytes: free as u64, limit: "the GPU's free memory" });
                 let chosen = chosen.map(|bytes| Headroom { bytes, limit: "--max-memory" });
-                (checkpoint.memory(|_| 32)?, free.into_iter().chain(chosen).min())
+                (checkpoint.memory(|_| 32.0)?, free.into_iter().chain(chosen).min())
             }
-            Self::Stock(_) => (checkpoint.memory(|_| 32)?, Headroom::of_process(chosen)),
+            Self::Stock(_) => (checkpoint.memory(|_| 32.0)?, Headroom::of_process(chosen)),
         })
     }
 
@@ -100,7 +114,10 @@ impl Placement {
             other: 0,
         };
         match self {
-            Self::Tuned(_) => tuned,
+            Self::Tuned(_, Arithmetic::Exact) => tuned,
+            Self::Tuned(_, Arithmetic::Fast) => {
+                Footprint { position: layers * Tuned::<Fast>::position_bytes(heads), ..tuned }
+            }
             // Whole matrices of attention in place of triangles, f64 in the softmax and the rollout, and a copy for each step.
             Self::Stock(_) => Footprint {
                 position: tuned.position + 2 * tuned.position / layers,
@@ -123,7 +140,12 @@ impl Placement {
         let (weights, headroom) = self.memory(checkpoint, chosen)?;
         headroom.map_or(Ok(()), |headroom| headroom.require(weights))?;
         Ok(match self {
-            Self::Tuned(kernel) => Box::new(Transformer::load(Tuned(*kernel), config, checkpoint, threads)?),
+            Self::Tuned(kernel, Arithmetic::Fast) => {
+                Box::new(Transformer::load(Tuned::<Fast>::new(*kernel), config, checkpoint, threads)?)
+            }
+            Self::Tuned(kernel, Arithmetic::Exact) => {
+                Box::new(Transformer::load(Tuned::<Exact>::new(*kernel), config, checkpoint, threads)?)
+            }
             Self::Stock(device) => Box::new(Transformer::load(Stock(device.clone()), config, checkpoint, threads)?),
         })
     }

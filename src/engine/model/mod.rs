@@ -34,7 +34,7 @@ pub use device::{Device, Placement};
 pub use embedder::TextEmbedder;
 pub use manifest::{Manifest, Wording};
 pub use memory::Headroom;
-pub use tuned::Kernel;
+pub use tuned::{Kernel, exercise};
 pub use vocabulary::Vocabulary;
 
 use crate::engine::decode::{Allowance, Forward};

@@ -179,6 +179,7 @@ fn provenance(model: String) -> Provenance {
         origin: Origin::Generated,
         device: unknown(),
         precision: unknown(),
+        arithmetic: None,
     }
 }
 

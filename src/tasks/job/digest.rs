@@ -26,6 +26,8 @@ pub fn digest(searcher: &Searcher, listed: &JobCase, options: &RunOptions) -> St
         // The provenance stands for these.
         model: _,
         upstream: _,
+        // Each trace records it, and exact rows serve a fast job.
+        arithmetic: _,
         // No trace holds a confidence.
         calibrator: _,
         cutoffs: _,

@@ -46,7 +46,7 @@ fn run_job(
     let jobs: HashMap<_, _> = cases.iter().map(|listed| (&listed.id, job::digest(searcher, listed, options))).collect();
     let mut pending = Vec::new();
     for listed in &cases {
-        match output.recorded(&listed.id, &jobs[&listed.id])? {
+        match output.recorded(&listed.id, &jobs[&listed.id], searcher.options().arithmetic)? {
             Some(traces) => traces.iter().for_each(|trace| progress.count(listed, trace)),
             None => pending.push(listed),
         }

@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
 use crate::calibration::trace::{FORMAT, Trace};
+use crate::engine::model::Arithmetic;
 use crate::support::error::{Error, Result};
 use crate::support::files;
 use crate::support::journal::{Journal, Line};
@@ -29,12 +30,13 @@ impl Output {
                 error,
                 rank,
                 candidates,
+                provenance,
                 ..
             }) = files::parse_json(line)
             else {
                 return Line::Foreign;
             };
-            rows.push(Trace { job, status, labels, error, ..Trace::default() });
+            rows.push(Trace { job, status, labels, error, provenance, ..Trace::default() });
             if rank < candidates {
                 return Line::Continued;
             }
@@ -45,7 +47,10 @@ impl Output {
     }
 
     /// The case's rows, if it is done. Rows from other input or settings are an error: mixing them would corrupt a fit.
-    pub fn recorded(&self, id: &str, job: &str) -> Result<Option<&Vec<Trace>>> {
+    pub fn recorded(&self, id: &str, job: &str, arithmetic: Arithmetic) -> Result<Option<&Vec<Trace>>> {
+        let is_fast = |row: &Trace| {
+            row.provenance.as_ref().and_then(|own| own.arithmetic.as_deref()) == Some(Arithmetic::Fast.name())
+        };
         match self.done.get(id) {
             Some(rows) if rows.iter().any(|row| row.job.as_deref() != Some(job)) => Err(Error::file(
                 &self.path,
@@ -53,6 +58,10 @@ impl Output {
                     "its row `{id}` was made from another case, model or prompt, or with other settings for --allow-unchanged, \
                      --candidates, --max-tokens, --check, --no-text or the limits; use the same as before, or another output file"
                 ),
+            )),
+            Some(rows) if arithmetic == Arithmetic::Exact && rows.iter().any(is_fast) => Err(Error::file(
+                &self.path,
+                format!("its row `{id}` was made with `--arithmetic fast`; use another output file for exact rows"),
             )),
             rows => Ok(rows),
         }

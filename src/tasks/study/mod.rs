@@ -18,6 +18,7 @@ use std::path::Path;
 pub use figures::Study;
 pub use options::{Split, StudyOptions};
 
+use crate::engine::model::Arithmetic;
 use crate::search::{self, Searcher};
 use crate::support::error::{Error, Result};
 use crate::support::journal::{Journal, Line};
@@ -101,7 +102,7 @@ fn complete(
     let job = digest(searcher, program, options);
     if records.values().any(|record| record.id == program.id && record.job != job) {
         let reason = format!(
-            "its `{}` was studied with another case, model, budget, seed or limit, or with other solutions; \
+            "its `{}` was studied with another case, model, --arithmetic, budget, seed or limit, or with other solutions; \
              use the same as before, or another folder",
             program.id
         );
@@ -186,7 +187,10 @@ fn digest(searcher: &Searcher, program: &JobCase, options: &StudyOptions) -> Str
     let mut as_run = program.clone();
     as_run.staging.forget_unused_function();
     let shared = job::digest(searcher, &as_run, &RunOptions { limits: *limits, ..RunOptions::default() });
-    hash::digest([shared, format!("{:?}", (&program.staging.function, attempts, time_limit, own_solutions, seed))])
+    let own = format!("{:?}", (&program.staging.function, attempts, time_limit, own_solutions, seed));
+    // The arithmetic decides how much fits a time limit, so arms under different ones cannot be compared.
+    let rounding = Some(searcher.options().arithmetic).filter(|&own| own != Arithmetic::Exact);
+    hash::digest([shared, own].into_iter().chain(rounding.map(|own| own.name().into())))
 }
 
 fn open(folder: &Path) -> Result<(Journal, Records)> {

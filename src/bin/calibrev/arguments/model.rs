@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use calibrev::{Calibrator, Cutoffs, Device, Error, Options, Reviser, Upstream};
+use calibrev::{Arithmetic, Calibrator, Cutoffs, Device, Error, Options, Reviser, Upstream};
 use clap::Args;
 use clap::builder::BoolishValueParser;
 
@@ -21,6 +21,9 @@ pub struct ModelArguments {
     /// Where the model runs; `auto` takes a GPU if this is a CUDA build and one answers
     #[arg(long, env = "CALIBREV_DEVICE", default_value = "auto", help_heading = MODEL)]
     device: Device,
+    /// Whether activations are rounded; a calibrator that was fitted under one serves the other too
+    #[arg(long, env = "CALIBREV_ARITHMETIC", default_value = "fast", help_heading = MODEL)]
+    arithmetic: Arithmetic,
     /// How many threads run the model [default: one for each core]
     #[arg(long, value_name = "N", env = "CALIBREV_THREADS", value_parser = within(1024), help_heading = MODEL)]
     threads: Option<usize>,
@@ -89,6 +92,7 @@ impl ModelArguments {
             upstream
         });
         options.device = self.device;
+        options.arithmetic = self.arithmetic;
         options.threads = self.threads.unwrap_or(options.threads);
         options.max_memory_bytes = self.max_memory.map(|mebibytes| (mebibytes as u64) << 20);
         options.draft = !self.no_draft;

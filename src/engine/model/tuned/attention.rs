@@ -4,12 +4,12 @@
 
 use std::ops::Range;
 
-use super::cache::{Cache, PAGE_POSITIONS};
-use super::kernel::{Kernel, Prefetch, Rows};
+use super::cache::Cache;
+use super::kernel::Kernel;
+use super::lanes::{LANES, Lanes};
+use super::numbers::{PAGE_POSITIONS, Page, Past};
 use super::rowwise;
 use super::threads::{self, Output};
-use super::vector::{LANES, Lanes};
-use super::weights::Floats;
 use crate::engine::model::backend::Window;
 use crate::engine::model::rotary::Rotary;
 
@@ -19,16 +19,16 @@ const MOST_BLOCK_LINES: usize = 24;
 const BLOCKS_PER_THREAD: usize = 4;
 
 /// See [`crate::engine::model::backend::Backend::attend`].
-pub fn attend(
+pub fn attend<P: Page>(
     kernel: Kernel,
-    cache: &mut Cache,
+    cache: &mut Cache<P>,
     qkv: &[f32],
     window: &Window,
     rotary: &Rotary,
 ) -> (Vec<f32>, Vec<Vec<f32>>) {
     let heads = window.heads;
     let rows = qkv.len() / window.heads.qkv_width();
-    let queries = store(cache, qkv, window, rotary);
+    let queries = store(kernel, cache, qkv, window, rotary);
     let reply = (window.position + rows).saturating_sub(window.reply_start);
     let mixed = Output::new(queries.len());
     let on_reply = Output::new(window.observed * heads.query * reply);
@@ -58,7 +58,7 @@ pub fn attend(
 }
 
 /// Caches the keys and values, and returns the queries as `[kv heads, lines, head size]`.
-fn store(cache: &mut Cache, qkv: &[f32], window: &Window, rotary: &Rotary) -> Vec<f32> {
+fn store<P: Page>(kernel: Kernel, cache: &mut Cache<P>, qkv: &[f32], window: &Window, rotary: &Rotary) -> Vec<f32> {
     let heads = window.heads;
     let rows = qkv.chunks(window.heads.qkv_width()).enumerate();
     let width = heads.query_width() / heads.key_value;
@@ -68,7 +68,7 @@ fn store(cache: &mut Cache, qkv: &[f32], window: &Window, rotary: &Rotary) -> Ve
         let (unrotated, values) = own[heads.query_width()..].split_at(heads.key_value * heads.size);
         unrotated.clone_into(&mut keys);
         keys.chunks_mut(heads.size).for_each(|head| rotary.rotate(row, head));
-        cache.store(heads, window.position + row, &keys, values);
+        cache.store(kernel, heads, window.position + row, &keys, values);
     }
     let mut queries = Vec::with_capacity(rows.len() * heads.query_width());
     let scale = 1.0 / (heads.size as f32).sqrt();
@@ -83,9 +83,9 @@ fn store(cache: &mut Cache, qkv: &[f32], window: &Window, rotary: &Rotary) -> Ve
     queries
 }
 
-struct Layer<'a> {
+struct Layer<'a, P> {
     kernel: Kernel,
-    cache: &'a Cache,
+    cache: &'a Cache<P>,
     window: &'a Window,
     rows: usize,
     /// The positions of the reply that the last row sees.
@@ -98,54 +98,43 @@ struct Layer<'a> {
 }
 
 #[derive(Default)]
-struct Scratch {
+struct Scratch<S> {
     weights: Vec<Lanes>,
     sums: Vec<Lanes>,
+    pages: S,
 }
 
-impl Layer<'_> {
+impl<P: Page> Layer<'_, P> {
     fn group(&self) -> usize {
         self.window.heads.query / self.window.heads.key_value
     }
 
-    fn attend(&self, Scratch { weights, sums }: &mut Scratch, kv_head: usize, lines: Range<usize>) {
-        let Self { kernel, cache, window, .. } = self;
+    fn attend(&self, Scratch { weights, sums, pages }: &mut Scratch<P::Scratch>, kv_head: usize, lines: Range<usize>) {
+        let Self { kernel, cache, window, .. } = *self;
         let heads = self.window.heads;
         let group = self.group();
         let visible = window.position + lines.end.div_ceil(group);
         // An odd number of cache lines keeps a tile's rows apart in the cache.
-        let stride = (window.position + self.rows).div_ceil(LANES) | 1;
+        let stride = ((window.position + self.rows).next_multiple_of(PAGE_POSITIONS) / LANES) | 1;
         let count = lines.len();
-        let fetch = |panel: &[Floats]| Prefetch::ahead(panel, 0);
-        let keys = |first: usize| cache.key_panel(heads, kv_head, first);
-        let values = |first: usize, dimension| {
-            cache.value_panel(heads, kv_head, dimension, first..visible.min(first + PAGE_POSITIONS))
-        };
+        let past = || Past { kernel, pages: cache.pages(), heads, kv_head, lines: count, visible };
 
         weights.resize(count * stride, [0.0; LANES]);
         sums.resize(count * heads.size / LANES, [0.0; LANES]);
         let queries = &self.queries[(kv_head * self.rows * group + lines.start) * heads.size..];
-        for first in (0..visible).step_by(LANES) {
-            let next = if first + LANES < visible { keys(first + LANES) } else { values(0, 0) };
-            sums[..count].fill([0.0; LANES]);
-            kernel.accumulate(
-                &mut sums[..count],
-                Rows { values: queries, stride: heads.size },
-                keys(first),
-                fetch(next),
-            );
-            (0..count).for_each(|line| weights[line * stride + first / LANES] = sums[line]);
-        }
+        P::score(past(), queries, pages, |panel, scores| {
+            scores.iter().enumerate().for_each(|(line, scores)| weights[line * stride + panel] = *scores);
+        });
 
         let weights = weights.as_flattened_mut();
         let stride = stride * LANES;
         for (line, weights) in lines.clone().zip(weights.chunks_mut(stride)) {
             let row = line / group;
             let head = kv_head * group + line % group;
-            let (past, future) = weights.split_at_mut(window.position + row + 1);
+            let (seen, future) = weights.split_at_mut(window.position + row + 1);
             kernel.vectorised(
                 #[inline(always)]
-                || rowwise::softmax(past),
+                || rowwise::softmax(seen),
             );
             // Adding zeros changes no bit, so the block's later positions do not disturb this line.
             future.fill(0.0);
@@ -157,22 +146,7 @@ impl Layer<'_> {
         }
 
         sums.fill([0.0; LANES]);
-        for first in (0..visible).step_by(PAGE_POSITIONS) {
-            let following = Some(first + PAGE_POSITIONS).filter(|&next| next < visible).unwrap_or(first);
-            for (dimension, sums) in (0..).step_by(LANES).zip(sums.chunks_mut(count)) {
-                let next = if dimension + LANES < heads.size {
-                    values(first, dimension + LANES)
-                } else {
-                    values(following, 0)
-                };
-                kernel.accumulate(
-                    sums,
-                    Rows { values: &weights[first..], stride },
-                    values(first, dimension),
-                    fetch(next),
-                );
-            }
-        }
+        P::mix(past(), weights, sums, pages);
         for (index, line) in lines.enumerate() {
             let offset = (line / group * heads.query + kv_head * group + line % group) * heads.size;
             for panel in 0..heads.size / LANES {

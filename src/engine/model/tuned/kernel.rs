@@ -1,131 +1,31 @@
-//! The tile product that every matrix product and both halves of attention are made of.
-//!
-//! Each output is summed in order of depth and never mixed with another row's, so a row's result
-//! is the same, bit for bit, whichever rows share its tile.
+//! The CPU's instruction sets, and running work that was compiled for one of them.
 
-use super::vector::{LANES, Lanes, Vector};
-use super::weights::{Floats, Weights};
-
-const CACHE_LINE: usize = 64;
-/// The inner loop is unrolled this far.
-const ROUND_DEPTH: usize = 4;
-
-/// The left operand of a tile product: row `r` starts at `values[r * stride]`.
-#[derive(Clone, Copy)]
-pub struct Rows<'a> {
-    pub values: &'a [f32],
-    pub stride: usize,
-}
-
-/// Memory to fetch while a product is computed. It is never read, so it need not exist.
-#[derive(Clone, Copy)]
-pub struct Prefetch {
-    start: *const u8,
-    length: usize,
-}
-
-impl Prefetch {
-    /// As much as `panel`, from `distance` bytes past its start.
-    pub fn ahead<W>(panel: &[W], distance: usize) -> Self {
-        Self { start: panel.as_ptr().cast::<u8>().wrapping_add(distance), length: size_of_val(panel) }
-    }
-}
+use super::exact::vector::{self, Vector};
+use super::fast::words::{self, Words};
+use super::lanes::Lanes;
 
 /// An instruction set. Holding one proves that this CPU supports it.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Kernel(InstructionSet);
 
+/// VNNI multiplies integers and adds the products in one instruction, and does nothing for floats.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 enum InstructionSet {
     Portable,
     #[cfg(target_arch = "x86_64")]
     Avx2,
     #[cfg(target_arch = "x86_64")]
+    Avx2Vnni,
+    #[cfg(target_arch = "x86_64")]
     Avx512,
+    #[cfg(target_arch = "x86_64")]
+    Avx512Vnni,
     #[cfg(target_arch = "aarch64")]
     Neon,
 }
 
-impl Kernel {
-    /// The kernels that run here, fastest first. The portable one is always among them.
-    pub fn available() -> Vec<Self> {
-        let mut kernels = vec![Self(InstructionSet::Portable)];
-        #[cfg(target_arch = "x86_64")]
-        if is_x86_feature_detected!("avx2") && is_x86_feature_detected!("fma") {
-            kernels.insert(0, Self(InstructionSet::Avx2));
-            if is_x86_feature_detected!("avx512bw") {
-                kernels.insert(0, Self(InstructionSet::Avx512));
-            }
-        }
-        #[cfg(target_arch = "aarch64")]
-        kernels.insert(0, Self(InstructionSet::Neon));
-        kernels
-    }
-
-    #[inline(always)]
-    fn run<T: Task>(self, task: T) -> T::Output {
-        // SAFETY: `available` found the instruction set.
-        unsafe {
-            match self.0 {
-                InstructionSet::Portable => task.run::<Lanes>(),
-                #[cfg(target_arch = "x86_64")]
-                InstructionSet::Avx2 => with_avx2(task),
-                #[cfg(target_arch = "x86_64")]
-                InstructionSet::Avx512 => with_avx512(task),
-                #[cfg(target_arch = "aarch64")]
-                InstructionSet::Neon => task.run::<super::vector::Neon>(),
-            }
-        }
-    }
-
-    /// The most rows that share one reading of the weights.
-    pub fn tile_rows(self) -> usize {
-        self.run(TileRows)
-    }
-
-    /// Runs inlined scalar code with this instruction set open to the auto-vectoriser.
-    #[inline(always)]
-    pub fn vectorised<R>(self, work: impl FnOnce() -> R) -> R {
-        self.run(Scalar(work))
-    }
-
-    /// Multiplies weights and rows that stay in the first-level cache, and returns the number of operations.
-    pub fn exercise(self, times: usize) -> usize {
-        const DEPTH: usize = 256;
-        const ROWS: usize = 12;
-        let panel = vec![Floats([0.5; LANES]); DEPTH];
-        let values = vec![0.5; ROWS * DEPTH];
-        for _ in 0..times {
-            let mut sums = [[0.0; LANES]; ROWS];
-            self.accumulate(&mut sums, Rows { values: &values, stride: DEPTH }, &panel, Prefetch::ahead(&panel, 0));
-            std::hint::black_box(sums);
-        }
-        times * 2 * values.len() * LANES
-    }
-
-    /// Fills `output` with the weights of `panel`.
-    pub fn widen<W: Weights>(self, panel: &[W], output: &mut [Floats]) {
-        self.run(Widen { panel, output });
-    }
-
-    /// `sums[r] += Σ rows[r][k] · panel[k]`. Each tile fetches its share of what lies `ahead`.
-    #[inline]
-    pub fn accumulate<W: Weights>(self, sums: &mut [Lanes], rows: Rows, panel: &[W], ahead: Prefetch) {
-        self.run(Product { sums, rows, panel, ahead });
-    }
-}
-
-/// The sizes of the fewest tiles that hold `rows`, evenly: a tile of one row takes as long as one of four.
-#[inline(always)]
-pub fn tiles(rows: usize, most: usize) -> impl ExactSizeIterator<Item = usize> {
-    let count = rows.div_ceil(most);
-    let size = rows / count.max(1);
-    let larger = rows % count.max(1);
-    (0..count).map(move |tile| size + usize::from(tile < larger))
-}
-
-/// Work that is compiled once for each instruction set.
-trait Task {
+/// Work on floats that is compiled once for each instruction set.
+pub trait FloatTask {
     type Output;
 
     /// # Safety
@@ -133,23 +33,128 @@ trait Task {
     unsafe fn run<V: Vector>(self) -> Self::Output;
 }
 
-#[cfg(target_arch = "x86_64")]
-#[target_feature(enable = "avx2,fma")]
-fn with_avx2<T: Task>(task: T) -> T::Output {
-    // SAFETY: the instruction set is enabled here.
-    unsafe { task.run::<super::vector::Avx2>() }
+/// Work on integers that is compiled once for each instruction set.
+pub trait IntegerTask {
+    /// # Safety
+    /// The CPU must support `W`.
+    unsafe fn run<W: Words>(self);
+}
+
+impl Kernel {
+    /// The kernels that run here, fastest first. The portable one is always among them.
+    pub fn available() -> Vec<Self> {
+        #[cfg(target_arch = "x86_64")]
+        let sets = {
+            let has_avx2 = is_x86_feature_detected!("avx2") && is_x86_feature_detected!("fma");
+            let has_avx512 = has_avx2 && is_x86_feature_detected!("avx512bw");
+            [
+                (InstructionSet::Avx512Vnni, has_avx512 && is_x86_feature_detected!("avx512vnni")),
+                (InstructionSet::Avx512, has_avx512),
+                (InstructionSet::Avx2Vnni, has_avx2 && is_x86_feature_detected!("avxvnni")),
+                (InstructionSet::Avx2, has_avx2),
+            ]
+        };
+        #[cfg(target_arch = "aarch64")]
+        let sets = [(InstructionSet::Neon, true)];
+        #[cfg(not(any(target_arch = "x86_64", target_arch = "aarch64")))]
+        let sets = [];
+        let present = sets.into_iter().filter_map(|(set, is_present): (_, bool)| is_present.then_some(set));
+        present.chain([InstructionSet::Portable]).map(Self).collect()
+    }
+
+    #[cfg(test)]
+    pub fn is_portable(self) -> bool {
+        self.0 == InstructionSet::Portable
+    }
+
+    #[inline(always)]
+    pub fn on_floats<T: FloatTask>(self, task: T) -> T::Output {
+        // SAFETY: `available` found the instruction set.
+        unsafe {
+            match self.0 {
+                InstructionSet::Portable => task.run::<Lanes>(),
+                #[cfg(target_arch = "x86_64")]
+                InstructionSet::Avx2 | InstructionSet::Avx2Vnni => x86::floats_avx2(task),
+                #[cfg(target_arch = "x86_64")]
+                InstructionSet::Avx512 | InstructionSet::Avx512Vnni => x86::floats_avx512(task),
+                #[cfg(target_arch = "aarch64")]
+                InstructionSet::Neon => task.run::<vector::Neon>(),
+            }
+        }
+    }
+
+    #[inline(always)]
+    pub fn on_integers(self, task: impl IntegerTask) {
+        // SAFETY: `available` found the instruction set.
+        unsafe {
+            match self.0 {
+                InstructionSet::Portable => task.run::<words::Pairs>(),
+                #[cfg(target_arch = "x86_64")]
+                InstructionSet::Avx2 => x86::integers_avx2(task),
+                #[cfg(target_arch = "x86_64")]
+                InstructionSet::Avx2Vnni => x86::integers_avx2_vnni(task),
+                #[cfg(target_arch = "x86_64")]
+                InstructionSet::Avx512 => x86::integers_avx512(task),
+                #[cfg(target_arch = "x86_64")]
+                InstructionSet::Avx512Vnni => x86::integers_avx512_vnni(task),
+                #[cfg(target_arch = "aarch64")]
+                InstructionSet::Neon => task.run::<words::Neon>(),
+            }
+        }
+    }
+
+    /// The most rows that share one reading of the weights.
+    pub fn tile_rows(self) -> usize {
+        self.on_floats(TileRows)
+    }
+
+    /// Runs inlined scalar code with this instruction set open to the auto-vectoriser.
+    #[inline(always)]
+    pub fn vectorised<R>(self, work: impl FnOnce() -> R) -> R {
+        self.on_floats(Scalar(work))
+    }
 }
 
 #[cfg(target_arch = "x86_64")]
-#[target_feature(enable = "avx512bw")]
-fn with_avx512<T: Task>(task: T) -> T::Output {
-    // SAFETY: the instruction set is enabled here.
-    unsafe { task.run::<super::vector::Avx512>() }
+mod x86 {
+    use super::{FloatTask, IntegerTask, vector, words};
+
+    // SAFETY, throughout: each function enables the instruction set that it names.
+
+    #[target_feature(enable = "avx2,fma")]
+    pub fn floats_avx2<T: FloatTask>(task: T) -> T::Output {
+        unsafe { task.run::<vector::Avx2>() }
+    }
+
+    #[target_feature(enable = "avx512bw")]
+    pub fn floats_avx512<T: FloatTask>(task: T) -> T::Output {
+        unsafe { task.run::<vector::Avx512>() }
+    }
+
+    #[target_feature(enable = "avx2,fma")]
+    pub fn integers_avx2(task: impl IntegerTask) {
+        unsafe { task.run::<words::Avx2<false>>() }
+    }
+
+    #[target_feature(enable = "avx2,fma,avxvnni")]
+    pub fn integers_avx2_vnni(task: impl IntegerTask) {
+        unsafe { task.run::<words::Avx2<true>>() }
+    }
+
+    #[target_feature(enable = "avx512bw")]
+    pub fn integers_avx512(task: impl IntegerTask) {
+        unsafe { task.run::<words::Avx512<false>>() }
+    }
+
+    #[target_feature(enable = "avx512bw,avx512vnni")]
+    pub fn integers_avx512_vnni(task: impl IntegerTask) {
+        unsafe { task.run::<words::Avx512<true>>() }
+    }
 }
 
 struct TileRows;
 
-impl Task for TileRows {
+impl FloatTask for TileRows {
     type Output = usize;
 
     #[inline(always)]
@@ -160,205 +165,11 @@ impl Task for TileRows {
 
 struct Scalar<F>(F);
 
-impl<R, F: FnOnce() -> R> Task for Scalar<F> {
+impl<R, F: FnOnce() -> R> FloatTask for Scalar<F> {
     type Output = R;
 
     #[inline(always)]
     unsafe fn run<V: Vector>(self) -> R {
         self.0()
-    }
-}
-
-struct Widen<'a, W> {
-    panel: &'a [W],
-    output: &'a mut [Floats],
-}
-
-impl<W: Weights> Task for Widen<'_, W> {
-    type Output = ();
-
-    #[inline(always)]
-    unsafe fn run<V: Vector>(self) {
-        for (piece, output) in self.panel.iter().zip(self.output.chunks_exact_mut(W::DEPTH)) {
-            // SAFETY: the caller vouches for the instruction set.
-            unsafe {
-                piece.each(
-                    #[inline(always)]
-                    |depth, weights: V| output[depth].0 = weights.to_lanes(),
-                )
-            };
-        }
-    }
-}
-
-struct Product<'a, W> {
-    sums: &'a mut [Lanes],
-    rows: Rows<'a>,
-    panel: &'a [W],
-    ahead: Prefetch,
-}
-
-impl<W: Weights> Task for Product<'_, W> {
-    type Output = ();
-
-    #[inline(always)]
-    unsafe fn run<V: Vector>(self) {
-        let Self { sums, rows, panel, ahead } = self;
-        let tiles = tiles(sums.len(), V::TILE_ROWS);
-        let mut first = 0;
-        let stride = ahead.length.div_ceil((size_of_val(panel) / CACHE_LINE * tiles.len()).max(1));
-        let mut fetcher = Fetcher { address: ahead.start, stride };
-        for size in tiles {
-            let sums = &mut sums[first..][..size];
-            let rows = Rows { values: &rows.values[first * rows.stride..], ..rows };
-            macro_rules! for_sizes {
-                ($($size:literal)*) => {
-                    match size {
-                        // SAFETY: the caller vouches for the instruction set.
-                        $($size if const { $size <= V::TILE_ROWS } => unsafe { tile::<V, $size, W>(sums, rows, panel, &mut fetcher) },)*
-                        _ => unreachable!("no tile is larger"),
-                    }
-                };
-            }
-            for_sizes!(1 2 3 4 5 6 7 8 9 10 11 12);
-            first += size;
-        }
-    }
-}
-
-/// Moves on by `stride` for each cache line of weights that is read.
-struct Fetcher {
-    address: *const u8,
-    stride: usize,
-}
-
-/// # Safety
-/// The CPU must support `V`.
-#[inline(always)]
-unsafe fn tile<V: Vector, const M: usize, W: Weights>(
-    sums: &mut [Lanes],
-    rows: Rows,
-    panel: &[W],
-    fetcher: &mut Fetcher,
-) {
-    let mut tile = [V::from_lanes([0.0; LANES]); M];
-    let mut own = [rows.values; M];
-    for row in 0..M {
-        tile[row] = V::from_lanes(sums[row]);
-        own[row] = &rows.values[row * rows.stride..][..panel.len() * W::DEPTH];
-    }
-    let pieces = ROUND_DEPTH.div_ceil(W::DEPTH);
-    let rounds = panel.len() / pieces;
-    // SAFETY: every index is within the panel, every row was just cut to its depth, and the caller vouches for `V`.
-    unsafe {
-        for round in 0..rounds {
-            for _ in 0..pieces * size_of::<W>() / CACHE_LINE {
-                V::prefetch(fetcher.address);
-                fetcher.address = fetcher.address.wrapping_add(fetcher.stride);
-            }
-            for piece in 0..pieces {
-                step(&mut tile, &own, panel, round * pieces + piece);
-            }
-        }
-        for index in rounds * pieces..panel.len() {
-            step(&mut tile, &own, panel, index);
-        }
-    }
-    for row in 0..M {
-        sums[row] = tile[row].to_lanes();
-    }
-}
-
-/// # Safety
-/// Every row must be as long as `panel` is deep, `index` within the panel, and `V` supported.
-#[inline(always)]
-unsafe fn step<V: Vector, const M: usize, W: Weights>(
-    tile: &mut [V; M],
-    rows: &[&[f32]; M],
-    panel: &[W],
-    index: usize,
-) {
-    // SAFETY: the caller vouches for the rows' length, for `index` and for `V`.
-    unsafe {
-        panel.get_unchecked(index).each(
-            #[inline(always)]
-            |depth, weights| {
-                for (sum, row) in tile.iter_mut().zip(rows) {
-                    *sum = sum.add_product(*row.get_unchecked(index * W::DEPTH + depth), weights);
-                }
-            },
-        );
-    }
-}
-
-/// These tests use no crate, so that `scripts/test-kernels` can build them for another CPU in seconds.
-#[cfg(test)]
-mod tests {
-    use super::super::vector::Bf16Lanes;
-    use super::super::weights::{Bytes, HALF_GROUP, Nibbles};
-    use super::*;
-
-    fn product<W: Weights>(kernel: Kernel, rows: &[f32], panel: &[W]) -> Vec<Lanes> {
-        let stride = panel.len() * W::DEPTH;
-        let mut sums = vec![[0.0; LANES]; rows.len() / stride];
-        kernel.accumulate(&mut sums, Rows { values: rows, stride }, panel, Prefetch::ahead(panel, 64));
-        sums
-    }
-
-    #[test]
-    fn every_kernel_matches_a_naive_product_and_keeps_rows_apart() {
-        let number = |index: usize| ((index * index % 9973) as f32).sin() * 2.0;
-        let pack = |Floats(lanes): &Floats| {
-            std::array::from_fn(|lane| lanes[lane].to_bits() >> 16 | lanes[lane + 8].to_bits())
-        };
-        println!("kernels: {:?}", Kernel::available());
-        for (count, depth) in (1..=26).flat_map(|count| [1, 2, 7, 32, 69].map(|depth| (count, depth))) {
-            let rows: Vec<f32> = (0..count * depth).map(|index| number(index + 1)).collect();
-            // Multiples of 1/64 are exact in bf16.
-            let lanes =
-                |at: usize| std::array::from_fn(|lane| (number(at * LANES + lane + count) * 64.0).round() / 64.0);
-            let panel: Vec<Floats> = (0..depth).map(lanes).map(Floats).collect();
-            let packed: Vec<Bf16Lanes> = panel.iter().map(pack).collect();
-            for kernel in Kernel::available() {
-                let together = product(kernel, &rows, &packed);
-                assert_eq!(together, product(kernel, &rows, &panel));
-                let add = |sum: f32, (value, weight): (f32, f32)| match kernel.0 {
-                    InstructionSet::Portable => sum + value * weight,
-                    _ => value.mul_add(weight, sum),
-                };
-                for (row, sums) in rows.chunks(depth).zip(together) {
-                    let naive =
-                        |lane: usize| row.iter().copied().zip(panel.iter().map(|own| own.0[lane])).fold(0.0, add);
-                    assert_eq!(sums, std::array::from_fn(naive), "{kernel:?}");
-                    assert_eq!(product(kernel, row, &packed), [sums]);
-                }
-            }
-        }
-    }
-
-    #[test]
-    fn every_kernel_gives_quantized_weights_the_bits_of_their_floats() {
-        use std::array::from_fn;
-        fn check<W: Weights + Copy>(piece: W, weight: impl Fn(usize, usize) -> f32) {
-            let floats: Vec<_> =
-                (0..3 * W::DEPTH).map(|depth| Floats(from_fn(|lane| weight(depth % W::DEPTH, lane)))).collect();
-            for (kernel, count) in
-                Kernel::available().into_iter().flat_map(|kernel| [1, 4, 6, 11].map(|count| (kernel, count)))
-            {
-                let rows: Vec<f32> = (0..count * floats.len()).map(|index| (index as f32).sin()).collect();
-                assert_eq!(product(kernel, &rows, &[piece; 3]), product(kernel, &rows, &floats), "{kernel:?}");
-                let mut widened = vec![Floats::default(); floats.len()];
-                kernel.widen(&[piece; 3], &mut widened);
-                assert_eq!(widened, floats, "{kernel:?}");
-            }
-        }
-        let byte = |depth: usize, lane: usize| ((depth * LANES + lane) * 37) as u8;
-        let scale: Lanes = from_fn(|lane| (lane as f32 - 7.5) / 64.0);
-        let offset: Lanes = from_fn(|lane| lane as f32 / 3.0);
-        let values = from_fn(|depth| from_fn(|lane| byte(depth, lane) as i8));
-        check(Bytes { scale, values }, |depth, lane| f32::from(values[depth][lane]) * scale[lane]);
-        check(Nibbles { scale, offset, pairs: from_fn(|depth| from_fn(|lane| byte(depth, lane))) }, |depth, lane| {
-            f32::from(byte(depth % HALF_GROUP, lane) >> (depth / HALF_GROUP * 4) & 15) * scale[lane] - offset[lane]
-        });
     }
 }

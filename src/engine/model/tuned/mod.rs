@@ -6,45 +6,79 @@
 pub mod allocator;
 mod attention;
 mod cache;
+mod exact;
+mod fast;
 mod kernel;
+mod lanes;
 mod matrix;
-mod panel;
+mod numbers;
 mod rowwise;
 #[cfg(test)]
 mod tests;
 mod threads;
-mod vector;
-mod weights;
 
+use std::marker::PhantomData;
 use std::sync::Arc;
 
 use candle_core::{Device, Storage, Tensor};
 use rayon::prelude::*;
 
+pub use exact::Exact;
+pub use fast::Fast;
 pub use kernel::Kernel;
-pub use panel::Layout;
+pub use numbers::Numbers;
 
+use super::arithmetic::Arithmetic;
 use super::backend::{Backend, Window};
-use super::checkpoint::StoredMatrix;
+use super::checkpoint::{Checkpoint, StoredMatrix};
+use super::config::Heads;
 use super::rotary::Rotary;
 use crate::engine::decode::{Distribution, Observation, Seen, Summary};
 use crate::support::error::{Error, Result};
+use lanes::LANES;
 use matrix::Finish;
+use numbers::Page;
 
 /// Below this many values, handing rows to another thread costs more than it saves.
 const MIN_TASK_VALUES: usize = 32 * 1024;
 
-pub struct Tuned(pub Kernel);
+pub struct Tuned<N> {
+    kernel: Kernel,
+    numbers: PhantomData<N>,
+}
 
-impl Tuned {
-    fn multiply(&self, input: &Tensor, matrix: &matrix::Packed, finish: Finish) -> Result<Tensor> {
-        tensor(with_values(input, |input| matrix::multiply(self.0, input, matrix, finish))?, matrix.outputs())
+/// Runs a tile product on numbers that stay in the first-level cache, and returns the number of operations.
+pub fn exercise(kernel: Kernel, arithmetic: Arithmetic, times: usize) -> usize {
+    match arithmetic {
+        Arithmetic::Fast => fast::tile::exercise(kernel, times),
+        Arithmetic::Exact => exact::tile::exercise(kernel, times),
     }
 }
 
-impl Backend for Tuned {
-    type Matrix = matrix::Packed;
-    type Cache = cache::Cache;
+impl<N: Numbers> Tuned<N> {
+    pub fn new(kernel: Kernel) -> Self {
+        Self { kernel, numbers: PhantomData }
+    }
+
+    pub fn weight_bytes(checkpoint: &Checkpoint) -> Result<u64> {
+        // At a depth of whole blocks, as in any real model, the bits for each weight do not depend on the depth.
+        const DEPTH: usize = 256;
+        checkpoint.memory(|format| (8 * N::panel_bytes(format, DEPTH)) as f64 / (DEPTH * LANES) as f64)
+    }
+
+    /// One layer's keys and values for one token.
+    pub fn position_bytes(heads: Heads) -> usize {
+        N::Page::position_bytes(heads)
+    }
+
+    fn multiply(&self, input: &Tensor, matrix: &matrix::Packed<N>, finish: Finish<N>) -> Result<Tensor> {
+        tensor(with_values(input, |input| matrix::multiply(self.kernel, input, matrix, finish))?, matrix.outputs())
+    }
+}
+
+impl<N: Numbers> Backend for Tuned<N> {
+    type Matrix = matrix::Packed<N>;
+    type Cache = cache::Cache<N::Page>;
     /// For each row, up to itself.
     type OnReply = Vec<Vec<f32>>;
     type Tables = Rotary;
@@ -54,11 +88,11 @@ impl Backend for Tuned {
     }
 
     fn load(&self, stored: &[StoredMatrix]) -> Result<Self::Matrix> {
-        matrix::Packed::load(stored)
+        matrix::Packed::load(self.kernel, stored)
     }
 
     fn embed(&self, table: &Self::Matrix, tokens: &[u32]) -> Result<Tensor> {
-        let rows: Vec<_> = tokens.par_iter().map(|&id| table.row(self.0, id as usize)).collect();
+        let rows: Vec<_> = tokens.par_iter().map(|&id| table.row(self.kernel, id as usize)).collect();
         tensor(rows.concat(), rows[0].len())
     }
 
@@ -78,7 +112,7 @@ impl Backend for Tuned {
         let gain = values(gain)?;
         let mut output = values(input)?;
         output.par_chunks_mut(gain.len()).with_min_len(MIN_TASK_VALUES.div_ceil(gain.len())).for_each(|row| {
-            self.0.vectorised(
+            self.kernel.vectorised(
                 #[inline(always)]
                 || rowwise::rms_norm(row, &gain, epsilon),
             )
@@ -97,7 +131,7 @@ impl Backend for Tuned {
         window: &Window,
         rotary: &Rotary,
     ) -> Result<(Tensor, Self::OnReply)> {
-        let (mixed, on_reply) = with_values(qkv, |qkv| attention::attend(self.0, cache, qkv, window, rotary))?;
+        let (mixed, on_reply) = with_values(qkv, |qkv| attention::attend(self.kernel, cache, qkv, window, rotary))?;
         Ok((tensor(mixed, window.heads.query_width())?, on_reply))
     }
 
@@ -111,7 +145,7 @@ impl Backend for Tuned {
 
     fn distributions(&self, logits: &Tensor) -> Result<Vec<Distribution>> {
         let distribution = |logits: &[f32]| {
-            let log_total = self.0.vectorised(
+            let log_total = self.kernel.vectorised(
                 #[inline(always)]
                 || rowwise::log_sum_exp(logits),
             );

@@ -2,7 +2,7 @@
 //!
 //! Sums go lane by lane in a fixed order, so they depend on nothing but the row.
 
-use super::vector::LANES;
+use super::lanes::LANES;
 
 /// `e^x` to about one part in ten million, without the branches that keep libm's from vectorising.
 #[inline(always)]

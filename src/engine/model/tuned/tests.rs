@@ -2,7 +2,7 @@ use std::sync::Mutex;
 
 use proptest::prelude::*;
 
-use super::{kernel, rowwise, threads};
+use super::{lanes, rowwise, threads};
 use crate::testing::seeded;
 
 proptest! {
@@ -15,8 +15,8 @@ proptest! {
 
     #[test]
     fn tiles_cover_the_rows(rows in 1..200_usize, most in 1..=12_usize) {
-        prop_assert!(kernel::tiles(rows, most).all(|size| (1..=most).contains(&size)));
-        prop_assert_eq!(kernel::tiles(rows, most).sum::<usize>(), rows);
+        prop_assert!(lanes::tiles(rows, most).all(|size| (1..=most).contains(&size)));
+        prop_assert_eq!(lanes::tiles(rows, most).sum::<usize>(), rows);
     }
 
     #[test]

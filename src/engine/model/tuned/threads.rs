@@ -4,7 +4,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use rayon::prelude::*;
 
-use super::vector::{Lanes, Vector};
+use super::lanes::prefetch;
 
 /// Calls `work` with each index below `count`, and with a `scratch` that is the thread's own.
 ///
@@ -38,7 +38,7 @@ impl Output {
     }
 
     pub fn prefetch(&self, offset: usize) {
-        Lanes::prefetch(self.start.wrapping_add(offset).cast());
+        prefetch(self.start.wrapping_add(offset).cast());
     }
 
     /// # Safety

@@ -1,6 +1,7 @@
 //! The pieces that a panel of sixteen columns is made of. Each holds its format's weights exactly.
 
-use super::vector::{Bf16Lanes, LANES, Lanes, Vector};
+use super::super::lanes::{LANES, Lanes};
+use super::vector::{Bf16Lanes, Vector};
 
 /// A quantized group is two halves of this depth.
 pub const HALF_GROUP: usize = 16;

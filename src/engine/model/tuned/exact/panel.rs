@@ -6,8 +6,10 @@ use bytemuck::{cast_slice, cast_slice_mut};
 use half::f16;
 use half::slice::HalfFloatSliceExt;
 
-use super::kernel::Kernel;
-use super::vector::{Bf16Lanes, LANES};
+use super::super::kernel::Kernel;
+use super::super::lanes::LANES;
+use super::tile::widen;
+use super::vector::Bf16Lanes;
 use super::weights::{Bytes, Floats, HALF_GROUP, Nibbles};
 use crate::engine::model::format::Format;
 
@@ -59,11 +61,11 @@ impl Layout {
     pub fn widen(self, kernel: Kernel, panel: &[u8], output: &mut [Floats]) {
         let panel = &panel[..self.bytes(output.len())];
         match self {
-            Self::F32 => kernel.widen::<Floats>(cast_slice(panel), output),
-            Self::Bf16 => kernel.widen::<Bf16Lanes>(cast_slice(panel), output),
+            Self::F32 => widen::<Floats>(kernel, cast_slice(panel), output),
+            Self::Bf16 => widen::<Bf16Lanes>(kernel, cast_slice(panel), output),
             Self::F16 => cast_slice::<_, f16>(panel).convert_to_f32_slice(cast_slice_mut(output)),
-            Self::Bytes => kernel.widen::<Bytes>(cast_slice(panel), output),
-            Self::Nibbles => kernel.widen::<Nibbles>(cast_slice(panel), output),
+            Self::Bytes => widen::<Bytes>(kernel, cast_slice(panel), output),
+            Self::Nibbles => widen::<Nibbles>(kernel, cast_slice(panel), output),
         }
     }
 }

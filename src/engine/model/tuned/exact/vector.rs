@@ -7,10 +7,8 @@ use std::arch::aarch64::*;
 #[cfg(target_arch = "x86_64")]
 use std::arch::x86_64::*;
 
-/// Columns in a panel.
-pub const LANES: usize = 16;
+use super::super::lanes::{LANES, Lanes};
 
-pub type Lanes = [f32; LANES];
 /// Sixteen bf16 values. Word `i` holds column `i` in its low half and column `i + 8` in its high half,
 /// so that one shift and one mask widen them all.
 pub type Bf16Lanes = [u32; LANES / 2];
@@ -56,20 +54,6 @@ pub unsafe trait Vector: Copy {
 
     /// `self + value · weights`
     unsafe fn add_product(self, value: f32, weights: Self) -> Self;
-
-    /// It never faults, so the address may lie beyond the weights.
-    #[inline(always)]
-    fn prefetch(_address: *const u8) {
-        // SAFETY: a prefetch reads nothing, and every CPU of these kinds has one.
-        #[cfg(target_arch = "x86_64")]
-        unsafe {
-            _mm_prefetch::<_MM_HINT_T0>(_address.cast());
-        }
-        #[cfg(target_arch = "aarch64")]
-        unsafe {
-            std::arch::asm!("prfm pldl1keep, [{}]", in(reg) _address, options(nostack, readonly, preserves_flags));
-        }
-    }
 }
 
 /// `array::from_fn` is not always inlined, and would then miss the caller's instruction set.
