@@ -96,17 +96,8 @@ pub struct Avx2<const HAS_VNNI: bool>([__m256i; 2]);
 #[cfg(target_arch = "x86_64")]
 unsafe impl<const HAS_VNNI: bool> Words for Avx2<HAS_VNNI> {
     #[inline(always)]
-    unsafe fn add_products(mut self, pair: u32, weights: Self) -> Self {
-        for (sums, weights) in self.0.iter_mut().zip(weights.0) {
-            *sums = unsafe {
-                let pairs = _mm256_set1_epi32(pair as i32);
-                match HAS_VNNI {
-                    true => _mm256_dpwssd_avx_epi32(*sums, pairs, weights),
-                    false => _mm256_add_epi32(*sums, _mm256_madd_epi16(pairs, weights)),
-                }
-            };
-        }
-        self
+    unsafe fn add_products(self, pair: u32, weights: Self) -> Self {
+        unsafe { Self(pinned::add_products_256::<HAS_VNNI>(self.0, _mm256_set1_epi32(pair as i32), weights.0)) }
     }
 
     #[inline(always)]
@@ -151,13 +142,7 @@ unsafe impl<const HAS_VNNI: bool> Words for Avx512<HAS_VNNI> {
 
     #[inline(always)]
     unsafe fn add_products(self, pair: u32, weights: Self) -> Self {
-        unsafe {
-            let pairs = _mm512_set1_epi32(pair as i32);
-            Self(match HAS_VNNI {
-                true => _mm512_dpwssd_epi32(self.0, weights.0, pairs),
-                false => _mm512_add_epi32(self.0, _mm512_madd_epi16(weights.0, pairs)),
-            })
-        }
+        unsafe { Self(pinned::add_products_512::<HAS_VNNI>(self.0, _mm512_set1_epi32(pair as i32), weights.0)) }
     }
 
     #[inline(always)]
@@ -177,6 +162,77 @@ unsafe impl<const HAS_VNNI: bool> Words for Avx512<HAS_VNNI> {
             let units = _mm512_mul_ps(_mm512_set1_ps(unit), _mm512_loadu_ps(units.as_ptr()));
             _mm512_storeu_ps(totals, _mm512_fmadd_ps(_mm512_cvtepi32_ps(self.0), units, _mm512_loadu_ps(totals)));
         }
+    }
+}
+
+/// Given intrinsics, the compiler regroups integer sums until they spill from the registers, and splits VNNI's one
+/// instruction in two.
+#[cfg(target_arch = "x86_64")]
+mod pinned {
+    use std::arch::asm;
+    use std::arch::x86_64::{__m256i, __m512i};
+
+    /// # Safety
+    /// With `HAS_VNNI`, the CPU must have AVX-VNNI.
+    #[inline]
+    #[target_feature(enable = "avx2")]
+    pub unsafe fn add_products_256<const HAS_VNNI: bool>(
+        [mut left, mut right]: [__m256i; 2],
+        pairs: __m256i,
+        weights: [__m256i; 2],
+    ) -> [__m256i; 2] {
+        // SAFETY: it touches only the registers that it names.
+        unsafe {
+            if HAS_VNNI {
+                asm!(
+                    "{{vex}} vpdpwssd {left}, {pairs}, {first}",
+                    "{{vex}} vpdpwssd {right}, {pairs}, {second}",
+                    left = inout(ymm_reg) left, right = inout(ymm_reg) right, pairs = in(ymm_reg) pairs,
+                    first = in(ymm_reg) weights[0], second = in(ymm_reg) weights[1],
+                    options(nomem, nostack, preserves_flags),
+                );
+            } else {
+                asm!(
+                    "vpmaddwd {product}, {pairs}, {first}",
+                    "vpmaddwd {pairs}, {pairs}, {second}",
+                    "vpaddd {left}, {left}, {product}",
+                    "vpaddd {right}, {right}, {pairs}",
+                    left = inout(ymm_reg) left, right = inout(ymm_reg) right, pairs = inout(ymm_reg) pairs => _,
+                    first = in(ymm_reg) weights[0], second = in(ymm_reg) weights[1], product = out(ymm_reg) _,
+                    options(nomem, nostack, preserves_flags),
+                );
+            }
+        }
+        [left, right]
+    }
+
+    /// # Safety
+    /// With `HAS_VNNI`, the CPU must have AVX-512 VNNI.
+    #[inline]
+    #[target_feature(enable = "avx512bw")]
+    pub unsafe fn add_products_512<const HAS_VNNI: bool>(
+        mut sums: __m512i,
+        pairs: __m512i,
+        weights: __m512i,
+    ) -> __m512i {
+        // SAFETY: it touches only the registers that it names.
+        unsafe {
+            if HAS_VNNI {
+                asm!(
+                    "vpdpwssd {sums}, {pairs}, {weights}",
+                    sums = inout(zmm_reg) sums, pairs = in(zmm_reg) pairs, weights = in(zmm_reg) weights,
+                    options(nomem, nostack, preserves_flags),
+                );
+            } else {
+                asm!(
+                    "vpmaddwd {pairs}, {pairs}, {weights}",
+                    "vpaddd {sums}, {sums}, {pairs}",
+                    sums = inout(zmm_reg) sums, pairs = inout(zmm_reg) pairs => _, weights = in(zmm_reg) weights,
+                    options(nomem, nostack, preserves_flags),
+                );
+            }
+        }
+        sums
     }
 }
 
