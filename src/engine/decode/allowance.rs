@@ -13,6 +13,8 @@ const THREAD_BYTES: usize = 2 << 20;
 pub struct Footprint {
     /// The keys and values of one token.
     pub position: usize,
+    /// The positions in a page of the cache, where pages are too large for the spare positions. Otherwise 0.
+    pub page: usize,
     /// What is kept of one token of a reply, apart from its attention.
     pub reply_token: usize,
     /// The attention of one token of a reply on another, with what the rollout adds.
@@ -29,7 +31,7 @@ pub struct Footprint {
 
 impl Footprint {
     pub(super) fn cache(&self, tokens: usize) -> usize {
-        self.position * (tokens + SPARE_POSITIONS)
+        self.position * (tokens + SPARE_POSITIONS + self.page)
     }
 
     /// A sequence between two calls of its decoder.
@@ -43,9 +45,9 @@ impl Footprint {
         self.resting(prompt, reply) + MAX_PASS_ROWS * row + THREAD_BYTES + self.other
     }
 
-    /// The part of a fork that its parent pays for.
+    /// The part of a fork that its parent pays for. The page in which they part is copied.
     pub(super) fn shared(&self, prompt: usize) -> usize {
-        if self.forks_share { self.position * prompt } else { 0 }
+        if self.forks_share { self.position * prompt.saturating_sub(self.page) } else { 0 }
     }
 }
 

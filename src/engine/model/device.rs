@@ -1,9 +1,10 @@
 //! Choosing the device, and with it the backend.
 
+use super::arithmetic::Arithmetic;
 use super::checkpoint::Checkpoint;
 use super::config::Config;
 use super::memory::Headroom;
-use super::stock::Stock;
+use super::stock::{Setup, Stock};
 use super::transformer::Transformer;
 use super::tuned::{Kernel, Layout, Tuned};
 use crate::engine::decode::{Allowance, Footprint, Forward};
@@ -30,7 +31,7 @@ pub enum Device {
 #[derive(Debug, Clone)]
 pub enum Placement {
     Tuned(Kernel),
-    Stock(candle_core::Device),
+    Stock(Setup),
 }
 
 impl Placement {
@@ -49,12 +50,13 @@ impl Placement {
         }
         // By default each thread has a stream of its own, and would not wait for the others' work.
         let device = candle_core::Device::new_cuda_with_stream(0);
-        device.map(Self::Stock).map_err(|error| Error::Input(format!("no CUDA device answers: {error}")))
+        let device = device.map_err(|error| Error::Input(format!("no CUDA device answers: {error}")))?;
+        Ok(Self::Stock(Setup::new(device, Arithmetic::default())))
     }
 
     pub fn device_name(&self) -> &'static str {
         match self {
-            Self::Stock(device) if device.is_cuda() => "cuda",
+            Self::Stock(setup) if setup.device.is_cuda() => "cuda",
             _ => "cpu",
         }
     }
@@ -63,14 +65,10 @@ impl Placement {
     fn memory(&self, checkpoint: &Checkpoint, chosen: Option<u64>) -> Result<(u64, Option<Headroom>)> {
         Ok(match self {
             Self::Tuned(_) => (checkpoint.memory(|format| Layout::of(format).bits())?, Headroom::of_process(chosen)),
-            #[cfg(feature = "cuda")]
-            Self::Stock(candle_core::Device::Cuda(gpu)) => {
-                let free = gpu.cuda_stream().context().mem_get_info().ok();
-                let free = free.map(|(free, _)| Headroom { bytes: free as u64, limit: "the GPU's free memory" });
-                let chosen = chosen.map(|bytes| Headroom { bytes, limit: "--max-memory" });
-                (checkpoint.memory(|_| 32)?, free.into_iter().chain(chosen).min())
+            Self::Stock(setup) => {
+                let bytes = setup.model_bytes(checkpoint)?;
+                (bytes, setup.headroom(bytes, chosen))
             }
-            Self::Stock(_) => (checkpoint.memory(|_| 32)?, Headroom::of_process(chosen)),
         })
     }
 
@@ -97,19 +95,12 @@ impl Placement {
             row: FLOAT * (2 * vocab_size + activations),
             row_position: FLOAT * heads.query,
             forks_share: true,
+            page: 0,
             other: 0,
         };
         match self {
             Self::Tuned(_) => tuned,
-            // Whole matrices of attention in place of triangles, f64 in the softmax and the rollout, and a copy for each step.
-            Self::Stock(_) => Footprint {
-                position: tuned.position + 2 * tuned.position / layers,
-                pair: 3 * tuned.pair + 6 * FLOAT,
-                row: 4 * tuned.row,
-                row_position: 4 * tuned.row_position,
-                forks_share: false,
-                ..tuned
-            },
+            Self::Stock(setup) => setup.footprint(config, tuned.reply_token),
         }
     }
 
@@ -124,7 +115,9 @@ impl Placement {
         headroom.map_or(Ok(()), |headroom| headroom.require(weights))?;
         Ok(match self {
             Self::Tuned(kernel) => Box::new(Transformer::load(Tuned(*kernel), config, checkpoint, threads)?),
-            Self::Stock(device) => Box::new(Transformer::load(Stock(device.clone()), config, checkpoint, threads)?),
+            Self::Stock(setup) => {
+                Box::new(Transformer::load(Stock::new(setup.clone(), config), config, checkpoint, threads)?)
+            }
         })
     }
 }

@@ -8,8 +8,16 @@ use crate::testing::assert_refused;
 
 /// The bytes of one cached position, and of one observation.
 const UNIT: usize = 1 << 20;
-const FOOTPRINT: Footprint =
-    Footprint { position: UNIT, reply_token: UNIT, pair: 0, row: 0, row_position: 0, forks_share: false, other: 0 };
+const FOOTPRINT: Footprint = Footprint {
+    position: UNIT,
+    page: 0,
+    reply_token: UNIT,
+    pair: 0,
+    row: 0,
+    row_position: 0,
+    forks_share: false,
+    other: 0,
+};
 
 #[derive(Default)]
 struct Scale {

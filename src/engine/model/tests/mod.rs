@@ -1,6 +1,8 @@
 //! One test body for every backend and device, on a tiny random checkpoint.
 
 mod families;
+mod footprint;
+mod stock;
 
 use std::collections::HashMap;
 use std::fs;
@@ -12,8 +14,9 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::bound::Spellings;
+use super::stock::Setup;
 use super::tuned::Kernel;
-use super::{Message, Model, Placement};
+use super::{Arithmetic, Message, Model, Placement};
 use crate::engine::decode::{Allowance, Cache, Decoded, Ending, Engine, Generation, Pass, Passed};
 use crate::support::files;
 use crate::support::interrupt::Interrupt;
@@ -164,13 +167,13 @@ fn device_cpu_tuned_kernels() {
 
 #[test]
 fn device_cpu_candle_operations() {
-    device_suite(Placement::Stock(candle_core::Device::Cpu), 1e-3);
+    stock::suite(Placement::Stock(Setup::new(candle_core::Device::Cpu, Arithmetic::default())));
 }
 
 #[test]
 #[cfg(feature = "cuda")]
 fn device_cuda() {
-    device_suite(Placement::choose(super::Device::Cuda).unwrap(), 1e-3);
+    stock::suite(Placement::choose(super::Device::Cuda).unwrap());
 }
 
 #[test]
