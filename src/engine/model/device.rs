@@ -4,7 +4,7 @@ use super::arithmetic::Arithmetic;
 use super::checkpoint::Checkpoint;
 use super::config::Config;
 use super::memory::Headroom;
-use super::stock::Stock;
+use super::stock::{Setup, Stock};
 use super::transformer::Transformer;
 use super::tuned::{Exact, Fast, Kernel, Tuned};
 use crate::engine::decode::{Allowance, Footprint, Forward};
@@ -31,7 +31,7 @@ pub enum Device {
 #[derive(Debug, Clone)]
 pub enum Placement {
     Tuned(Kernel, Arithmetic),
-    Stock(candle_core::Device),
+    Stock(Setup),
 }
 
 impl Placement {
@@ -39,31 +39,33 @@ impl Placement {
         let cpu = Self::Tuned(Kernel::available()[0], arithmetic);
         match device {
             Device::Cpu => Ok(cpu),
-            Device::Cuda => Self::cuda(),
-            Device::Auto => Ok(Self::cuda().unwrap_or(cpu)),
+            Device::Cuda => Self::cuda(arithmetic),
+            Device::Auto => Ok(Self::cuda(arithmetic).unwrap_or(cpu)),
         }
     }
 
-    fn cuda() -> Result<Self> {
+    fn cuda(arithmetic: Arithmetic) -> Result<Self> {
         if !cfg!(feature = "cuda") {
             return Err(Error::Input("this build has no CUDA support; build it with `--features cuda`".into()));
         }
         // By default each thread has a stream of its own, and would not wait for the others' work.
         let device = candle_core::Device::new_cuda_with_stream(0);
-        device.map(Self::Stock).map_err(|error| Error::Input(format!("no CUDA device answers: {error}")))
+        let device = device.map_err(|error| Error::Input(format!("no CUDA device answers: {error}")))?;
+        Ok(Self::Stock(Setup::new(device, arithmetic)))
     }
 
     /// The narrowest numbers that activations are rounded to.
     pub fn precision(&self) -> &'static str {
         match self {
             Self::Tuned(_, Arithmetic::Fast) => "i16",
+            Self::Stock(Setup { arithmetic: Arithmetic::Fast, .. }) => "f16 or bf16",
             _ => "f32",
         }
     }
 
     pub fn device_name(&self) -> &'static str {
         match self {
-            Self::Stock(device) if device.is_cuda() => "cuda",
+            Self::Stock(setup) if setup.device.is_cuda() => "cuda",
             _ => "cpu",
         }
     }
@@ -77,14 +79,10 @@ impl Placement {
             Self::Tuned(_, Arithmetic::Exact) => {
                 (Tuned::<Exact>::weight_bytes(checkpoint)?, Headroom::of_process(chosen))
             }
-            #[cfg(feature = "cuda")]
-            Self::Stock(candle_core::Device::Cuda(gpu)) => {
-                let free = gpu.cuda_stream().context().mem_get_info().ok();
-                let free = free.map(|(free, _)| Headroom { bytes: free as u64, limit: "the GPU's free memory" });
-                let chosen = chosen.map(|bytes| Headroom { bytes, limit: "--max-memory" });
-                (checkpoint.memory(|_| 32.0)?, free.into_iter().chain(chosen).min())
+            Self::Stock(setup) => {
+                let bytes = setup.model_bytes(checkpoint)?;
+                (bytes, setup.headroom(bytes, chosen))
             }
-            Self::Stock(_) => (checkpoint.memory(|_| 32.0)?, Headroom::of_process(chosen)),
         })
     }
 
@@ -103,30 +101,22 @@ impl Placement {
     fn footprint(&self, config: &Config) -> Footprint {
         let Config { layers, heads, hidden_size, intermediate_size, vocab_size, .. } = *config;
         let activations = 6 * hidden_size + 2 * heads.qkv_width() + 2 * intermediate_size;
-        let tuned = Footprint {
-            position: 2 * FLOAT * layers * heads.key_value * heads.size,
-            reply_token: FLOAT * hidden_size + TOKEN_RECORD_BYTES,
+        let reply_token = FLOAT * hidden_size + TOKEN_RECORD_BYTES;
+        let on_cpu = |position_bytes| Footprint {
+            position: layers * position_bytes,
+            reply_token,
             pair: FLOAT * layers,
             // The logits are copied once, from the product into the distributions.
             row: FLOAT * (2 * vocab_size + activations),
             row_position: FLOAT * heads.query,
             forks_share: true,
+            page: 0,
             other: 0,
         };
         match self {
-            Self::Tuned(_, Arithmetic::Exact) => tuned,
-            Self::Tuned(_, Arithmetic::Fast) => {
-                Footprint { position: layers * Tuned::<Fast>::position_bytes(heads), ..tuned }
-            }
-            // Whole matrices of attention in place of triangles, f64 in the softmax and the rollout, and a copy for each step.
-            Self::Stock(_) => Footprint {
-                position: tuned.position + 2 * tuned.position / layers,
-                pair: 3 * tuned.pair + 6 * FLOAT,
-                row: 4 * tuned.row,
-                row_position: 4 * tuned.row_position,
-                forks_share: false,
-                ..tuned
-            },
+            Self::Tuned(_, Arithmetic::Fast) => on_cpu(Tuned::<Fast>::position_bytes(heads)),
+            Self::Tuned(_, Arithmetic::Exact) => on_cpu(Tuned::<Exact>::position_bytes(heads)),
+            Self::Stock(setup) => setup.footprint(config, reply_token),
         }
     }
 
@@ -146,7 +136,9 @@ impl Placement {
             Self::Tuned(kernel, Arithmetic::Exact) => {
                 Box::new(Transformer::load(Tuned::<Exact>::new(*kernel), config, checkpoint, threads)?)
             }
-            Self::Stock(device) => Box::new(Transformer::load(Stock(device.clone()), config, checkpoint, threads)?),
+            Self::Stock(setup) => {
+                Box::new(Transformer::load(Stock::new(setup.clone(), config), config, checkpoint, threads)?)
+            }
         })
     }
 }

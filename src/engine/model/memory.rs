@@ -49,7 +49,7 @@ impl Headroom {
         }
         let [needed, free] = [weights, self.bytes].map(|bytes| bytes as f64 / 1e9);
         Err(Error::Engine(format!(
-            "the weights need {needed:.2} GB of memory, and {} leaves {free:.2} GB; use a smaller model, or fewer bits on the CPU",
+            "the weights need {needed:.2} GB of memory, and {} leaves {free:.2} GB; use a smaller model, or fewer bits",
             self.limit
         )))
     }

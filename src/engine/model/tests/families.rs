@@ -121,14 +121,14 @@ fn weights_that_outgrow_the_memory_are_refused() {
     let headroom = Headroom { bytes: 4_000_000_000, limit: "the box" };
     assert_refused(headroom.require(5_500_000_000), "need 5.50 GB of memory, and the box leaves 4.00 GB");
     assert!(headroom.require(headroom.bytes).is_ok() && headroom.budget(5_500_000_000).is_none());
-    let placement = Placement::Tuned(Kernel::available()[0]);
+    let placement = on_cpu();
     let starved = open(&fixture("tiny")).unwrap().placed(&placement, Some(1)).unwrap();
     assert_refused(starved.load(&placement, 1), "--max-memory leaves 0.00 GB");
 }
 
 #[test]
 fn a_request_that_outgrows_the_memory_is_refused_and_the_token_limit_stays() {
-    let mut model = open(&fixture("tiny")).unwrap().placed(&Placement::Tuned(Kernel::available()[0]), None).unwrap();
+    let mut model = open(&fixture("tiny")).unwrap().placed(&on_cpu(), None).unwrap();
     assert!(model.allowance.bytes < usize::MAX && model.room(200, 100).unwrap() == 824);
     model.allowance.bytes = model.allowance.footprint.working(200, 100);
     assert_eq!((model.room(200, 1).unwrap(), model.token_limit(200)), (100, 1024));

@@ -1,6 +1,9 @@
 //! One test body for every backend and device, on a tiny random checkpoint.
 
 mod families;
+mod fast;
+mod footprint;
+mod stock;
 
 use std::collections::HashMap;
 use std::fs;
@@ -12,8 +15,9 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::bound::Spellings;
+use super::stock::Setup;
 use super::tuned::Kernel;
-use super::{Message, Model, Placement};
+use super::{Arithmetic, Message, Model, Placement};
 use crate::engine::decode::{Allowance, Cache, Decoded, Ending, Engine, Generation, Pass, Passed};
 use crate::support::files;
 use crate::support::interrupt::Interrupt;
@@ -43,6 +47,10 @@ fn expected() -> Expected {
 
 fn open(folder: &Path) -> crate::support::error::Result<Model> {
     Model::open(folder.to_str().unwrap(), true, false)
+}
+
+fn on_cpu() -> Placement {
+    Placement::Tuned(Kernel::available()[0], Arithmetic::default())
 }
 
 fn engine(folder: &Path, placement: &Placement, threads: usize, drafting: bool) -> Engine {
@@ -159,24 +167,24 @@ fn device_suite(placement: Placement, tolerance: f64) {
 
 #[test]
 fn device_cpu_tuned_kernels() {
-    Kernel::available().into_iter().for_each(|kernel| device_suite(Placement::Tuned(kernel), 0.0));
+    Kernel::available().into_iter().for_each(|kernel| device_suite(Placement::Tuned(kernel, Arithmetic::Exact), 0.0));
 }
 
 #[test]
 fn device_cpu_candle_operations() {
-    device_suite(Placement::Stock(candle_core::Device::Cpu), 1e-3);
+    stock::suite(Placement::Stock(Setup::new(candle_core::Device::Cpu, Arithmetic::default())));
 }
 
 #[test]
 #[cfg(feature = "cuda")]
 fn device_cuda() {
-    device_suite(Placement::choose(super::Device::Cuda).unwrap(), 1e-3);
+    stock::suite(Placement::choose(super::Device::Cuda, Arithmetic::default()).unwrap());
 }
 
 #[test]
 fn a_fork_that_is_computed_again_for_want_of_memory_has_the_same_bits() {
     let Expected { prompt, reply, .. } = expected();
-    let placement = Placement::Tuned(Kernel::available()[0]);
+    let placement = on_cpu();
     let own = open(&fixture("tiny")).unwrap().placed(&placement, None).unwrap().allowance;
     let fork = |bytes| {
         let engine = engine(&fixture("tiny"), &placement, 2, true).within(Allowance { bytes, ..own });
@@ -246,7 +254,7 @@ fn what_is_not_implemented_is_refused_by_name() {
         let mut config: Value = files::read_json(&path).unwrap();
         config[field] = value;
         fs::write(path, config.to_string()).unwrap();
-        let placement = Placement::Tuned(Kernel::available()[0]);
+        let placement = on_cpu();
         assert_refused(open(folder.path()).and_then(|model| model.load(&placement, 1)), cause);
     }
 }

@@ -99,3 +99,94 @@ unsafe fn tile<W: Words, const M: usize>(totals: &mut [Lanes], rows: Rows, colum
         }
     }
 }
+
+/// These tests use no crate, so that `scripts/test-kernels` can build them for another CPU in seconds.
+#[cfg(test)]
+mod tests {
+    use std::array::from_fn;
+
+    use super::super::narrow::Narrow;
+    use super::super::rounding::{FULL_LENGTH, GROUP_DEPTH, Rounded};
+    use super::super::words::{halves, pair};
+    use super::*;
+
+    fn rounded(rows: impl Iterator<Item = Vec<f32>>) -> Rounded {
+        let mut all = Rounded::default();
+        for row in rows {
+            let mut strip = Strip::default();
+            all.units.push(strip.round(&row, FULL_LENGTH));
+            all.strips.push(strip);
+        }
+        all
+    }
+
+    fn product(kernel: Kernel, rows: &Rounded, columns: &Rounded, depth: usize) -> Vec<Lanes> {
+        let group = |group: usize| from_fn(|at| Pairs(from_fn(|lane| columns.strips[lane].0[group][at])));
+        let groups: Vec<Wide> = (0..depth.div_ceil(GROUP_DEPTH)).map(group).collect();
+        let columns = Columns { groups: &groups, units: &from_fn(|lane| columns.units[lane]) };
+        let mut totals = vec![[0.25; LANES]; rows.units.len()];
+        accumulate(kernel, &mut totals, rows.part(0..rows.units.len()), columns, Prefetch::ahead(&groups, 64));
+        totals
+    }
+
+    #[test]
+    fn every_kernel_gives_the_bits_of_a_naive_product() {
+        println!("kernels: {:?}", Kernel::available());
+        let integers = |strip: &Strip| strip.0.as_flattened().iter().flat_map(|&own| halves(own)).collect::<Vec<_>>();
+        for (count, depth) in (1..=26).flat_map(|count| [1, 32, 69, 256].map(|depth| (count, depth))) {
+            let row = |row: usize| (0..depth).map(|at| (((row * depth + at + 1).pow(2) % 9973) as f32).sin()).collect();
+            let rows = rounded((0..count).map(row));
+            let columns = rounded((count..count + LANES).map(row));
+            let naive = |row: usize, lane: usize| {
+                let pairs = integers(&rows.strips[row]).into_iter().zip(integers(&columns.strips[lane]));
+                let sum: i64 = pairs.map(|(a, b)| i64::from(a) * i64::from(b)).sum();
+                (sum as f32).mul_add(rows.units[row] * columns.units[lane], 0.25)
+            };
+            let expected: Vec<Lanes> = (0..count).map(|row| from_fn(|lane| naive(row, lane))).collect();
+            for kernel in Kernel::available() {
+                assert_eq!(product(kernel, &rows, &columns, depth), expected, "{kernel:?}");
+            }
+        }
+    }
+
+    #[test]
+    fn blocks_that_point_the_same_way_do_not_overflow() {
+        let flat = vec![-3.0; 256];
+        let spike: Vec<f32> = (0..256).map(|at| if at == 17 { 48.0 } else { 0.0 }).collect();
+        for (block, kernel) in
+            [flat, spike].iter().flat_map(|own| Kernel::available().into_iter().map(move |kernel| (own, kernel)))
+        {
+            let copies = rounded(std::iter::repeat_n(block.clone(), LANES));
+            let total = product(kernel, &copies, &copies, 256)[0][0] - 0.25;
+            assert!((total / 2304.0 - 1.0).abs() < 1e-3, "{total} with {kernel:?}");
+        }
+    }
+
+    #[test]
+    fn every_kernel_widens_a_quantized_value_to_the_nearest_unit() {
+        fn check<const PLANES: usize, const HAS_OFFSET: bool>() {
+            let value = |lane: usize, at: usize| ((lane * 32 + at) * 37 + at / 4) as i8 >> (8 - PLANES);
+            let header = |lane: usize| [lane as i16 * 1_234 - 9_001, 3_000 - lane as i16 * 411];
+            let words: [_; LANES] =
+                from_fn(|lane| Narrow::<PLANES, HAS_OFFSET>::interleave(&from_fn(|at| value(lane, at))));
+            let group = Narrow::<PLANES, HAS_OFFSET> {
+                header: Pairs(from_fn(|lane| pair(header(lane)[0], header(lane)[1]))),
+                planes: from_fn(|plane| Pairs(from_fn(|lane| words[lane][plane]))),
+            };
+            let weight = |lane: usize, at: usize| {
+                let [factor, offset] = if HAS_OFFSET { header(lane) } else { [header(lane)[at / LANES], 0] };
+                let steps = f64::from(value(lane, at)) * f64::from(factor);
+                (steps / f64::from(Narrow::<PLANES, HAS_OFFSET>::UNIT_FACTOR) + 0.5).floor() as i16 + offset
+            };
+            let expected: Wide = from_fn(|at| Pairs(from_fn(|lane| pair(weight(lane, at), weight(lane, at + LANES)))));
+            for kernel in Kernel::available() {
+                let mut room = [Wide::default(); BLOCK_GROUPS];
+                let widened = Narrow::widen(kernel, &[group; 3], &mut room, Prefetch::ahead(&expected, 0));
+                assert_eq!(widened, [expected; 3], "{kernel:?}");
+            }
+        }
+        check::<4, true>();
+        check::<8, true>();
+        check::<8, false>();
+    }
+}
