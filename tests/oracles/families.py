@@ -39,6 +39,20 @@ THINKING = """{% set seen = namespace(user=false) %}
     {% if turn.content is string and not turn.content.startswith('<tool>') %}{% set seen.user = true %}{% endif %}
 {% endfor %}"""
 THOUGHT = "{% if seen.user and enable_thinking is false %}{{ '<think>\n\n</think>\n\n' }}{% endif %}"
+MARKED = """<|im_start|>system
+{% set rules = messages[0].content if messages[0].role == 'system' else '' %}
+{% if '/system_override' not in rules %}Today: {{ strftime_now('%d %B %Y') }}. {% endif %}
+{{ rules.replace('/system_override', '').rstrip() }}<|im_end|>
+{% for turn in messages if turn.role != 'system' %}
+<|im_start|>{{ turn.role }}
+    {% generation %}
+    {{- turn.content }}<|im_end|>
+    {% endgeneration %}
+{% endfor %}
+<|im_start|>assistant
+{{ '<think>\\n\\n</think>\\n' if enable_thinking is false and '/think' not in rules }}"""
+TOOLS = """{{ bos_token }}{% if tools is iterable and tools | length > 0 %}[TOOLS]{% endif %}
+{% for turn in messages %}{{ '[INST]' + turn.content + '[/INST]' }}{% endfor %}"""
 HEADINGS = """{{ bos_token }}{% for turn in messages %}
 {{ {'system': '', 'user': '### Instruction:\n', 'assistant': '### Response:\n'}[turn.role] + turn.content }}
 {% endfor %}{% if add_generation_prompt %}{{ '### Response:\n' }}{% endif %}"""
@@ -47,6 +61,13 @@ HEADINGS = """{{ bos_token }}{% for turn in messages %}
 def words(number: str) -> list[str]:
     letters = r"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+"
     return ["|".join([letters, number, r" ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+"])]
+
+
+UPPER, LOWER = r"[\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}]", r"[\p{Ll}\p{Lm}\p{Lo}\p{M}]"
+TEKKEN = (
+    rf"[^\r\n\p{{L}}\p{{N}}]?{UPPER}*{LOWER}+|[^\r\n\p{{L}}\p{{N}}]?{UPPER}+{LOWER}*"
+    r"|\p{N}| ?[^\s\p{L}\p{N}]+[\r\n/]*|\s*[\r\n]+|\s+(?!\S)|\s+"
+)
 
 
 @dataclass
@@ -119,6 +140,29 @@ FAMILIES = [
         [Kind.F32, Kind.F16, Kind.Q8_0],
         rope("linear", 1e5, factor=4.0),
     ),
+    Family(
+        "smollm3",
+        "smollm3",
+        MARKED,
+        QWEN,
+        "smaug-bpe",
+        words(r"\p{N}{1,3}"),
+        [Kind.Q8_0],
+        # The fourth layer does not rotate.
+        rope("default", 5e6) | {"num_hidden_layers": 5, "intermediate_size": 32, "pad_token_id": None},
+        ["<think>", "</think>"],
+    ),
+    Family(
+        "devstral",
+        "llama",
+        TOOLS,
+        ["<s>", "[INST]", "[/INST]", "</s>"],
+        "tekken",
+        [TEKKEN],
+        [Kind.Q8_0],
+        rope("default", 1e9),
+        has_safetensors=False,
+    ),
     # These two formats need rows of 256 weights.
     Family(
         "k-quants",
@@ -136,7 +180,7 @@ FAMILIES = [
 
 
 def byte_level(family: Family) -> Tokenizer:
-    tokenizer = Tokenizer(models.BPE(ignore_merges=family.splitting == "llama-bpe"))
+    tokenizer = Tokenizer(models.BPE(ignore_merges=family.splitting in ("llama-bpe", "smaug-bpe", "tekken")))
     splits = [pre_tokenizers.Split(Regex(pattern), "isolated") for pattern in family.patterns]
     as_bytes = pre_tokenizers.ByteLevel(add_prefix_space=False, use_regex=False)
     # Trained without the splits, its merges cross them, so a wrong split gives other tokens.
@@ -145,7 +189,7 @@ def byte_level(family: Family) -> Tokenizer:
     trainer = trainers.BpeTrainer(vocab_size=350, initial_alphabet=alphabet, max_token_length=4, show_progress=False)
     tokenizer.train_from_iterator([USER, "12345 67" * 9], trainer)
     tokenizer.pre_tokenizer = pre_tokenizers.Sequence([*splits, as_bytes])
-    if family.model_type != "llama":
+    if family.model_type.startswith("qwen"):
         tokenizer.normalizer = normalizers.NFC()
     return tokenizer
 
@@ -236,7 +280,7 @@ def export(family: Family, model: Any, tokenizer: Tokenizer, path: Path) -> None
     for name, parameter in model.named_parameters():
         values, rows = parameter.data.numpy(), np.arange(len(parameter))
         # llama.cpp's Llama rotates neighbouring dimensions of a head, so the two halves are zipped.
-        if family.model_type == "llama" and ("q_proj" in name or "k_proj" in name):
+        if family.model_type in ("llama", "smollm3") and ("q_proj" in name or "k_proj" in name):
             rows = rows.reshape(-1, 2, size // 2).transpose(0, 2, 1).ravel()
         kind = next(kinds) if values.ndim == 2 else Kind.F32
         stored = quantized(values[rows], kind)
@@ -249,7 +293,8 @@ def export(family: Family, model: Any, tokenizer: Tokenizer, path: Path) -> None
 
 
 def expectation(family: Family, model: Any, tokenizer: Any) -> dict[str, Any]:
-    messages = [{"role": "system", "content": SYSTEM}, {"role": "user", "content": USER}]
+    system = SYSTEM + ("/system_override" if family.template == MARKED else "")
+    messages = [{"role": "system", "content": system}, {"role": "user", "content": USER}]
     prompt = tokenizer.apply_chat_template(messages, tokenize=False, add_generation_prompt=True, enable_thinking=False)
     text = prompt + (" " if family.template == BRACKETS else "") + ANSWER
     opening, exchange = (tokenizer.encode(part, add_special_tokens=False) for part in (prompt, text))

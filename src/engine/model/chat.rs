@@ -1,14 +1,15 @@
 //! A model's chat format. Only the template can yield control tokens; messages stay text.
 
-use minijinja::syntax::SyntaxConfig;
-use minijinja::{Environment, ErrorKind, context};
+use minijinja::context;
 
+use super::jinja::Template;
 use super::vocabulary::{Piece, Vocabulary};
 use crate::support::error::{Error, Result};
 
 /// While the template is rendered, each message is its number between two of these private-use characters.
 const STAND_IN: &str = "\u{f8f0}";
-const TEMPLATE: &str = "chat";
+/// SmolLM3's template puts a date and headings before a system message, unless that holds this mark, which it removes.
+const SYSTEM_OVERRIDE: &str = "/system_override";
 
 #[derive(Clone, Copy, serde::Serialize)]
 pub struct Message<'a> {
@@ -17,7 +18,9 @@ pub struct Message<'a> {
 }
 
 pub struct Chat {
-    environment: Environment<'static>,
+    template: Template,
+    /// Added to a system message, for the template alone to read.
+    system_mark: &'static str,
     /// White space that the template puts before a reply, though not at the end of a prompt.
     reply_lead: String,
 }
@@ -29,8 +32,9 @@ impl Chat {
     /// `start` and `end` are the texts of those two tokens.
     pub fn new(template: &str, start: &str, end: &str) -> Result<Self, String> {
         let failed = |error| format!("its chat template fails: {error}");
-        let mut chat =
-            Self { environment: environment(template, start, end).map_err(failed)?, reply_lead: String::new() };
+        let system_mark = if template.contains(SYSTEM_OVERRIDE) { SYSTEM_OVERRIDE } else { "" };
+        let template = Template::new(template, start, end).map_err(failed)?;
+        let mut chat = Self { template, system_mark, reply_lead: String::new() };
         let messages = ["system", "user", "assistant"].map(|role| Message { role, content: "" });
         let prompt = chat.render(&messages[..2]).map_err(failed)?;
         if !prompt.contains(&stand_in(1)) {
@@ -63,29 +67,15 @@ impl Chat {
         // The white space around a message stays outside its stand-in, where a template can trim it.
         let message = |(index, &Message { role, content }): (usize, &Message)| {
             let (before, rest) = content.split_at(content.len() - content.trim_start().len());
-            context! { role, content => [before, &stand_in(index), &rest[rest.trim_end().len()..]].concat() }
+            let mark = if index == 0 && role == "system" { self.system_mark } else { "" };
+            context! { role, content => [before, &stand_in(index), &rest[rest.trim_end().len()..], mark].concat() }
         };
         let messages: Vec<_> = messages.iter().enumerate().map(message).collect();
         // A reply starts with its code, so a model that can think first is told not to.
-        let variables = context! { messages, add_generation_prompt => true, enable_thinking => false, tools => () };
-        self.environment.get_template(TEMPLATE)?.render(variables)
+        self.template.render(context! { messages, add_generation_prompt => true, enable_thinking => false })
     }
 }
 
 fn stand_in(index: usize) -> String {
     format!("{STAND_IN}{index}{STAND_IN}")
-}
-
-/// With the Jinja settings that transformers uses. There is no `strftime_now`: a prompt must not change with the date.
-fn environment(template: &str, start: &str, end: &str) -> Result<Environment<'static>, minijinja::Error> {
-    let mut environment = Environment::new();
-    environment.set_syntax(SyntaxConfig::builder().trim_blocks(true).lstrip_blocks(true).build()?);
-    environment.set_unknown_method_callback(minijinja_contrib::pycompat::unknown_method_callback);
-    environment.add_function("raise_exception", |message: String| -> Result<(), _> {
-        Err(minijinja::Error::new(ErrorKind::InvalidOperation, message))
-    });
-    environment.add_global("bos_token", start.to_owned());
-    environment.add_global("eos_token", end.to_owned());
-    environment.add_template_owned(TEMPLATE, template.to_owned())?;
-    Ok(environment)
 }

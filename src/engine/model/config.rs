@@ -1,5 +1,7 @@
 //! A checkpoint's `config.json`. Whatever would change the arithmetic and is not implemented is refused.
 
+use std::num::NonZeroUsize;
+
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -7,6 +9,7 @@ use super::rotary::{Rope, Scaling};
 use crate::support::files;
 
 const LARGEST_HEAD: usize = 1024;
+const MOST_LAYERS: u32 = 1024;
 const LARGEST_VOCABULARY: u32 = 1 << 21;
 
 #[derive(Debug, Clone)]
@@ -19,6 +22,8 @@ pub struct Config {
     pub context: usize,
     pub norm_epsilon: f32,
     pub rope: Rope,
+    /// These layers see no positions.
+    pub unrotated_layers: Vec<usize>,
     pub tied_head: bool,
     pub has_qkv_bias: bool,
     /// Queries and keys are normalised, head by head, before they are rotated.
@@ -57,6 +62,9 @@ struct Stored {
     rope_theta: Option<f32>,
     rope_parameters: Option<Scaling>,
     rope_scaling: Option<Scaling>,
+    /// Despite its name, 1 means that the layer rotates.
+    no_rope_layers: Option<Vec<u8>>,
+    no_rope_layer_interval: Option<NonZeroUsize>,
     tie_word_embeddings: Option<bool>,
     hidden_act: Option<String>,
     attention_bias: Option<bool>,
@@ -71,10 +79,10 @@ impl Config {
         // The family comes first: another family's fields would only give a confusing "missing field".
         let whole: Value = files::parse_json(text)?;
         let family = match whole["model_type"].as_str() {
-            Some(family @ ("llama" | "qwen2" | "qwen3")) => family,
+            Some(family @ ("llama" | "qwen2" | "qwen3" | "smollm3")) => family,
             Some(family) => {
                 return Err(format!(
-                    "the `{family}` model family is not implemented; `llama`, `qwen2` and `qwen3` are"
+                    "the `{family}` model family is not implemented; `llama`, `qwen2`, `qwen3` and `smollm3` are"
                 ));
             }
             None => return Err("`model_type` is missing".into()),
@@ -83,11 +91,13 @@ impl Config {
         if let Some(feature) = stored.unimplemented_feature() {
             return Err(format!("{feature} is not implemented"));
         }
+        let is_smollm3 = family == "smollm3";
+        let unrotated_layers = if is_smollm3 { stored.unrotated_layers()? } else { Vec::new() };
         let query = stored.num_attention_heads as usize;
         let usual_size = if family == "qwen3" { 128 } else { stored.hidden_size as usize / query.max(1) };
         let heads = Heads {
             query,
-            key_value: stored.num_key_value_heads.map_or(query, |heads| heads as usize),
+            key_value: stored.num_key_value_heads.map_or(if is_smollm3 { 4 } else { query }, |heads| heads as usize),
             size: stored.head_dim.map_or(usual_size, |size| size as usize),
         };
         if !heads.size.is_multiple_of(16) || heads.size > LARGEST_HEAD {
@@ -99,7 +109,8 @@ impl Config {
         let context = stored.max_position_embeddings.unwrap_or(if family == "llama" { 2048 } else { 32_768 }) as usize;
         let nested_theta = stored.rope_parameters.as_ref().and_then(|rope| rope.rope_theta);
         let scaling = stored.rope_scaling.or(stored.rope_parameters).unwrap_or_default();
-        let theta = scaling.rope_theta.or(nested_theta).or(stored.rope_theta).unwrap_or(10_000.0);
+        let theta =
+            scaling.rope_theta.or(nested_theta).or(stored.rope_theta).unwrap_or(if is_smollm3 { 2e6 } else { 1e4 });
         let config = Self {
             hidden_size: stored.hidden_size as usize,
             intermediate_size: stored.intermediate_size as usize,
@@ -109,9 +120,10 @@ impl Config {
             context,
             norm_epsilon: stored.rms_norm_eps.unwrap_or(1e-6),
             rope: Rope::new(theta, heads.size, context, &scaling)?,
+            unrotated_layers,
             has_qkv_bias: family == "qwen2",
             normalises_heads: family == "qwen3",
-            tied_head: stored.tie_word_embeddings.unwrap_or(false),
+            tied_head: stored.tie_word_embeddings.unwrap_or(is_smollm3),
         };
         if [config.hidden_size, config.intermediate_size, config.vocab_size, config.layers, query, heads.size]
             .contains(&0)
@@ -126,6 +138,16 @@ impl Config {
 }
 
 impl Stored {
+    fn unrotated_layers(&self) -> Result<Vec<usize>, String> {
+        let layers = 0..self.num_hidden_layers as usize;
+        let interval = self.no_rope_layer_interval.map_or(4, NonZeroUsize::get);
+        match &self.no_rope_layers {
+            Some(rotates) if rotates.len() < layers.len() => Err("`no_rope_layers` leaves out some layers".into()),
+            Some(rotates) => Ok(layers.filter(|&layer| rotates[layer] == 0).collect()),
+            None => Ok(layers.filter(|layer| (layer + 1).is_multiple_of(interval)).collect()),
+        }
+    }
+
     fn unimplemented_feature(&self) -> Option<String> {
         if self.use_sliding_window == Some(true) {
             Some("a sliding window".into())
@@ -135,6 +157,8 @@ impl Stored {
             Some("a bias in the attention or the MLP".into())
         } else if self.partial_rotary_factor.is_some_and(|share| share != 1.0) {
             Some("rotating only a part of each head".into())
+        } else if self.num_hidden_layers > MOST_LAYERS {
+            Some(format!("a model of more than {MOST_LAYERS} layers"))
         } else if self.vocab_size > LARGEST_VOCABULARY {
             Some(format!("a vocabulary of more than {LARGEST_VOCABULARY} tokens"))
         } else {

@@ -29,9 +29,10 @@ pub struct Wording {
 }
 
 /// The default model comes first.
-static MANIFESTS: LazyLock<[Manifest; 9]> = LazyLock::new(|| {
+static MANIFESTS: LazyLock<[Manifest; 10]> = LazyLock::new(|| {
     [
         include_str!("../../../models/smollm2-1.7b-instruct.json"),
+        include_str!("../../../models/smollm3-3b.json"),
         include_str!("../../../models/smollm2-360m-instruct.json"),
         include_str!("../../../models/smollm2-135m-instruct.json"),
         include_str!("../../../models/llama-3.1-8b-instruct.json"),

@@ -13,6 +13,7 @@ mod folder;
 mod format;
 mod gguf;
 mod hub;
+mod jinja;
 mod location;
 mod manifest;
 mod memory;

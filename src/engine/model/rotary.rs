@@ -91,6 +91,12 @@ pub struct Rotary {
 }
 
 impl Rotary {
+    /// Turns nothing.
+    pub fn identity(rows: usize, head_size: usize) -> Self {
+        let angles = rows * head_size / 2;
+        Self { cos: vec![1.0; angles], sin: vec![0.0; angles] }
+    }
+
     /// Rotates one head in place, pairing its first half with its second.
     pub fn rotate(&self, row: usize, head: &mut [f32]) {
         let half = head.len() / 2;

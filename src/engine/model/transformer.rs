@@ -1,4 +1,4 @@
-//! The decoder of the Llama and Qwen families, written once for every backend.
+//! The decoder of the Llama, Qwen and SmolLM families, written once for every backend.
 
 use std::ops::Range;
 use std::sync::{Mutex, MutexGuard};
@@ -11,6 +11,7 @@ use rayon::prelude::*;
 use super::backend::{Backend, Window};
 use super::checkpoint::Checkpoint;
 use super::config::{Config, Heads};
+use super::rotary::Rotary;
 use crate::engine::decode::{Cache, Forward, Observation, Pace, Pass, Passed, Step, Summary};
 use crate::support::error::{Error, Result};
 
@@ -96,6 +97,8 @@ struct Share<B: Backend> {
     rows: Range<usize>,
     window: Window,
     tables: B::Tables,
+    /// Only if some layers do not rotate.
+    unrotated_tables: Option<B::Tables>,
     /// One for each layer.
     caches: Vec<B::Cache>,
     /// One for each layer so far.
@@ -107,14 +110,19 @@ impl<B: Backend> Share<B> {
         let Pass { cache, tokens, position, observed, reply_start } = pass;
         let window = Window { heads: config.heads, position, reply_start, observed };
         let tables = backend.tables(&window, config.rope.at(position..position + tokens.len()))?;
+        let unrotated = || backend.tables(&window, Rotary::identity(tokens.len(), config.heads.size));
+        let unrotated_tables = (!config.unrotated_layers.is_empty()).then(unrotated).transpose()?;
         let mut caches: Vec<B::Cache> = cache.into_content();
         caches.resize_with(config.layers, Default::default);
-        Ok(Self { rows: first_row..first_row + tokens.len(), window, tables, caches, attention: Vec::new() })
+        let rows = first_row..first_row + tokens.len();
+        Ok(Self { rows, window, tables, unrotated_tables, caches, attention: Vec::new() })
     }
 
-    fn attend(&mut self, backend: &B, qkv: &Tensor, layer: usize) -> Result<Tensor> {
+    fn attend(&mut self, backend: &B, config: &Config, qkv: &Tensor, layer: usize) -> Result<Tensor> {
         let own = qkv.narrow(0, self.rows.start, self.rows.len())?;
-        let (mixed, on_reply) = backend.attend(&own, &mut self.caches[layer], &self.window, &self.tables)?;
+        let unrotated = self.unrotated_tables.as_ref().filter(|_| config.unrotated_layers.contains(&layer));
+        let tables = unrotated.unwrap_or(&self.tables);
+        let (mixed, on_reply) = backend.attend(&own, &mut self.caches[layer], &self.window, tables)?;
         self.attention.push(on_reply);
         Ok(mixed)
     }
@@ -220,8 +228,10 @@ impl<B: Backend> Weights<B> {
         let mut x = ops.embed(&self.embed_tokens, tokens)?;
         for (index, layer) in self.layers.iter().enumerate() {
             let qkv = self.qkv(&x, layer)?;
-            let mixed: Vec<Tensor> =
-                shares.par_iter_mut().map(|share| share.attend(ops, &qkv, index)).collect::<Result<_>>()?;
+            let mixed: Vec<Tensor> = shares
+                .par_iter_mut()
+                .map(|share| share.attend(ops, &self.config, &qkv, index))
+                .collect::<Result<_>>()?;
             let mut mixed = Tensor::cat(&mixed, 0)?;
             // Once the last layer's keys and values are cached, only observed rows matter.
             if index + 1 == self.layers.len() && observed.len() < tokens.len() {

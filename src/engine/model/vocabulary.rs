@@ -63,6 +63,10 @@ impl Vocabulary {
         let spaces = (!is_byte_level).then(|| Replace::new(" ", SPACE).expect("a space is a valid pattern"));
         tokenizer.with_normalizer(spaces).map_err(|error| error.to_string())?;
         tokenizer.with_padding(None).with_truncation(None).map_err(|error| error.to_string())?;
+        // Qwen leaves markers such as `<tool_call>` ordinary tokens, which users' text would then yield.
+        let ordinary = tokenizer.get_added_tokens_decoder().into_values().filter(|token| !token.special);
+        let markers = ordinary.filter(|token| is_marker(&token.content)).map(|token| token.special(true));
+        tokenizer.add_special_tokens(markers.collect::<Vec<_>>()).map_err(|error| error.to_string())?;
         tokenizer.set_encode_special_tokens(true);
 
         let added = tokenizer.get_added_tokens_decoder();
@@ -167,6 +171,13 @@ impl Vocabulary {
     pub fn control_tokens(&self) -> &[(String, u32)] {
         &self.control_tokens
     }
+}
+
+/// Other added tokens, such as runs of spaces, are text.
+fn is_marker(token: &str) -> bool {
+    [('<', '>'), ('[', ']')]
+        .iter()
+        .any(|&(open, close)| token.len() > 2 && token.starts_with(open) && token.ends_with(close))
 }
 
 /// The opening space is set in the normaliser, which the caller replaces, or in the pre-tokenizer, which loses it here.

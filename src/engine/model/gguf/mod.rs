@@ -95,7 +95,7 @@ pub fn open(path: &Path) -> Result<Parts> {
     let end_tokens =
         named_ends.into_iter().chain(TURN_ENDS.map(|end| vocabulary.control_token(end))).flatten().collect();
 
-    let zipped_heads = (family == "llama").then_some(config.heads.size);
+    let zipped_heads = matches!(family, "llama" | "smollm3").then_some(config.heads.size);
     let checkpoint = tensors(Shard { path: path.into(), file }, &content, zipped_heads, config.has_qkv_bias)?;
     if checkpoint.0.contains_key(ROTARY_DIVISORS) {
         config.rope.divide(&checkpoint.vector(ROTARY_DIVISORS, config.heads.size / 2)?);

@@ -12,6 +12,10 @@ const UNKNOWN: i32 = 2;
 const CONTROL: i32 = 3;
 const USER_DEFINED: i32 = 4;
 
+/// Llama 3's way to split text, without its start token.
+const SMOLLM_3: &str = "smaug-bpe";
+const TEKKEN: &str = "tekken";
+
 pub fn describe(metadata: &Metadata) -> Result<Value, String> {
     let texts = |key: &str| -> Vec<&str> {
         metadata.list(key).iter().map(|text| text.to_string().map_or("", String::as_str)).collect()
@@ -37,10 +41,11 @@ pub fn describe(metadata: &Metadata) -> Result<Value, String> {
             let merges = required("tokenizer.ggml.merges").map(|_| texts("tokenizer.ggml.merges"))?;
             tokenizer["model"]["merges"] =
                 json!(merges.iter().filter_map(|merge| merge.split_once(' ')).collect::<Vec<_>>());
-            tokenizer["model"]["ignore_merges"] = is_llama_3(splitting).into();
+            tokenizer["model"]["ignore_merges"] =
+                (is_llama_3(splitting) || [SMOLLM_3, TEKKEN].contains(&splitting)).into();
             tokenizer["pre_tokenizer"] = json!({ "type": "Sequence", "pretokenizers": splitters(splitting)? });
             tokenizer["decoder"] = byte_level(false);
-            is_llama_3(splitting)
+            is_llama_3(splitting) || splitting == TEKKEN
         }
         Some("llama") => {
             let scores = required("tokenizer.ggml.scores")?.iter().map(|score| score.to_f32().unwrap_or(0.0));
@@ -85,8 +90,15 @@ fn splitters(name: &str) -> Result<Vec<Value>, String> {
     };
     let digits = json!({ "type": "Digits", "individual_digits": true });
     Ok(match name {
-        _ if is_llama_3(name) => vec![words(r"\p{N}{1,3}"), byte_level(false)],
+        _ if is_llama_3(name) || name == SMOLLM_3 => vec![words(r"\p{N}{1,3}"), byte_level(false)],
         "qwen2" | "deepseek-r1-qwen" => vec![words(r"\p{N}"), byte_level(false)],
+        TEKKEN => {
+            let lead = r"[^\r\n\p{L}\p{N}]?";
+            let upper = r"[\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}]";
+            let lower = r"[\p{Ll}\p{Lm}\p{Lo}\p{M}]";
+            let others = r"\p{N}| ?[^\s\p{L}\p{N}]+[\r\n/]*|\s*[\r\n]+|\s+(?!\S)|\s+";
+            vec![split(&format!("{lead}{upper}*{lower}+|{lead}{upper}+{lower}*|{others}")), byte_level(false)]
+        }
         "smollm" => vec![digits, byte_level(true)],
         "deepseek-coder" => {
             let patterns =

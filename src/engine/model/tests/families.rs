@@ -24,7 +24,7 @@ struct Family {
 
 fn families() -> Vec<(Model, Family)> {
     let families: Vec<Family> = files::read_json(&fixture("families/expected.json")).unwrap();
-    assert_eq!(families.len(), 11);
+    assert_eq!(families.len(), 14);
     families.into_iter().map(|family| (open(&fixture(&family.model)).unwrap(), family)).collect()
 }
 
@@ -50,7 +50,7 @@ fn each_family_has_its_own_tokens_and_template() {
         assert_eq!((model.end_tokens.contains(&family.end), &model.weight_format), (true, &family.formats));
 
         // Decomposed accents, control tokens and bytes that no token spells all come back as they were.
-        let text = " e\u{301} 😊\t<s></s><|im_end|><|eot_id|><|EOT|>\r\n";
+        let text = " e\u{301} 😊\t<s></s><|im_end|><|eot_id|><|EOT|><think>\r\n";
         let ids = model.vocabulary.encode(text).unwrap();
         assert!(model.vocabulary.control_tokens().iter().all(|(_, id)| !ids.contains(id)), "{}", family.model);
         assert_eq!(model.vocabulary.join(ids), text.as_bytes(), "{}", family.model);
@@ -62,7 +62,7 @@ fn every_manifest_is_compiled_in_and_only_those_that_have_run_are_pinned() {
     for file in fs::read_dir(fixture("../../models")).unwrap() {
         let written: Value = files::read_json(&file.unwrap().path()).unwrap();
         let manifest = crate::engine::model::Manifest::named(written["name"].as_str().unwrap()).unwrap();
-        assert_eq!(manifest.pin.is_some(), manifest.name.contains("SmolLM2"), "{}", manifest.name);
+        assert_eq!(manifest.pin.is_some(), manifest.name.contains("SmolLM"), "{}", manifest.name);
     }
 }
 
