@@ -9,9 +9,10 @@ use super::writer::Writer;
 use crate::calibration::trace::{Origin, Provenance};
 use crate::edit::{Case, Subject, prompt};
 use crate::engine::decode::{Engine, Forecast, Forward};
-use crate::engine::model::{Headroom, Manifest, Model, Placement, Wording};
+use crate::engine::model::{Headroom, Manifest, Model, Placement, Source, Wording};
 use crate::engine::upstream::Client;
-use crate::support::error::Result;
+use crate::support::error::{Error, Result};
+use crate::support::files;
 
 /// What an upstream server does not tell.
 const UNKNOWN: &str = "unknown";
@@ -60,10 +61,17 @@ impl Generator {
     pub fn open(options: &Options) -> Result<Self> {
         Headroom::prepare_allocator();
         if let Some(upstream) = &options.upstream {
+            if options.chat_template.is_some() {
+                return Err(Error::Input(
+                    "an upstream server applies its own chat template; leave out --chat-template".into(),
+                ));
+            }
             return Ok(Self::Upstream(Box::new(Client::connect(upstream.clone())?)));
         }
         let placement = Placement::choose(options.device)?;
-        let model = Model::open(&options.model, options.offline, options.show_progress)?;
+        let template = options.chat_template.as_deref().map(files::read_code).transpose()?;
+        let source = Source { name: &options.model, chat_template: template.as_deref() };
+        let model = Model::open(source, options.offline, options.show_progress)?;
         let model = model.placed(&placement, options.max_memory_bytes)?;
         let local =
             Local { model, placement, threads: options.threads, drafts: options.draft, engine: OnceLock::new() };

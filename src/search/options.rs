@@ -1,5 +1,7 @@
 //! A reviser's settings.
 
+use std::path::PathBuf;
+
 use crate::calibration::{Calibrator, Cutoffs};
 use crate::engine::model::{Device, Manifest};
 use crate::engine::upstream::Upstream;
@@ -8,8 +10,10 @@ use crate::engine::upstream::Upstream;
 #[derive(Debug, Clone)]
 #[non_exhaustive]
 pub struct Options {
-    /// A name on the Hugging Face hub, or a folder.
+    /// A name on the Hugging Face hub, a folder, or a GGUF file.
     pub model: String,
+    /// A file with a Jinja template, in place of the model's own. A calibrator holds for one template only.
+    pub chat_template: Option<PathBuf>,
     /// Generate on this server, and load no model.
     pub upstream: Option<Upstream>,
     /// By default a GPU, if the build and the machine have one.
@@ -40,6 +44,7 @@ impl Default for Options {
     fn default() -> Self {
         Self {
             model: Manifest::default_model().name.clone(),
+            chat_template: None,
             upstream: None,
             device: Device::Auto,
             threads: 0,

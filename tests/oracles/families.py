@@ -85,6 +85,8 @@ class Family:
     config: dict[str, Any]
     added: list[str] = field(default_factory=list)
     has_safetensors: bool = True
+    # With 0, the GGUF file is not split.
+    tensors_in_part: int = 0
 
 
 def rope(kind: str, theta: float, **scaling: float) -> dict[str, Any]:
@@ -95,6 +97,19 @@ LLAMA_3 = rope(
     "llama3", 5e5, factor=8.0, low_freq_factor=1.0, high_freq_factor=4.0, original_max_position_embeddings=256
 )
 QWEN = ["<|endoftext|>", "<|im_start|>", "<|im_end|>"]
+WIDE = {"hidden_size": 256, "intermediate_size": 256, "num_attention_heads": 16, "num_hidden_layers": 1} | {
+    "tie_word_embeddings": True,
+    "initializer_range": 0.08,
+}
+# The gguf package cannot write these formats, and any bytes are valid once the scales at this place are sane.
+SCALES = {
+    Kind.Q3_K: (108, [2e-3]),
+    Kind.Q4_K: (0, [4e-4, 3e-3]),
+    Kind.Q5_K: (0, [2e-4, 3e-3]),
+    Kind.Q6_K: (208, [6e-5]),
+    Kind.IQ4_NL: (0, [1e-3]),
+    Kind.IQ4_XS: (0, [6e-5]),
+}
 FAMILIES = [
     Family(
         "llama3",
@@ -163,7 +178,7 @@ FAMILIES = [
         rope("default", 1e9),
         has_safetensors=False,
     ),
-    # These two formats need rows of 256 weights.
+    # Most of these formats need rows of 256 weights.
     Family(
         "k-quants",
         "llama",
@@ -172,9 +187,20 @@ FAMILIES = [
         "qwen2",
         words(r"\p{N}"),
         [Kind.Q4_K, Kind.Q4_K, Kind.Q6_K],
-        {"hidden_size": 256, "intermediate_size": 256, "num_attention_heads": 16, "num_hidden_layers": 1}
-        | {"tie_word_embeddings": True, "initializer_range": 0.08},
+        WIDE,
         has_safetensors=False,
+    ),
+    Family(
+        "split",
+        "llama",
+        CHATML,
+        QWEN,
+        "qwen2",
+        words(r"\p{N}"),
+        [Kind.Q3_K, Kind.Q5_K, Kind.Q4_1, Kind.Q5_1, Kind.IQ4_NL, Kind.IQ4_XS],
+        WIDE,
+        has_safetensors=False,
+        tensors_in_part=6,
     ),
 ]
 
@@ -222,13 +248,13 @@ def random_model(family: Family, tokenizer: Tokenizer) -> Any:
 
 
 def quantized(values: np.ndarray, kind: Kind) -> np.ndarray:
-    if kind not in (Kind.Q4_K, Kind.Q6_K):
+    if kind not in SCALES:
         return gguf.quants.quantize(values, kind)
-    # The gguf package cannot write these, and any bytes are valid once their scales are sane.
-    blocks = np.random.randint(0, 256, (len(values), gguf.GGML_QUANT_SIZES[kind][1]), dtype=np.uint8)
-    scales, place = ([4e-4, 3e-3], slice(0, 4)) if kind == Kind.Q4_K else ([6e-5], slice(208, 210))
-    blocks[:, place] = np.array(scales, np.float16).view(np.uint8)
-    return blocks
+    weights, size = gguf.GGML_QUANT_SIZES[kind]
+    blocks = np.random.randint(0, 256, (values.size // weights, size), dtype=np.uint8)
+    start, scales = SCALES[kind]
+    blocks[:, start : start + 2 * len(scales)] = np.array(scales, np.float16).view(np.uint8)
+    return blocks.reshape(len(values), -1)
 
 
 def describe(output: Any, family: Family, config: Any, tokenizer: Tokenizer) -> None:
@@ -268,9 +294,11 @@ def describe(output: Any, family: Family, config: Any, tokenizer: Tokenizer) -> 
         output.add_token_scores([-float(index) for index in range(len(pieces))])
 
 
-def export(family: Family, model: Any, tokenizer: Tokenizer, path: Path) -> None:
-    """Leaves `model` with the weights that the file holds."""
-    config, output, kinds = model.config, gguf.GGUFWriter(path, family.model_type), itertools.cycle(family.kinds)
+def export(family: Family, model: Any, tokenizer: Tokenizer, path: Path) -> Path:
+    """Returns the first file, and leaves `model` with the weights that were written."""
+    config = model.config
+    output = gguf.GGUFWriter(path, family.model_type, split_max_tensors=family.tensors_in_part)
+    kinds = itertools.cycle(family.kinds)
     describe(output, family, config, tokenizer)
     size = model.model.layers[0].self_attn.head_dim
     if config.rope_parameters["rope_type"] == "llama3":
@@ -290,6 +318,7 @@ def export(family: Family, model: Any, tokenizer: Tokenizer, path: Path) -> None
     output.write_kv_data_to_file()
     output.write_tensors_to_file()
     output.close()
+    return Path(output.format_shard_names(path)[0])
 
 
 def expectation(family: Family, model: Any, tokenizer: Any) -> dict[str, Any]:
@@ -322,9 +351,9 @@ def main() -> None:
             tokenizer.save(str(FIXTURES / name / "tokenizer.json"), pretty=False)
             model = load(str(FIXTURES / name))
             expected.append({"model": name, "formats": "bf16"} | expectation(family, model, wrapped))
-        export(family, model, tokenizer, FIXTURES / f"{name}.gguf")
+        file = export(family, model, tokenizer, FIXTURES / f"{name}.gguf")
         formats = "+".join(sorted({kind.name.lower() for kind in family.kinds}))
-        expected.append({"model": f"{name}.gguf", "formats": formats} | expectation(family, model, wrapped))
+        expected.append({"model": f"families/{file.name}", "formats": formats} | expectation(family, model, wrapped))
     save("families/expected.json", expected)
 
 

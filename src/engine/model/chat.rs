@@ -27,18 +27,18 @@ pub struct Chat {
 
 impl Chat {
     pub const MISSING: &str =
-        "it has no chat template; use an instruction-tuned model, saved or converted with its template";
+        "it has no chat template; use an instruction-tuned model, and give its template with --chat-template";
 
     /// `start` and `end` are the texts of those two tokens.
     pub fn new(template: &str, start: &str, end: &str) -> Result<Self, String> {
-        let failed = |error| format!("its chat template fails: {error}");
+        let failed = |error| format!("the chat template fails: {error}; --chat-template gives another");
         let system_mark = if template.contains(SYSTEM_OVERRIDE) { SYSTEM_OVERRIDE } else { "" };
         let template = Template::new(template, start, end).map_err(failed)?;
         let mut chat = Self { template, system_mark, reply_lead: String::new() };
         let messages = ["system", "user", "assistant"].map(|role| Message { role, content: "" });
         let prompt = chat.render(&messages[..2]).map_err(failed)?;
         if !prompt.contains(&stand_in(1)) {
-            return Err("its chat template drops the user's message".into());
+            return Err("the chat template drops the user's message".into());
         }
         let exchange = chat.render(&messages).unwrap_or_default();
         let lead = exchange.strip_prefix(&prompt).and_then(|rest| Some(rest.split_once(&stand_in(2))?.0));

@@ -20,8 +20,10 @@ use super::vocabulary::Vocabulary;
 use crate::support::error::{Error, Result};
 use crate::support::files;
 
-/// Small files come first, so that a refusal costs no long download.
-pub fn open(location: &Location) -> Result<Parts> {
+const TEMPLATE_FILE: &str = "chat_template.jinja";
+
+/// Small files come first, so that a refusal costs no long download. A `template` takes the place of the model's own.
+pub fn open(location: &Location, template: Option<&str>) -> Result<Parts> {
     let config_text = files::read_data(&location.require("config.json")?)?;
     let config = Config::parse(&config_text).map_err(|reason| location.error(format!("config.json: {reason}")))?;
     let tokenizer_path = location.require("tokenizer.json")?;
@@ -29,7 +31,7 @@ pub fn open(location: &Location) -> Result<Parts> {
     let vocabulary =
         Vocabulary::new(&tokenizer, config.vocab_size).map_err(|reason| Error::file(&tokenizer_path, reason))?;
     let settings: Value = files::read_json(&location.require("tokenizer_config.json")?)?;
-    let template = template(location, &settings)?;
+    let template = template.map_or_else(|| own_template(location, &settings), |given| Ok(given.into()))?;
     // A special token is stored either as its text or as an object.
     let [start, end] = ["bos_token", "eos_token"]
         .map(|key| settings[key].as_str().or(settings[key]["content"].as_str()).unwrap_or_default());
@@ -43,12 +45,17 @@ pub fn open(location: &Location) -> Result<Parts> {
     Ok(Parts { config, vocabulary, chat, end_tokens, checkpoint: Checkpoint(tensors), settings })
 }
 
-fn template(location: &Location, settings: &Value) -> Result<String> {
+/// As in transformers, a file of its own comes before the tokenizer's settings.
+fn own_template(location: &Location, settings: &Value) -> Result<String> {
     let stored = &settings["chat_template"];
     let default = stored.as_array().and_then(|named| named.iter().find(|one| one["name"] == "default"));
-    match default.map_or(stored, |one| &one["template"]).as_str() {
-        Some(template) => Ok(template.into()),
-        None => files::read_data(&location.find("chat_template.jinja")?.ok_or_else(|| location.error(Chat::MISSING))?),
+    let stored = default.map_or(stored, |one| &one["template"]).as_str();
+    // A model that is whole without the file must not need the network to learn that there is none.
+    let is_whole = stored.is_some() && location.has_weights();
+    let file = if is_whole { location.at_hand(TEMPLATE_FILE) } else { location.find(TEMPLATE_FILE)? };
+    match file {
+        Some(path) => files::read_data(&path),
+        None => stored.map(str::to_owned).ok_or_else(|| location.error(Chat::MISSING)),
     }
 }
 

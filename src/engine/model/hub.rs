@@ -75,6 +75,10 @@ impl Hub {
         }
     }
 
+    pub fn cached(&self, file: &str) -> Option<PathBuf> {
+        self.request(file, None).ok()
+    }
+
     /// Looks in the cache alone, unless there is a `reporter` for a download.
     fn request(&self, file: &str, reporter: Option<Reporter>) -> Result<PathBuf, HFError> {
         let (owner, name) = hf_hub::split_id(&self.name);

@@ -49,10 +49,24 @@ use parts::Parts;
 /// The attention blocks of one reply, layers × T² / 2 floats, may take this much.
 const MAX_ATTENTION_BYTES: usize = 4 << 30;
 
+/// What a model is made from.
+pub struct Source<'a> {
+    /// A GGUF file, a folder, or the hub's name for either.
+    pub name: &'a str,
+    /// Takes the place of the model's own.
+    pub chat_template: Option<&'a str>,
+}
+
+impl<'a> From<&'a str> for Source<'a> {
+    fn from(name: &'a str) -> Self {
+        Self { name, chat_template: None }
+    }
+}
+
 /// A model whose files are at hand and checked. Its weights stay on disk until [`Model::load`].
 pub struct Model {
     pub name: String,
-    /// The hub's commit, or a fingerprint for a folder or file that matches no manifest.
+    /// The hub's commit, or a fingerprint for a folder, a file or a given template that matches no manifest.
     pub revision: String,
     pub weight_format: String,
     pub wording: Wording,
@@ -67,19 +81,23 @@ pub struct Model {
 }
 
 impl Model {
-    /// `name` is a GGUF file, a folder or a hub name.
-    pub fn open(name: &str, offline: bool, show_progress: bool) -> Result<Self> {
-        let (parts, commit) = if Path::new(name).is_file() {
-            (gguf::open(name.as_ref())?, None)
-        } else {
-            let location = Location::resolve(name, offline, show_progress)?;
-            (folder::open(&location)?, location.revision().map(str::to_owned))
+    pub fn open<'a>(source: impl Into<Source<'a>>, offline: bool, show_progress: bool) -> Result<Self> {
+        let Source { name, chat_template } = source.into();
+        let (parts, name, commit) = match Location::gguf_file(name, offline, show_progress)? {
+            Some(file) => (gguf::open(&file, chat_template)?, last_name(&file)?, None),
+            None => {
+                let location = Location::resolve(name, offline, show_progress)?;
+                let commit = location.revision().map(str::to_owned);
+                let name = if commit.is_some() { name.into() } else { last_name(name.as_ref())? };
+                (folder::open(&location, chat_template)?, name, commit)
+            }
         };
-        let (manifest, name, revision) = match commit {
-            Some(commit) => (Manifest::named(name), name.to_owned(), commit),
+        // A commit does not cover a template from elsewhere, and a fingerprint does.
+        let (manifest, revision) = match commit.filter(|_| chat_template.is_none()) {
+            Some(commit) => (Manifest::named(&name), commit),
             None => {
                 let fingerprint = parts.fingerprint()?;
-                (Manifest::with_fingerprint(&fingerprint), last_name(name.as_ref())?, fingerprint)
+                (Manifest::with_fingerprint(&fingerprint), fingerprint)
             }
         };
         let Parts { config, vocabulary, chat, end_tokens, checkpoint, .. } = parts;

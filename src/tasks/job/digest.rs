@@ -25,6 +25,7 @@ pub fn digest(searcher: &Searcher, listed: &JobCase, options: &RunOptions) -> St
         context_tokens,
         // The provenance stands for these.
         model: _,
+        chat_template: _,
         upstream: _,
         // No trace holds a confidence.
         calibrator: _,

@@ -15,9 +15,12 @@ const UPSTREAM: &str = "Another engine";
 #[derive(Args)]
 pub struct ModelArguments {
     #[arg(long, env = "CALIBREV_MODEL", help_heading = MODEL, help = format!(
-        "A name on the Hugging Face hub, a folder, a GGUF file, or a model of --upstream [default: {}]", Options::default().model
+        "A name on the Hugging Face hub, a folder, a GGUF file (on the hub, OWNER/NAME/FILE.gguf), or a model of --upstream [default: {}]", Options::default().model
     ))]
     model: Option<String>,
+    /// A Jinja chat template, in place of the model's own; it needs a calibrator of its own
+    #[arg(long, value_name = "FILE", env = "CALIBREV_CHAT_TEMPLATE", help_heading = MODEL)]
+    chat_template: Option<PathBuf>,
     /// Where the model runs; `auto` takes a GPU if this is a CUDA build and one answers
     #[arg(long, env = "CALIBREV_DEVICE", default_value = "auto", help_heading = MODEL)]
     device: Device,
@@ -80,6 +83,7 @@ impl ModelArguments {
     pub fn reviser(&self, cutoffs: Cutoffs) -> Result<Reviser, Error> {
         let mut options = Options::default();
         options.model = self.model.clone().unwrap_or(options.model);
+        options.chat_template = self.chat_template.clone();
         options.upstream = self.upstream.as_ref().map(|url| {
             let mut upstream = Upstream::new(url);
             upstream.model = self.model.clone();

@@ -2,23 +2,22 @@
 
 use std::collections::HashMap;
 
-use candle_core::quantized::gguf_file::Value as Field;
-use serde_json::{Value, json};
+use serde_json::Value;
 
-pub struct Metadata(pub HashMap<String, Field>);
+pub struct Metadata(pub HashMap<String, Value>);
 
 impl Metadata {
     /// Null where it is missing.
-    pub fn get(&self, key: &str) -> Value {
-        self.0.get(key).map_or(Value::Null, to_json)
+    pub fn get(&self, key: &str) -> &Value {
+        self.0.get(key).unwrap_or(&Value::Null)
     }
 
     pub fn text(&self, key: &str) -> Option<&str> {
-        Some(self.0.get(key)?.to_string().ok()?)
+        self.get(key).as_str()
     }
 
-    pub fn list(&self, key: &str) -> &[Field] {
-        self.0.get(key).and_then(|field| field.to_vec().ok()).map_or(&[], Vec::as_slice)
+    pub fn list(&self, key: &str) -> &[Value] {
+        self.get(key).as_array().map_or(&[], Vec::as_slice)
     }
 
     pub fn token_id(&self, role: &str) -> Option<u32> {
@@ -26,17 +25,6 @@ impl Metadata {
     }
 
     pub fn token(&self, role: &str) -> Option<&str> {
-        Some(self.list("tokenizer.ggml.tokens").get(self.token_id(role)? as usize)?.to_string().ok()?)
-    }
-}
-
-fn to_json(field: &Field) -> Value {
-    match field {
-        Field::I32(number) => json!(number),
-        Field::F32(number) => json!(number),
-        Field::Bool(flag) => json!(flag),
-        Field::String(text) => json!(text),
-        Field::Array(items) => items.iter().map(to_json).collect(),
-        unsigned => json!(unsigned.to_u64().ok()),
+        self.list("tokenizer.ggml.tokens").get(self.token_id(role)? as usize)?.as_str()
     }
 }

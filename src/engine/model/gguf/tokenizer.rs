@@ -7,22 +7,21 @@ use serde_json::{Value, json};
 use super::metadata::Metadata;
 
 /// GGUF's types of token.
-const NORMAL: i32 = 1;
-const UNKNOWN: i32 = 2;
-const CONTROL: i32 = 3;
-const USER_DEFINED: i32 = 4;
+const NORMAL: i64 = 1;
+const UNKNOWN: i64 = 2;
+const CONTROL: i64 = 3;
+const USER_DEFINED: i64 = 4;
 
 /// Llama 3's way to split text, without its start token.
 const SMOLLM_3: &str = "smaug-bpe";
 const TEKKEN: &str = "tekken";
 
 pub fn describe(metadata: &Metadata) -> Result<Value, String> {
-    let texts = |key: &str| -> Vec<&str> {
-        metadata.list(key).iter().map(|text| text.to_string().map_or("", String::as_str)).collect()
-    };
+    let texts =
+        |key: &str| -> Vec<&str> { metadata.list(key).iter().map(|text| text.as_str().unwrap_or_default()).collect() };
     let tokens = texts("tokenizer.ggml.tokens");
     let types = metadata.list("tokenizer.ggml.token_type");
-    let kind = |id: usize| types.get(id).and_then(|kind| kind.to_i32().ok()).unwrap_or(NORMAL);
+    let kind = |id: usize| types.get(id).and_then(Value::as_i64).unwrap_or(NORMAL);
     let added = (0..tokens.len()).filter(|&id| [UNKNOWN, CONTROL, USER_DEFINED].contains(&kind(id))).map(|id| {
         json!({
             "id": id, "content": tokens[id], "special": kind(id) != USER_DEFINED,
@@ -48,7 +47,7 @@ pub fn describe(metadata: &Metadata) -> Result<Value, String> {
             is_llama_3(splitting) || splitting == TEKKEN
         }
         Some("llama") => {
-            let scores = required("tokenizer.ggml.scores")?.iter().map(|score| score.to_f32().unwrap_or(0.0));
+            let scores = required("tokenizer.ggml.scores")?.iter().map(|score| score.as_f64().unwrap_or(f64::MIN));
             let scored = scores.zip(&tokens).enumerate().filter(|(id, _)| kind(*id) == NORMAL);
             tokenizer["model"]["merges"] =
                 json!(merges_by_score(scored.map(|(_, (score, &token))| (token, score)).collect()));
@@ -114,7 +113,7 @@ fn splitters(name: &str) -> Result<Vec<Value>, String> {
 }
 
 /// SentencePiece joins the two neighbours that make the best-scored token.
-fn merges_by_score(mut tokens: Vec<(&str, f32)>) -> Vec<(&str, &str)> {
+fn merges_by_score(mut tokens: Vec<(&str, f64)>) -> Vec<(&str, &str)> {
     let known: HashSet<&str> = tokens.iter().map(|(token, _)| *token).collect();
     tokens.sort_by(|a, b| b.1.total_cmp(&a.1));
     let splits =

@@ -1,10 +1,13 @@
 //! A tiny random checkpoint of each family, in safetensors and in GGUF, from `tests/oracles/families.py`.
 
-use candle_core::quantized::{GgmlDType, QTensor};
+mod templates;
+
+use candle_core::quantized::{GgmlDType, QTensor, gguf_file};
 use candle_core::{Device, Tensor};
 
 use super::*;
 use crate::engine::model::format::Format;
+use crate::engine::model::location::Location;
 
 #[derive(Deserialize)]
 struct Family {
@@ -24,7 +27,7 @@ struct Family {
 
 fn families() -> Vec<(Model, Family)> {
     let families: Vec<Family> = files::read_json(&fixture("families/expected.json")).unwrap();
-    assert_eq!(families.len(), 14);
+    assert_eq!(families.len(), 15);
     families.into_iter().map(|family| (open(&fixture(&family.model)).unwrap(), family)).collect()
 }
 
@@ -72,6 +75,10 @@ fn quantized_weights_are_read_as_candle_reads_them() {
     let tensor = Tensor::from_vec(values, 1024, &Device::Cpu).unwrap();
     for (ours, theirs) in [
         (Format::Q4_0, GgmlDType::Q4_0),
+        (Format::Q4_1, GgmlDType::Q4_1),
+        (Format::Q5_1, GgmlDType::Q5_1),
+        (Format::Q3K, GgmlDType::Q3K),
+        (Format::Q5K, GgmlDType::Q5K),
         (Format::Q5_0, GgmlDType::Q5_0),
         (Format::Q8_0, GgmlDType::Q8_0),
         (Format::Q4K, GgmlDType::Q4K),
@@ -110,7 +117,83 @@ fn a_gguf_file_that_cannot_run_is_refused_with_its_cause() {
         fs::write(file.path(), bytes).unwrap();
         assert_refused(open(file.path()), cause);
     }
-    assert_refused(open("owner/missing.gguf".as_ref()), "must be downloaded first");
+    for name in
+        ["owner/missing.gguf", "./owner/name/missing.gguf", "owner/name/../missing.gguf", "src/engine/missing.gguf"]
+    {
+        assert_refused(open(name.as_ref()), "no such file; one on the hub is named OWNER/NAME/FILE.gguf");
+    }
+    assert_refused(open("owner/name/folder/missing.gguf".as_ref()), "folder/missing.gguf is not in the cache");
+}
+
+#[test]
+fn a_format_that_is_not_implemented_is_refused_with_a_remedy() {
+    let mut bytes = fs::read(fixture("families/qwen2.gguf")).unwrap();
+    // Its name is followed by the number of its dimensions and their two lengths.
+    let kind = regex::bytes::Regex::new("token_embd.weight").unwrap().find(&bytes).unwrap().end() + 4 + 2 * 8;
+    let file = tempfile::NamedTempFile::new().unwrap();
+    for (number, name) in [(10, "Q2_K"), (21, "IQ3"), (200, "type 200")] {
+        bytes[kind] = number;
+        fs::write(file.path(), &bytes).unwrap();
+        assert_refused(open(file.path()), &format!("{name} weights are not implemented; take a file in Q4_K_M"));
+    }
+}
+
+#[test]
+fn a_split_model_opens_by_any_part_and_needs_them_all() {
+    let names = ["split-00001-of-00002.gguf", "split-00002-of-00002.gguf"];
+    let [first, second] = names.map(|name| fixture("families").join(name));
+    assert_eq!(open(&first).unwrap().revision, open(&second).unwrap().revision);
+    let folder = tempfile::tempdir().unwrap();
+    for (name, cause) in [
+        ("alone.gguf", "one part of 2, whose names must end in -00001-of-00002.gguf"),
+        (names[0], "split-00002-of-00002.gguf: this part of the model is missing"),
+        (names[1], "another part than its name says"),
+    ] {
+        fs::copy(&first, folder.path().join(name)).unwrap();
+        assert_refused(open(&folder.path().join(name)), cause);
+    }
+}
+
+proptest! {
+    #![proptest_config(seeded(100))]
+
+    #[test]
+    fn a_damaged_gguf_header_gives_no_panic(changes in prop::collection::vec((0..9000_usize, any::<u8>()), 1..3)) {
+        let mut bytes = fs::read(fixture("families/smollm3.gguf")).unwrap();
+        changes.into_iter().for_each(|(at, byte)| bytes[at] = byte);
+        let file = tempfile::NamedTempFile::new().unwrap();
+        fs::write(file.path(), bytes).unwrap();
+        if let Err(error) = open(file.path()) {
+            prop_assert!(error.to_string().contains(file.path().to_str().unwrap()), "{error}");
+        }
+    }
+}
+
+#[test]
+#[ignore = "needs the real SmolLM3-3B, 6.2 GB"]
+fn the_real_smollm3_agrees_with_transformers() {
+    /// From `tests/oracles/smollm3.py`.
+    #[derive(Deserialize)]
+    struct Real {
+        system: String,
+        user: String,
+        opening: String,
+        prompt: Vec<u32>,
+        reply: Vec<u32>,
+        logprobs: Vec<f64>,
+    }
+    let real: Real = files::read_json(&fixture("smollm3-expected.json")).unwrap();
+    let name = "HuggingFaceTB/SmolLM3-3B";
+    let model = Model::open(name, false, false).unwrap();
+    let messages = [Message { role: "system", content: &real.system }, Message { role: "user", content: &real.user }];
+    assert_eq!(model.encode_chat(&messages, &real.opening).unwrap(), real.prompt);
+
+    let config = Location::resolve(name, true, false).unwrap().require("config.json").unwrap();
+    assert_eq!(open(config.parent().unwrap()).unwrap().name, name, "its fingerprint tells a copy in a folder");
+
+    let engine = Engine::new(model.load(&Placement::Tuned(Kernel::available()[0]), 0).unwrap(), true);
+    let scored = score(&engine, &real.prompt, &real.reply);
+    assert_close(scored.picks.iter().map(|pick| pick.token.logprob), &real.logprobs, 1e-3, name);
 }
 
 #[test]

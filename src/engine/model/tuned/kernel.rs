@@ -295,7 +295,7 @@ unsafe fn step<V: Vector, const M: usize, W: Weights>(
 #[cfg(test)]
 mod tests {
     use super::super::vector::Bf16Lanes;
-    use super::super::weights::{Bytes, HALF_GROUP, Nibbles};
+    use super::super::weights::{Bytes, HALF_GROUP, Nibbles, OffsetBytes};
     use super::*;
 
     fn product<W: Weights>(kernel: Kernel, rows: &[f32], panel: &[W]) -> Vec<Lanes> {
@@ -357,6 +357,10 @@ mod tests {
         let offset: Lanes = from_fn(|lane| lane as f32 / 3.0);
         let values = from_fn(|depth| from_fn(|lane| byte(depth, lane) as i8));
         check(Bytes { scale, values }, |depth, lane| f32::from(values[depth][lane]) * scale[lane]);
+        let values = from_fn(|depth| from_fn(|lane| (byte(depth, lane) % 31) as i8));
+        check(OffsetBytes { scale, offset, values }, |depth, lane| {
+            f32::from(values[depth][lane]) * scale[lane] - offset[lane]
+        });
         check(Nibbles { scale, offset, pairs: from_fn(|depth| from_fn(|lane| byte(depth, lane))) }, |depth, lane| {
             f32::from(byte(depth % HALF_GROUP, lane) >> (depth / HALF_GROUP * 4) & 15) * scale[lane] - offset[lane]
         });

@@ -11,7 +11,7 @@ use super::panel::{self, Layout};
 use super::rowwise;
 use super::threads::{self, Output};
 use super::vector::{Bf16Lanes, LANES, Lanes, Vector};
-use super::weights::{Bytes, Floats, Nibbles};
+use super::weights::{Bytes, Floats, Nibbles, OffsetBytes};
 use crate::engine::model::checkpoint::StoredMatrix;
 use crate::support::error::{Error, Result};
 
@@ -169,6 +169,7 @@ impl Segment {
             Layout::Bf16 => kernel.accumulate::<Bf16Lanes>(sums, rows, cast_slice(panel), ahead),
             Layout::F32 => kernel.accumulate::<Floats>(sums, rows, cast_slice(panel), ahead),
             Layout::Bytes if is_lone => kernel.accumulate::<Bytes>(sums, rows, cast_slice(panel), ahead),
+            Layout::OffsetBytes if is_lone => kernel.accumulate::<OffsetBytes>(sums, rows, cast_slice(panel), ahead),
             Layout::Nibbles if is_lone => kernel.accumulate::<Nibbles>(sums, rows, cast_slice(panel), ahead),
             _ => {
                 for (first, part) in (0..).step_by(WIDENED_DEPTH).zip(panel.chunks(layout.bytes(WIDENED_DEPTH))) {

@@ -8,7 +8,7 @@ use half::slice::HalfFloatSliceExt;
 
 use super::kernel::Kernel;
 use super::vector::{Bf16Lanes, LANES};
-use super::weights::{Bytes, Floats, HALF_GROUP, Nibbles};
+use super::weights::{Bytes, Floats, HALF_GROUP, Nibbles, OffsetBytes};
 use crate::engine::model::format::Format;
 
 // SAFETY: these are plain numbers without padding.
@@ -16,6 +16,8 @@ unsafe impl bytemuck::Zeroable for Floats {}
 unsafe impl bytemuck::Pod for Floats {}
 unsafe impl bytemuck::Zeroable for Bytes {}
 unsafe impl bytemuck::Pod for Bytes {}
+unsafe impl bytemuck::Zeroable for OffsetBytes {}
+unsafe impl bytemuck::Pod for OffsetBytes {}
 unsafe impl bytemuck::Zeroable for Nibbles {}
 unsafe impl bytemuck::Pod for Nibbles {}
 
@@ -25,6 +27,7 @@ pub enum Layout {
     F32,
     F16,
     Bytes,
+    OffsetBytes,
     Nibbles,
 }
 
@@ -34,8 +37,9 @@ impl Layout {
             Format::Bf16 => Self::Bf16,
             Format::F32 => Self::F32,
             Format::F16 => Self::F16,
-            Format::Q5_0 | Format::Q6K | Format::Q8_0 => Self::Bytes,
-            Format::Q4_0 | Format::Q4K => Self::Nibbles,
+            Format::Iq4Nl | Format::Iq4Xs | Format::Q3K | Format::Q5_0 | Format::Q6K | Format::Q8_0 => Self::Bytes,
+            Format::Q5_1 | Format::Q5K => Self::OffsetBytes,
+            Format::Q4_0 | Format::Q4_1 | Format::Q4K => Self::Nibbles,
         }
     }
 
@@ -45,7 +49,7 @@ impl Layout {
         match self {
             Self::F32 => 32,
             Self::Bf16 | Self::F16 => 16,
-            Self::Bytes => 10,
+            Self::Bytes | Self::OffsetBytes => 10,
             Self::Nibbles => 6,
         }
     }
@@ -63,6 +67,7 @@ impl Layout {
             Self::Bf16 => kernel.widen::<Bf16Lanes>(cast_slice(panel), output),
             Self::F16 => cast_slice::<_, f16>(panel).convert_to_f32_slice(cast_slice_mut(output)),
             Self::Bytes => kernel.widen::<Bytes>(cast_slice(panel), output),
+            Self::OffsetBytes => kernel.widen::<OffsetBytes>(cast_slice(panel), output),
             Self::Nibbles => kernel.widen::<Nibbles>(cast_slice(panel), output),
         }
     }
@@ -89,6 +94,15 @@ pub fn pack(format: Format, rows: &[u8], panel: &mut [u8]) {
                 }
             }
         }
+        Layout::OffsetBytes => {
+            for (lane, row) in rows.chunks(rows.len() / LANES).enumerate() {
+                for (group, packed) in format.groups(row).zip(cast_slice_mut::<_, OffsetBytes>(panel)) {
+                    packed.scale[lane] = group.scales[0];
+                    packed.offset[lane] = group.offset;
+                    packed.values.iter_mut().zip(group.values).for_each(|(lanes, value)| lanes[lane] = value);
+                }
+            }
+        }
         Layout::Nibbles => {
             for (lane, row) in rows.chunks(rows.len() / LANES).enumerate() {
                 for (group, packed) in format.groups(row).zip(cast_slice_mut::<_, Nibbles>(panel)) {
@@ -108,5 +122,34 @@ fn transpose<T: Copy, W>(rows: &[T], panel: &mut [W], join: impl Fn([T; LANES]) 
     let rows: [&[T]; LANES] = from_fn(|row| &rows[row * depth..][..depth]);
     for (k, weights) in panel.iter_mut().enumerate() {
         *weights = join(from_fn(|lane| rows[lane][k]));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use rand::{Rng, SeedableRng};
+
+    use super::*;
+
+    #[test]
+    fn every_quantized_format_is_held_exactly() {
+        use Format::*;
+        const DEPTH: usize = 512;
+        let mut random = rand_chacha::ChaCha8Rng::seed_from_u64(0);
+        for format in [Iq4Nl, Iq4Xs, Q3K, Q4_0, Q4_1, Q4K, Q5_0, Q5_1, Q5K, Q6K, Q8_0] {
+            // With this bit clear in its high byte, no scale is infinite.
+            let byte = |at: usize| random.random::<u8>() & if at % 2 == 1 { !4 } else { !0 };
+            let rows: Vec<u8> = (0..format.bytes(LANES * DEPTH)).map(byte).collect();
+            let weights = format.widen(&rows);
+            let expected: Vec<_> = (0..DEPTH).map(|at| Floats(from_fn(|lane| weights[lane * DEPTH + at]))).collect();
+            let layout = Layout::of(format);
+            let mut panel = vec![0_u32; layout.bytes(DEPTH) / 4];
+            pack(format, &rows, cast_slice_mut(&mut panel));
+            for kernel in Kernel::available() {
+                let mut widened = vec![Floats::default(); DEPTH];
+                layout.widen(kernel, cast_slice(&panel), &mut widened);
+                assert!(widened == expected, "{format:?} with {kernel:?}");
+            }
+        }
     }
 }

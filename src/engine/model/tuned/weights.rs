@@ -59,6 +59,27 @@ impl Weights for Bytes {
     }
 }
 
+/// A group with an offset, at a byte for each weight.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct OffsetBytes {
+    pub scale: Lanes,
+    pub offset: Lanes,
+    pub values: [[i8; LANES]; 2 * HALF_GROUP],
+}
+
+impl Weights for OffsetBytes {
+    const DEPTH: usize = 2 * HALF_GROUP;
+
+    #[inline(always)]
+    unsafe fn each<V: Vector>(&self, mut visit: impl FnMut(usize, V)) {
+        for (depth, values) in self.values.iter().enumerate() {
+            // SAFETY: the caller vouches for the instruction set.
+            visit(depth, unsafe { V::from_bytes(values, &self.scale).add_product(-1.0, V::from_lanes(self.offset)) });
+        }
+    }
+}
+
 /// A group at four bits, with its second half in the high bits of the first.
 #[derive(Clone, Copy)]
 #[repr(C)]
