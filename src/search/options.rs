@@ -1,5 +1,7 @@
 //! A reviser's settings.
 
+use std::path::PathBuf;
+
 use crate::calibration::{Calibrator, Cutoffs};
 use crate::engine::model::{Arithmetic, Device, Manifest};
 use crate::engine::upstream::Upstream;
@@ -8,8 +10,10 @@ use crate::engine::upstream::Upstream;
 #[derive(Debug, Clone)]
 #[non_exhaustive]
 pub struct Options {
-    /// A name on the Hugging Face hub, or a folder.
+    /// A name on the Hugging Face hub, a folder, or a GGUF file.
     pub model: String,
+    /// A file with a Jinja template, in place of the model's own. A calibrator holds for one template only.
+    pub chat_template: Option<PathBuf>,
     /// Generate on this server, and load no model.
     pub upstream: Option<Upstream>,
     /// By default a GPU, if the build and the machine have one.
@@ -20,6 +24,8 @@ pub struct Options {
     pub threads: usize,
     /// The most memory for the whole process, or on a GPU for the model, where the system's limits allow more.
     pub max_memory_bytes: Option<u64>,
+    /// On a CPU, keep the packed weights in this folder. Later processes then start sooner, and share them.
+    pub weights_cache: Option<PathBuf>,
     /// Verify many guessed tokens in each pass. On a CPU this changes nothing but the time.
     pub draft: bool,
     /// Return the plain greedy answer, even where it changes nothing.
@@ -42,11 +48,13 @@ impl Default for Options {
     fn default() -> Self {
         Self {
             model: Manifest::default_model().name.clone(),
+            chat_template: None,
             upstream: None,
             device: Device::Auto,
             arithmetic: Arithmetic::default(),
             threads: 0,
             max_memory_bytes: None,
+            weights_cache: None,
             draft: true,
             allow_unchanged: false,
             max_tokens: None,

@@ -39,6 +39,20 @@ THINKING = """{% set seen = namespace(user=false) %}
     {% if turn.content is string and not turn.content.startswith('<tool>') %}{% set seen.user = true %}{% endif %}
 {% endfor %}"""
 THOUGHT = "{% if seen.user and enable_thinking is false %}{{ '<think>\n\n</think>\n\n' }}{% endif %}"
+MARKED = """<|im_start|>system
+{% set rules = messages[0].content if messages[0].role == 'system' else '' %}
+{% if '/system_override' not in rules %}Today: {{ strftime_now('%d %B %Y') }}. {% endif %}
+{{ rules.replace('/system_override', '').rstrip() }}<|im_end|>
+{% for turn in messages if turn.role != 'system' %}
+<|im_start|>{{ turn.role }}
+    {% generation %}
+    {{- turn.content }}<|im_end|>
+    {% endgeneration %}
+{% endfor %}
+<|im_start|>assistant
+{{ '<think>\\n\\n</think>\\n' if enable_thinking is false and '/think' not in rules }}"""
+TOOLS = """{{ bos_token }}{% if tools is iterable and tools | length > 0 %}[TOOLS]{% endif %}
+{% for turn in messages %}{{ '[INST]' + turn.content + '[/INST]' }}{% endfor %}"""
 HEADINGS = """{{ bos_token }}{% for turn in messages %}
 {{ {'system': '', 'user': '### Instruction:\n', 'assistant': '### Response:\n'}[turn.role] + turn.content }}
 {% endfor %}{% if add_generation_prompt %}{{ '### Response:\n' }}{% endif %}"""
@@ -47,6 +61,13 @@ HEADINGS = """{{ bos_token }}{% for turn in messages %}
 def words(number: str) -> list[str]:
     letters = r"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+"
     return ["|".join([letters, number, r" ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+"])]
+
+
+UPPER, LOWER = r"[\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}]", r"[\p{Ll}\p{Lm}\p{Lo}\p{M}]"
+TEKKEN = (
+    rf"[^\r\n\p{{L}}\p{{N}}]?{UPPER}*{LOWER}+|[^\r\n\p{{L}}\p{{N}}]?{UPPER}+{LOWER}*"
+    r"|\p{N}| ?[^\s\p{L}\p{N}]+[\r\n/]*|\s*[\r\n]+|\s+(?!\S)|\s+"
+)
 
 
 @dataclass
@@ -64,6 +85,8 @@ class Family:
     config: dict[str, Any]
     added: list[str] = field(default_factory=list)
     has_safetensors: bool = True
+    # With 0, the GGUF file is not split.
+    tensors_in_part: int = 0
 
 
 def rope(kind: str, theta: float, **scaling: float) -> dict[str, Any]:
@@ -74,6 +97,19 @@ LLAMA_3 = rope(
     "llama3", 5e5, factor=8.0, low_freq_factor=1.0, high_freq_factor=4.0, original_max_position_embeddings=256
 )
 QWEN = ["<|endoftext|>", "<|im_start|>", "<|im_end|>"]
+WIDE = {"hidden_size": 256, "intermediate_size": 256, "num_attention_heads": 16, "num_hidden_layers": 1} | {
+    "tie_word_embeddings": True,
+    "initializer_range": 0.08,
+}
+# The gguf package cannot write these formats, and any bytes are valid once the scales at this place are sane.
+SCALES = {
+    Kind.Q3_K: (108, [2e-3]),
+    Kind.Q4_K: (0, [4e-4, 3e-3]),
+    Kind.Q5_K: (0, [2e-4, 3e-3]),
+    Kind.Q6_K: (208, [6e-5]),
+    Kind.IQ4_NL: (0, [1e-3]),
+    Kind.IQ4_XS: (0, [6e-5]),
+}
 FAMILIES = [
     Family(
         "llama3",
@@ -119,7 +155,30 @@ FAMILIES = [
         [Kind.F32, Kind.F16, Kind.Q8_0],
         rope("linear", 1e5, factor=4.0),
     ),
-    # These two formats need rows of 256 weights.
+    Family(
+        "smollm3",
+        "smollm3",
+        MARKED,
+        QWEN,
+        "smaug-bpe",
+        words(r"\p{N}{1,3}"),
+        [Kind.Q8_0],
+        # The fourth layer does not rotate.
+        rope("default", 5e6) | {"num_hidden_layers": 5, "intermediate_size": 32, "pad_token_id": None},
+        ["<think>", "</think>"],
+    ),
+    Family(
+        "devstral",
+        "llama",
+        TOOLS,
+        ["<s>", "[INST]", "[/INST]", "</s>"],
+        "tekken",
+        [TEKKEN],
+        [Kind.Q8_0],
+        rope("default", 1e9),
+        has_safetensors=False,
+    ),
+    # Most of these formats need rows of 256 weights.
     Family(
         "k-quants",
         "llama",
@@ -128,15 +187,26 @@ FAMILIES = [
         "qwen2",
         words(r"\p{N}"),
         [Kind.Q4_K, Kind.Q4_K, Kind.Q6_K],
-        {"hidden_size": 256, "intermediate_size": 256, "num_attention_heads": 16, "num_hidden_layers": 1}
-        | {"tie_word_embeddings": True, "initializer_range": 0.08},
+        WIDE,
         has_safetensors=False,
+    ),
+    Family(
+        "split",
+        "llama",
+        CHATML,
+        QWEN,
+        "qwen2",
+        words(r"\p{N}"),
+        [Kind.Q3_K, Kind.Q5_K, Kind.Q4_1, Kind.Q5_1, Kind.IQ4_NL, Kind.IQ4_XS],
+        WIDE,
+        has_safetensors=False,
+        tensors_in_part=6,
     ),
 ]
 
 
 def byte_level(family: Family) -> Tokenizer:
-    tokenizer = Tokenizer(models.BPE(ignore_merges=family.splitting == "llama-bpe"))
+    tokenizer = Tokenizer(models.BPE(ignore_merges=family.splitting in ("llama-bpe", "smaug-bpe", "tekken")))
     splits = [pre_tokenizers.Split(Regex(pattern), "isolated") for pattern in family.patterns]
     as_bytes = pre_tokenizers.ByteLevel(add_prefix_space=False, use_regex=False)
     # Trained without the splits, its merges cross them, so a wrong split gives other tokens.
@@ -145,7 +215,7 @@ def byte_level(family: Family) -> Tokenizer:
     trainer = trainers.BpeTrainer(vocab_size=350, initial_alphabet=alphabet, max_token_length=4, show_progress=False)
     tokenizer.train_from_iterator([USER, "12345 67" * 9], trainer)
     tokenizer.pre_tokenizer = pre_tokenizers.Sequence([*splits, as_bytes])
-    if family.model_type != "llama":
+    if family.model_type.startswith("qwen"):
         tokenizer.normalizer = normalizers.NFC()
     return tokenizer
 
@@ -178,13 +248,13 @@ def random_model(family: Family, tokenizer: Tokenizer) -> Any:
 
 
 def quantized(values: np.ndarray, kind: Kind) -> np.ndarray:
-    if kind not in (Kind.Q4_K, Kind.Q6_K):
+    if kind not in SCALES:
         return gguf.quants.quantize(values, kind)
-    # The gguf package cannot write these, and any bytes are valid once their scales are sane.
-    blocks = np.random.randint(0, 256, (len(values), gguf.GGML_QUANT_SIZES[kind][1]), dtype=np.uint8)
-    scales, place = ([4e-4, 3e-3], slice(0, 4)) if kind == Kind.Q4_K else ([6e-5], slice(208, 210))
-    blocks[:, place] = np.array(scales, np.float16).view(np.uint8)
-    return blocks
+    weights, size = gguf.GGML_QUANT_SIZES[kind]
+    blocks = np.random.randint(0, 256, (values.size // weights, size), dtype=np.uint8)
+    start, scales = SCALES[kind]
+    blocks[:, start : start + 2 * len(scales)] = np.array(scales, np.float16).view(np.uint8)
+    return blocks.reshape(len(values), -1)
 
 
 def describe(output: Any, family: Family, config: Any, tokenizer: Tokenizer) -> None:
@@ -224,9 +294,11 @@ def describe(output: Any, family: Family, config: Any, tokenizer: Tokenizer) -> 
         output.add_token_scores([-float(index) for index in range(len(pieces))])
 
 
-def export(family: Family, model: Any, tokenizer: Tokenizer, path: Path) -> None:
-    """Leaves `model` with the weights that the file holds."""
-    config, output, kinds = model.config, gguf.GGUFWriter(path, family.model_type), itertools.cycle(family.kinds)
+def export(family: Family, model: Any, tokenizer: Tokenizer, path: Path) -> Path:
+    """Returns the first file, and leaves `model` with the weights that were written."""
+    config = model.config
+    output = gguf.GGUFWriter(path, family.model_type, split_max_tensors=family.tensors_in_part)
+    kinds = itertools.cycle(family.kinds)
     describe(output, family, config, tokenizer)
     size = model.model.layers[0].self_attn.head_dim
     if config.rope_parameters["rope_type"] == "llama3":
@@ -236,7 +308,7 @@ def export(family: Family, model: Any, tokenizer: Tokenizer, path: Path) -> None
     for name, parameter in model.named_parameters():
         values, rows = parameter.data.numpy(), np.arange(len(parameter))
         # llama.cpp's Llama rotates neighbouring dimensions of a head, so the two halves are zipped.
-        if family.model_type == "llama" and ("q_proj" in name or "k_proj" in name):
+        if family.model_type in ("llama", "smollm3") and ("q_proj" in name or "k_proj" in name):
             rows = rows.reshape(-1, 2, size // 2).transpose(0, 2, 1).ravel()
         kind = next(kinds) if values.ndim == 2 else Kind.F32
         stored = quantized(values[rows], kind)
@@ -246,10 +318,12 @@ def export(family: Family, model: Any, tokenizer: Tokenizer, path: Path) -> None
     output.write_kv_data_to_file()
     output.write_tensors_to_file()
     output.close()
+    return Path(output.format_shard_names(path)[0])
 
 
 def expectation(family: Family, model: Any, tokenizer: Any) -> dict[str, Any]:
-    messages = [{"role": "system", "content": SYSTEM}, {"role": "user", "content": USER}]
+    system = SYSTEM + ("/system_override" if family.template == MARKED else "")
+    messages = [{"role": "system", "content": system}, {"role": "user", "content": USER}]
     prompt = tokenizer.apply_chat_template(messages, tokenize=False, add_generation_prompt=True, enable_thinking=False)
     text = prompt + (" " if family.template == BRACKETS else "") + ANSWER
     opening, exchange = (tokenizer.encode(part, add_special_tokens=False) for part in (prompt, text))
@@ -277,9 +351,9 @@ def main() -> None:
             tokenizer.save(str(FIXTURES / name / "tokenizer.json"), pretty=False)
             model = load(str(FIXTURES / name))
             expected.append({"model": name, "formats": "bf16"} | expectation(family, model, wrapped))
-        export(family, model, tokenizer, FIXTURES / f"{name}.gguf")
+        file = export(family, model, tokenizer, FIXTURES / f"{name}.gguf")
         formats = "+".join(sorted({kind.name.lower() for kind in family.kinds}))
-        expected.append({"model": f"{name}.gguf", "formats": formats} | expectation(family, model, wrapped))
+        expected.append({"model": f"families/{file.name}", "formats": formats} | expectation(family, model, wrapped))
     save("families/expected.json", expected)
 
 

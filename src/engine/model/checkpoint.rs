@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs::File;
 use std::ops::Range;
-use std::os::unix::fs::FileExt;
+use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -155,6 +155,15 @@ impl StoredMatrix<'_> {
 
     pub fn format(&self) -> Format {
         self.format
+    }
+
+    /// Changes whenever one of its files does.
+    pub fn identity(&self) -> Result<String> {
+        let part = |(StoredTensor { shard, bytes, zipped_heads, .. }, _): &(&StoredTensor, usize)| {
+            let file = shard.file.metadata().map_err(|error| Error::file(&shard.path, error))?;
+            Ok(format!("{:?}", (file.len(), file.mtime(), file.mtime_nsec(), file.ino(), bytes, zipped_heads)))
+        };
+        self.parts.iter().map(part).collect()
     }
 
     pub fn read_rows(&self, wanted: Range<usize>) -> Result<Vec<u8>> {

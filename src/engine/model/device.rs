@@ -1,5 +1,7 @@
 //! Choosing the device, and with it the backend.
 
+use std::path::Path;
+
 use super::arithmetic::Arithmetic;
 use super::checkpoint::Checkpoint;
 use super::config::Config;
@@ -125,16 +127,17 @@ impl Placement {
         config: &Config,
         checkpoint: &Checkpoint,
         chosen: Option<u64>,
+        weights_cache: Option<&Path>,
         threads: usize,
     ) -> Result<Box<dyn Forward>> {
         let (weights, headroom) = self.memory(checkpoint, chosen)?;
         headroom.map_or(Ok(()), |headroom| headroom.require(weights))?;
         Ok(match self {
             Self::Tuned(kernel, Arithmetic::Fast) => {
-                Box::new(Transformer::load(Tuned::<Fast>::new(*kernel), config, checkpoint, threads)?)
+                Box::new(Transformer::load(Tuned::<Fast>::new(*kernel, weights_cache)?, config, checkpoint, threads)?)
             }
             Self::Tuned(kernel, Arithmetic::Exact) => {
-                Box::new(Transformer::load(Tuned::<Exact>::new(*kernel), config, checkpoint, threads)?)
+                Box::new(Transformer::load(Tuned::<Exact>::new(*kernel, weights_cache)?, config, checkpoint, threads)?)
             }
             Self::Stock(setup) => {
                 Box::new(Transformer::load(Stock::new(setup.clone(), config), config, checkpoint, threads)?)

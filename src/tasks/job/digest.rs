@@ -25,6 +25,7 @@ pub fn digest(searcher: &Searcher, listed: &JobCase, options: &RunOptions) -> St
         context_tokens,
         // The provenance stands for these.
         model: _,
+        chat_template: _,
         upstream: _,
         // Each trace records it, and exact rows serve a fast job.
         arithmetic: _,
@@ -35,6 +36,7 @@ pub fn digest(searcher: &Searcher, listed: &JobCase, options: &RunOptions) -> St
         device: _,
         threads: _,
         draft: _,
+        weights_cache: _,
         max_memory_bytes: _,
         offline: _,
         show_progress: _,

@@ -15,9 +15,12 @@ const UPSTREAM: &str = "Another engine";
 #[derive(Args)]
 pub struct ModelArguments {
     #[arg(long, env = "CALIBREV_MODEL", help_heading = MODEL, help = format!(
-        "A name on the Hugging Face hub, a folder, a GGUF file, or a model of --upstream [default: {}]", Options::default().model
+        "A name on the Hugging Face hub, a folder, a GGUF file (on the hub, OWNER/NAME/FILE.gguf), or a model of --upstream [default: {}]", Options::default().model
     ))]
     model: Option<String>,
+    /// A Jinja chat template, in place of the model's own; it needs a calibrator of its own
+    #[arg(long, value_name = "FILE", env = "CALIBREV_CHAT_TEMPLATE", help_heading = MODEL)]
+    chat_template: Option<PathBuf>,
     /// Where the model runs; `auto` takes a GPU if this is a CUDA build and one answers
     #[arg(long, env = "CALIBREV_DEVICE", default_value = "auto", help_heading = MODEL)]
     device: Device,
@@ -33,6 +36,11 @@ pub struct ModelArguments {
     /// its free memory. Requests share what is left after the weights, 64 MiB and a twentieth.
     #[arg(long, value_name = "MIB", env = "CALIBREV_MAX_MEMORY", value_parser = within(1 << 30), help_heading = MODEL)]
     max_memory: Option<usize>,
+    /// Keep the packed weights in this folder, so that later commands start sooner and share them in memory
+    ///
+    /// It takes as much disk as the weights take memory, again for each model and arithmetic. Delete it at any time.
+    #[arg(long, value_name = "DIR", env = "CALIBREV_WEIGHTS_CACHE", help_heading = MODEL)]
+    weights_cache: Option<PathBuf>,
     /// Decode one token in each pass: slower, with the same result
     #[arg(long, env = "CALIBREV_NO_DRAFT", value_parser = BoolishValueParser::new(), help_heading = MODEL)]
     no_draft: bool,
@@ -83,6 +91,7 @@ impl ModelArguments {
     pub fn reviser(&self, cutoffs: Cutoffs) -> Result<Reviser, Error> {
         let mut options = Options::default();
         options.model = self.model.clone().unwrap_or(options.model);
+        options.chat_template = self.chat_template.clone();
         options.upstream = self.upstream.as_ref().map(|url| {
             let mut upstream = Upstream::new(url);
             upstream.model = self.model.clone();
@@ -95,6 +104,7 @@ impl ModelArguments {
         options.arithmetic = self.arithmetic;
         options.threads = self.threads.unwrap_or(options.threads);
         options.max_memory_bytes = self.max_memory.map(|mebibytes| (mebibytes as u64) << 20);
+        options.weights_cache = self.weights_cache.clone();
         options.draft = !self.no_draft;
         options.allow_unchanged = self.allow_unchanged;
         options.calibrator = self.calibrator.as_deref().map(Calibrator::named).transpose()?;

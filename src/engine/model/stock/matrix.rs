@@ -7,17 +7,27 @@ use crate::engine::model::checkpoint::StoredMatrix;
 use crate::engine::model::format::Format;
 use crate::support::error;
 
-pub fn ggml_type(format: Format) -> GgmlDType {
-    match format {
+pub fn ggml_type(format: Format) -> Result<GgmlDType> {
+    Ok(match format {
         Format::Bf16 => GgmlDType::BF16,
         Format::F16 => GgmlDType::F16,
         Format::F32 => GgmlDType::F32,
+        Format::Q3K => GgmlDType::Q3K,
         Format::Q4_0 => GgmlDType::Q4_0,
+        Format::Q4_1 => GgmlDType::Q4_1,
         Format::Q4K => GgmlDType::Q4K,
         Format::Q5_0 => GgmlDType::Q5_0,
+        Format::Q5_1 => GgmlDType::Q5_1,
+        Format::Q5K => GgmlDType::Q5K,
         Format::Q6K => GgmlDType::Q6K,
         Format::Q8_0 => GgmlDType::Q8_0,
-    }
+        Format::Iq4Nl | Format::Iq4Xs => {
+            candle_core::bail!(
+                "{} weights are not implemented on a GPU; use `--device cpu`, or a Q4_K_M file",
+                format.name()
+            )
+        }
+    })
 }
 
 /// Its slices from top to bottom. They may differ in format.
@@ -77,7 +87,7 @@ impl Slice {
     pub fn new(format: Format, bytes: &[u8], columns: usize, device: &Device) -> Result<Self> {
         let shape = [bytes.len() / format.bytes(columns), columns];
         let floats = |dtype| Tensor::from_raw_buffer(bytes, dtype, &shape, device).map(Self::Floats);
-        match ggml_type(format) {
+        match ggml_type(format)? {
             GgmlDType::BF16 => floats(DType::BF16),
             GgmlDType::F16 => floats(DType::F16),
             GgmlDType::F32 => floats(DType::F32),

@@ -12,8 +12,20 @@ use crate::engine::model::Arithmetic;
 use crate::engine::model::format::Format;
 use crate::testing::{assert_close, assert_refused};
 
-const FORMATS: &[Format] =
-    &[Format::Bf16, Format::F16, Format::F32, Format::Q4_0, Format::Q4K, Format::Q5_0, Format::Q6K, Format::Q8_0];
+const FORMATS: &[Format] = &[
+    Format::Bf16,
+    Format::F16,
+    Format::F32,
+    Format::Q3K,
+    Format::Q4_0,
+    Format::Q4_1,
+    Format::Q4K,
+    Format::Q5_0,
+    Format::Q5_1,
+    Format::Q5K,
+    Format::Q6K,
+    Format::Q8_0,
+];
 const COLUMNS: usize = 512;
 const SLICE_ROWS: usize = 24;
 
@@ -22,7 +34,8 @@ fn stacked(random: &mut ChaCha8Rng, device: &Device) -> (Matrix, Vec<Vec<f64>>) 
     let mut rows = Vec::new();
     let slice = |&format: &Format| {
         let values = (0..SLICE_ROWS * COLUMNS).map(|_| random.random_range(-1.0..1.0_f32));
-        let stored = QTensor::quantize(&Tensor::from_iter(values, &Device::Cpu).unwrap(), ggml_type(format)).unwrap();
+        let stored =
+            QTensor::quantize(&Tensor::from_iter(values, &Device::Cpu).unwrap(), ggml_type(format).unwrap()).unwrap();
         let bytes = stored.data().unwrap();
         rows.extend(format.widen(&bytes).chunks(COLUMNS).map(|row| row.iter().copied().map(f64::from).collect()));
         Slice::new(format, &bytes, COLUMNS, device).unwrap()
@@ -39,6 +52,7 @@ fn rows_are_selected_from_every_format(device: &Device) {
         assert_close(selected.to_vec1::<f32>().unwrap(), &expected, 1e-6, "selected");
     }
     assert_refused(matrix.select(&[0, rows.len() as u32], device), "beyond the model's");
+    assert_refused(Slice::new(Format::Iq4Nl, &[0; 18], 32, device), "--device cpu");
 }
 
 /// The tolerances are shares of a result's typical size. Inputs of 8 bits would miss all of them but bf16's.

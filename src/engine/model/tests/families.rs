@@ -1,10 +1,13 @@
 //! A tiny random checkpoint of each family, in safetensors and in GGUF, from `tests/oracles/families.py`.
 
-use candle_core::quantized::{GgmlDType, QTensor};
+mod templates;
+
+use candle_core::quantized::{GgmlDType, QTensor, gguf_file};
 use candle_core::{Device, Tensor};
 
 use super::*;
 use crate::engine::model::format::Format;
+use crate::engine::model::location::Location;
 
 #[derive(Deserialize)]
 struct Family {
@@ -24,12 +27,12 @@ struct Family {
 
 fn families() -> Vec<(Model, Family)> {
     let families: Vec<Family> = files::read_json(&fixture("families/expected.json")).unwrap();
-    assert_eq!(families.len(), 11);
+    assert_eq!(families.len(), 15);
     families.into_iter().map(|family| (open(&fixture(&family.model)).unwrap(), family)).collect()
 }
 
 pub fn agree_with_transformers(placement: &Placement, tolerance: f64) {
-    for (model, family) in families() {
+    for (model, family) in families().into_iter().filter(|(model, _)| is_implemented(model, placement)) {
         let (prompt, reply) = family.exchange.split_at(family.exchange.len() - family.logprobs.len());
         let [drafted, plain] = [(2, true), (1, false)].map(|(threads, drafting)| {
             let scored = score(&Engine::new(model.load(placement, threads).unwrap(), drafting), prompt, reply);
@@ -50,7 +53,7 @@ fn each_family_has_its_own_tokens_and_template() {
         assert_eq!((model.end_tokens.contains(&family.end), &model.weight_format), (true, &family.formats));
 
         // Decomposed accents, control tokens and bytes that no token spells all come back as they were.
-        let text = " e\u{301} 😊\t<s></s><|im_end|><|eot_id|><|EOT|>\r\n";
+        let text = " e\u{301} 😊\t<s></s><|im_end|><|eot_id|><|EOT|><think>\r\n";
         let ids = model.vocabulary.encode(text).unwrap();
         assert!(model.vocabulary.control_tokens().iter().all(|(_, id)| !ids.contains(id)), "{}", family.model);
         assert_eq!(model.vocabulary.join(ids), text.as_bytes(), "{}", family.model);
@@ -62,7 +65,7 @@ fn every_manifest_is_compiled_in_and_only_those_that_have_run_are_pinned() {
     for file in fs::read_dir(fixture("../../models")).unwrap() {
         let written: Value = files::read_json(&file.unwrap().path()).unwrap();
         let manifest = crate::engine::model::Manifest::named(written["name"].as_str().unwrap()).unwrap();
-        assert_eq!(manifest.pin.is_some(), manifest.name.contains("SmolLM2"), "{}", manifest.name);
+        assert_eq!(manifest.pin.is_some(), manifest.name.contains("SmolLM"), "{}", manifest.name);
     }
 }
 
@@ -72,6 +75,10 @@ fn quantized_weights_are_read_as_candle_reads_them() {
     let tensor = Tensor::from_vec(values, 1024, &Device::Cpu).unwrap();
     for (ours, theirs) in [
         (Format::Q4_0, GgmlDType::Q4_0),
+        (Format::Q4_1, GgmlDType::Q4_1),
+        (Format::Q5_1, GgmlDType::Q5_1),
+        (Format::Q3K, GgmlDType::Q3K),
+        (Format::Q5K, GgmlDType::Q5K),
         (Format::Q5_0, GgmlDType::Q5_0),
         (Format::Q8_0, GgmlDType::Q8_0),
         (Format::Q4K, GgmlDType::Q4K),
@@ -110,14 +117,91 @@ fn a_gguf_file_that_cannot_run_is_refused_with_its_cause() {
         fs::write(file.path(), bytes).unwrap();
         assert_refused(open(file.path()), cause);
     }
-    assert_refused(open("owner/missing.gguf".as_ref()), "must be downloaded first");
+    for name in
+        ["owner/missing.gguf", "./owner/name/missing.gguf", "owner/name/../missing.gguf", "src/engine/missing.gguf"]
+    {
+        assert_refused(open(name.as_ref()), "no such file; one on the hub is named OWNER/NAME/FILE.gguf");
+    }
+    assert_refused(open("owner/name/folder/missing.gguf".as_ref()), "folder/missing.gguf is not in the cache");
+}
+
+#[test]
+fn a_format_that_is_not_implemented_is_refused_with_a_remedy() {
+    let mut bytes = fs::read(fixture("families/qwen2.gguf")).unwrap();
+    // Its name is followed by the number of its dimensions and their two lengths.
+    let kind = regex::bytes::Regex::new("token_embd.weight").unwrap().find(&bytes).unwrap().end() + 4 + 2 * 8;
+    let file = tempfile::NamedTempFile::new().unwrap();
+    for (number, name) in [(10, "Q2_K"), (21, "IQ3"), (200, "type 200")] {
+        bytes[kind] = number;
+        fs::write(file.path(), &bytes).unwrap();
+        assert_refused(open(file.path()), &format!("{name} weights are not implemented; take a file in Q4_K_M"));
+    }
+}
+
+#[test]
+fn a_split_model_opens_by_any_part_and_needs_them_all() {
+    let names = ["split-00001-of-00002.gguf", "split-00002-of-00002.gguf"];
+    let [first, second] = names.map(|name| fixture("families").join(name));
+    assert_eq!(open(&first).unwrap().revision, open(&second).unwrap().revision);
+    let folder = tempfile::tempdir().unwrap();
+    for (name, cause) in [
+        ("alone.gguf", "one part of 2, whose names must end in -00001-of-00002.gguf"),
+        (names[0], "split-00002-of-00002.gguf: this part of the model is missing"),
+        (names[1], "another part than its name says"),
+    ] {
+        fs::copy(&first, folder.path().join(name)).unwrap();
+        assert_refused(open(&folder.path().join(name)), cause);
+    }
+}
+
+proptest! {
+    #![proptest_config(seeded(100))]
+
+    #[test]
+    fn a_damaged_gguf_header_gives_no_panic(changes in prop::collection::vec((0..9000_usize, any::<u8>()), 1..3)) {
+        let mut bytes = fs::read(fixture("families/smollm3.gguf")).unwrap();
+        changes.into_iter().for_each(|(at, byte)| bytes[at] = byte);
+        let file = tempfile::NamedTempFile::new().unwrap();
+        fs::write(file.path(), bytes).unwrap();
+        if let Err(error) = open(file.path()) {
+            prop_assert!(error.to_string().contains(file.path().to_str().unwrap()), "{error}");
+        }
+    }
+}
+
+#[test]
+#[ignore = "needs the real SmolLM3-3B, 6.2 GB"]
+fn the_real_smollm3_agrees_with_transformers() {
+    /// From `tests/oracles/smollm3.py`.
+    #[derive(Deserialize)]
+    struct Real {
+        system: String,
+        user: String,
+        opening: String,
+        prompt: Vec<u32>,
+        reply: Vec<u32>,
+        logprobs: Vec<f64>,
+    }
+    let real: Real = files::read_json(&fixture("smollm3-expected.json")).unwrap();
+    let name = "HuggingFaceTB/SmolLM3-3B";
+    let model = Model::open(name, false, false).unwrap();
+    let messages = [Message { role: "system", content: &real.system }, Message { role: "user", content: &real.user }];
+    assert_eq!(model.encode_chat(&messages, &real.opening).unwrap(), real.prompt);
+
+    let config = Location::resolve(name, true, false).unwrap().require("config.json").unwrap();
+    assert_eq!(open(config.parent().unwrap()).unwrap().name, name, "its fingerprint tells a copy in a folder");
+
+    let engine =
+        Engine::new(model.load(&Placement::Tuned(Kernel::available()[0], Arithmetic::Exact), 0).unwrap(), true);
+    let scored = score(&engine, &real.prompt, &real.reply);
+    assert_close(scored.picks.iter().map(|pick| pick.token.logprob), &real.logprobs, 1e-3, name);
 }
 
 #[test]
 fn weights_that_outgrow_the_memory_are_refused() {
     use crate::engine::model::memory::Headroom;
     // 259 × 44 twice, and in each of three layers (128 + 64 + 64 + 128 + 3 × 71) × 44.
-    assert_eq!(open(&fixture("tiny")).unwrap().checkpoint.memory(|_| 16).unwrap(), 2 * 44 * (2 * 259 + 3 * 597));
+    assert_eq!(open(&fixture("tiny")).unwrap().checkpoint.memory(|_| 16.0).unwrap(), 2 * 44 * (2 * 259 + 3 * 597));
     let headroom = Headroom { bytes: 4_000_000_000, limit: "the box" };
     assert_refused(headroom.require(5_500_000_000), "need 5.50 GB of memory, and the box leaves 4.00 GB");
     assert!(headroom.require(headroom.bytes).is_ok() && headroom.budget(5_500_000_000).is_none());

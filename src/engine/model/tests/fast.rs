@@ -29,7 +29,11 @@ impl Scored {
 /// `tolerances` are for the mean error of the log-probabilities, and for the largest.
 pub fn stays_near_transformers(placement: &Placement, tolerances: impl Fn(&Model) -> [f64; 2]) {
     for scored in fixtures() {
-        let tolerances = tolerances(&open(&fixture(&scored.model)).unwrap());
+        let model = open(&fixture(&scored.model)).unwrap();
+        if !is_implemented(&model, placement) {
+            continue;
+        }
+        let tolerances = tolerances(&model);
         for drafting in [true, false] {
             let picks = scored.by(placement, 2, drafting).picks;
             let errors =

@@ -4,6 +4,7 @@ mod families;
 mod fast;
 mod footprint;
 mod stock;
+mod weights_cache;
 
 use std::collections::HashMap;
 use std::fs;
@@ -51,6 +52,11 @@ fn open(folder: &Path) -> crate::support::error::Result<Model> {
 
 fn on_cpu() -> Placement {
     Placement::Tuned(Kernel::available()[0], Arithmetic::default())
+}
+
+/// candle has no IQ4 formats.
+fn is_implemented(model: &Model, placement: &Placement) -> bool {
+    matches!(placement, Placement::Tuned(..)) || !model.weight_format.contains("iq4")
 }
 
 fn engine(folder: &Path, placement: &Placement, threads: usize, drafting: bool) -> Engine {

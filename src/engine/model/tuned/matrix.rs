@@ -1,8 +1,9 @@
 //! Weights packed in sixteen-column panels, and their product with rows of activations.
 
 use std::marker::PhantomData;
+use std::ops::Range;
 
-use memmap2::MmapMut;
+use memmap2::{Mmap, MmapMut};
 use rayon::prelude::*;
 
 use super::kernel::Kernel;
@@ -10,9 +11,11 @@ use super::lanes::{LANES, prefetch};
 use super::numbers::{Numbers, Panel};
 use super::rowwise;
 use super::threads::{self, Output};
+use super::weights_cache::WeightsCache;
 use crate::engine::model::checkpoint::StoredMatrix;
 use crate::engine::model::format::Format;
 use crate::support::error::{Error, Result};
+use crate::support::hash;
 
 /// A matrix, in one segment for each run of outputs that share a format.
 pub struct Packed<N> {
@@ -23,7 +26,7 @@ pub struct Packed<N> {
 
 /// Whole panels. Columns past `outputs` are zero.
 struct Segment {
-    memory: MmapMut,
+    memory: Mmap,
     format: Format,
     panel_bytes: usize,
     outputs: usize,
@@ -31,8 +34,8 @@ struct Segment {
 }
 
 impl<N: Numbers> Packed<N> {
-    pub fn load(kernel: Kernel, stored: &[StoredMatrix]) -> Result<Self> {
-        let segments = stored.iter().map(|stored| Segment::load::<N>(kernel, stored)).collect::<Result<_>>()?;
+    pub fn load(kernel: Kernel, stored: &[StoredMatrix], cache: Option<&WeightsCache>) -> Result<Self> {
+        let segments = stored.iter().map(|stored| Segment::load::<N>(kernel, stored, cache)).collect::<Result<_>>()?;
         Ok(Self { segments, depth: stored[0].columns(), numbers: PhantomData })
     }
 
@@ -116,23 +119,20 @@ pub fn multiply<N: Numbers>(kernel: Kernel, input: &[f32], matrix: &Packed<N>, f
 }
 
 impl Segment {
-    /// Reads one panel at a time, so that the checkpoint is never in memory beside its packed copy.
-    fn load<N: Numbers>(kernel: Kernel, stored: &StoredMatrix) -> Result<Self> {
+    fn load<N: Numbers>(kernel: Kernel, stored: &StoredMatrix, cache: Option<&WeightsCache>) -> Result<Self> {
         let outputs = stored.rows();
         let depth = stored.columns();
         let format = stored.format();
         let panel_bytes = N::panel_bytes(format, depth);
-        let mut memory = MmapMut::map_anon(outputs.div_ceil(LANES) * panel_bytes)
-            .map_err(|error| Error::Engine(format!("no memory for the weights: {error}")))?;
-        // Only advice: huge pages load faster and spare the TLB.
-        #[cfg(target_os = "linux")]
-        memory.advise(memmap2::Advice::HugePage).ok();
-        memory.par_chunks_mut(panel_bytes).enumerate().try_for_each(|(index, panel)| -> Result<()> {
-            let mut bytes = stored.read_rows(index * LANES..outputs.min((index + 1) * LANES))?;
-            bytes.resize(LANES * format.bytes(depth), 0);
-            N::pack(kernel, format, depth, &bytes, panel);
-            Ok(())
-        })?;
+        let panels = outputs.div_ceil(LANES);
+        let memory = match cache {
+            None => pack::<N>(kernel, stored, 0..panels)?,
+            Some(cache) => {
+                // A packed panel differs with the arithmetic, and with any release that lays it out anew.
+                let key = hash::digest([stored.identity()?.as_bytes(), &pack::<N>(kernel, stored, 0..1)?]);
+                cache.get(&key, panels * panel_bytes, || pack::<N>(kernel, stored, 0..panels))?
+            }
+        };
         Ok(Self { memory, format, panel_bytes, outputs, depth })
     }
 
@@ -140,4 +140,23 @@ impl Segment {
         let bytes = &self.memory[index * self.panel_bytes..][..self.panel_bytes];
         Panel { bytes, format: self.format, depth: self.depth }
     }
+}
+
+/// Reads one panel at a time, so that the checkpoint is never in memory beside its packed copy.
+fn pack<N: Numbers>(kernel: Kernel, stored: &StoredMatrix, panels: Range<usize>) -> Result<Mmap> {
+    let depth = stored.columns();
+    let format = stored.format();
+    let panel_bytes = N::panel_bytes(format, depth);
+    let no_memory = |error| Error::Engine(format!("no memory for the weights: {error}"));
+    let mut memory = MmapMut::map_anon(panels.len() * panel_bytes).map_err(no_memory)?;
+    // Only advice: huge pages load faster and spare the TLB.
+    #[cfg(target_os = "linux")]
+    memory.advise(memmap2::Advice::HugePage).ok();
+    memory.par_chunks_mut(panel_bytes).zip(panels).try_for_each(|(panel, index)| -> Result<()> {
+        let mut bytes = stored.read_rows(index * LANES..stored.rows().min((index + 1) * LANES))?;
+        bytes.resize(LANES * format.bytes(depth), 0);
+        N::pack(kernel, format, depth, &bytes, panel);
+        Ok(())
+    })?;
+    memory.make_read_only().map_err(no_memory)
 }

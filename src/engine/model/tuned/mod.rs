@@ -16,8 +16,10 @@ mod rowwise;
 #[cfg(test)]
 mod tests;
 mod threads;
+mod weights_cache;
 
 use std::marker::PhantomData;
+use std::path::Path;
 use std::sync::Arc;
 
 use candle_core::{Device, Storage, Tensor};
@@ -38,12 +40,14 @@ use crate::support::error::{Error, Result};
 use lanes::LANES;
 use matrix::Finish;
 use numbers::Page;
+use weights_cache::WeightsCache;
 
 /// Below this many values, handing rows to another thread costs more than it saves.
 const MIN_TASK_VALUES: usize = 32 * 1024;
 
 pub struct Tuned<N> {
     kernel: Kernel,
+    weights_cache: Option<WeightsCache>,
     numbers: PhantomData<N>,
 }
 
@@ -56,8 +60,8 @@ pub fn exercise(kernel: Kernel, arithmetic: Arithmetic, times: usize) -> usize {
 }
 
 impl<N: Numbers> Tuned<N> {
-    pub fn new(kernel: Kernel) -> Self {
-        Self { kernel, numbers: PhantomData }
+    pub fn new(kernel: Kernel, weights_cache: Option<&Path>) -> Result<Self> {
+        Ok(Self { kernel, weights_cache: weights_cache.map(WeightsCache::open).transpose()?, numbers: PhantomData })
     }
 
     pub fn weight_bytes(checkpoint: &Checkpoint) -> Result<u64> {
@@ -88,7 +92,7 @@ impl<N: Numbers> Backend for Tuned<N> {
     }
 
     fn load(&self, stored: &[StoredMatrix]) -> Result<Self::Matrix> {
-        matrix::Packed::load(self.kernel, stored)
+        matrix::Packed::load(self.kernel, stored, self.weights_cache.as_ref())
     }
 
     fn embed(&self, table: &Self::Matrix, tokens: &[u32]) -> Result<Tensor> {

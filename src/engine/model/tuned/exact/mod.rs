@@ -17,7 +17,7 @@ use crate::engine::model::format::Format;
 use panel::Layout;
 use tile::{Rows, accumulate};
 use vector::Bf16Lanes;
-use weights::{Bytes, Floats, Nibbles};
+use weights::{Bytes, Floats, Nibbles, OffsetBytes};
 
 /// Weights that several tiles share are widened this deep at a time, which stays in the second-level cache.
 const WIDENED_DEPTH: usize = 2048;
@@ -72,6 +72,7 @@ impl Numbers for Exact {
             Layout::Bf16 => accumulate::<Bf16Lanes>(kernel, sums, rows, cast_slice(bytes), ahead),
             Layout::F32 => accumulate::<Floats>(kernel, sums, rows, cast_slice(bytes), ahead),
             Layout::Bytes if is_lone => accumulate::<Bytes>(kernel, sums, rows, cast_slice(bytes), ahead),
+            Layout::OffsetBytes if is_lone => accumulate::<OffsetBytes>(kernel, sums, rows, cast_slice(bytes), ahead),
             Layout::Nibbles if is_lone => accumulate::<Nibbles>(kernel, sums, rows, cast_slice(bytes), ahead),
             _ => {
                 for (first, part) in (0..).step_by(WIDENED_DEPTH).zip(bytes.chunks(layout.bytes(WIDENED_DEPTH))) {

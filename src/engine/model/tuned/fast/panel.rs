@@ -34,8 +34,9 @@ impl Layout {
     pub fn of(format: Format) -> Self {
         match format {
             Format::Bf16 | Format::F16 | Format::F32 => Self::Wide,
-            Format::Q5_0 | Format::Q6K | Format::Q8_0 => Self::Bytes,
-            Format::Q4_0 | Format::Q4K => Self::Nibbles,
+            Format::Iq4Nl | Format::Iq4Xs | Format::Q3K | Format::Q5_0 | Format::Q6K | Format::Q8_0 => Self::Bytes,
+            Format::Q5_1 | Format::Q5K => Self::OffsetBytes,
+            Format::Q4_0 | Format::Q4_1 | Format::Q4K => Self::Nibbles,
         }
     }
 

@@ -56,7 +56,7 @@ proptest! {
         use Format::*;
         const DEPTH: usize = 512;
         let mut random = rand_chacha::ChaCha8Rng::seed_from_u64(seed);
-        for format in [Q4_0, Q4K, Q5_0, Q6K, Q8_0] {
+        for format in [Iq4Nl, Iq4Xs, Q3K, Q4_0, Q4_1, Q4K, Q5_0, Q5_1, Q5K, Q6K, Q8_0] {
             // With this bit clear in its high byte, no scale is infinite.
             let byte = |at: usize| random.random::<u8>() & if at % 2 == 1 { !4 } else { !0 };
             let stored: Vec<u8> = (0..format.bytes(LANES * DEPTH)).map(byte).collect();
