@@ -6,7 +6,7 @@ use std::time::Instant;
 use rayon::prelude::*;
 
 use super::reviser::Reviser;
-use crate::engine::decode::{Forward, Observation, Pass, Passed, Summary};
+use crate::engine::decode::{Forward, Observation, Pass, PassCost, Passed, Summary};
 use crate::engine::model::{self, Arithmetic, Kernel};
 use crate::search::Options;
 use crate::support::error::{Error, Result};
@@ -56,8 +56,8 @@ impl Forward for Timed {
         self.model.summarise(observations)
     }
 
-    fn tile_cost(&self) -> f64 {
-        self.model.tile_cost()
+    fn pass_cost(&self) -> PassCost {
+        self.model.pass_cost()
     }
 }
 

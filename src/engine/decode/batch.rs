@@ -7,7 +7,7 @@ use std::sync::mpsc::{self, Receiver, Sender};
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
-use super::{Forward, Observation, Pass, Passed, Summary};
+use super::{Forward, Observation, Pass, PassCost, Passed, Summary};
 use crate::support::error::{Error, Result};
 
 /// How long to wait for the requests of the last batch to come back. Without it they would split into groups that take turns.
@@ -58,8 +58,8 @@ impl Forward for Batcher {
         self.model.summarise(observations)
     }
 
-    fn tile_cost(&self) -> f64 {
-        self.model.tile_cost()
+    fn pass_cost(&self) -> PassCost {
+        self.model.pass_cost()
     }
 
     fn is_crowded(&self) -> bool {

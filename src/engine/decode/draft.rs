@@ -1,6 +1,7 @@
 //! Guesses how a reply goes on by following a cursor through the text seen so far.
 
-use super::pace::TILE;
+use super::forward::MAX_PASS_ROWS;
+use super::pace::PassCost;
 
 const LONGEST_SUFFIX: usize = 32;
 /// The chance that a guess fails after 0, 1, 2, 4, … 64 matching tokens, as counted on revisions by SmolLM2-360M.
@@ -8,12 +9,12 @@ const MISSES: [f64; 8] = [0.85, 0.6, 0.4, 0.1, 0.04, 0.03, 0.02, 0.015];
 /// This many matching tokens show where the reply is copying from.
 const STRONG_MATCH: usize = 5;
 
-/// The chance of being kept at which a guess is worth its time.
+/// What decides whether a guess is worth its row.
 #[derive(Clone, Copy)]
 pub struct Prices {
-    pub row: f64,
-    /// The price of the first guess of each further tile.
-    pub tile: f64,
+    pub pass: PassCost,
+    /// No guess is made that has less of a chance to be kept.
+    pub least_chance: f64,
 }
 
 pub struct Drafter {
@@ -40,14 +41,31 @@ impl Drafter {
     /// `history` is the prompt and the reply so far, and only grows between calls. `taken` rows of the pass are spoken for.
     pub fn draft(&mut self, history: &[u32], taken: usize, prices: Prices) -> Vec<u32> {
         self.follow(history);
-        let mut kept = 1.0;
         let source = self.cursor.map_or(&[][..], |cursor| &self.text[cursor..]);
-        let is_worthwhile = |&index: &usize| {
-            let doublings = (self.matched + index).checked_ilog2().map_or(0, |log| log as usize + 1);
-            kept *= 1.0 - MISSES[doublings.min(MISSES.len() - 1)];
-            kept >= prices.row && (kept >= prices.tile || !(1 + taken + index).is_multiple_of(TILE))
+        // The most tokens for each unit of time that any draft promises. A guess must pay at that rate.
+        let expected = self.chances().scan(1.0, |tokens, chance| {
+            *tokens += chance;
+            Some(*tokens)
+        });
+        let rates = [1.0]
+            .into_iter()
+            .chain(expected)
+            .zip(1..=MAX_PASS_ROWS)
+            .map(|(tokens, rows)| tokens / prices.pass.of(rows));
+        let rate = rates.fold(0.0, f64::max);
+        let is_worthwhile = |&(chance, rows): &(f64, usize)| {
+            chance >= prices.least_chance.max(rate * (prices.pass.of(rows + 1) - prices.pass.of(rows)))
         };
-        source[..(0..source.len()).take_while(is_worthwhile).count()].into()
+        source[..self.chances().zip(1 + taken..).take(source.len()).take_while(is_worthwhile).count()].into()
+    }
+
+    /// For each guess from the cursor on, the chance that it is kept.
+    fn chances(&self) -> impl Iterator<Item = f64> {
+        (self.matched..).scan(1.0, |kept, matched| {
+            let doublings = matched.checked_ilog2().map_or(0, |log| log as usize + 1);
+            *kept *= 1.0 - MISSES[doublings.min(MISSES.len() - 1)];
+            Some(*kept)
+        })
     }
 
     fn follow(&mut self, history: &[u32]) {

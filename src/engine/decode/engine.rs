@@ -8,7 +8,6 @@ use super::batch::Batcher;
 use super::budget::{Budget, Lease, Load};
 use super::draft::Prices;
 use super::forward::MAX_PASS_ROWS;
-use super::pace::TILE;
 use super::prefixes::Prefixes;
 use super::{Allowance, Cache, Forward};
 use crate::support::error::Result;
@@ -17,7 +16,7 @@ use crate::support::interrupt::Interrupt;
 /// Beside other requests, a long prompt goes in steps this short, since they all wait for each one.
 const CROWDED_PASS_ROWS: usize = 24;
 /// Beside other requests, no row of a pass is free, so a guess must be this likely.
-const CROWDED_ROW_PRICE: f64 = 0.65;
+const CROWDED_LEAST_CHANCE: f64 = 0.65;
 /// Drafts draw on this many tokens of the latest replies.
 const REMEMBERED_TOKENS: usize = 8192;
 /// The allocator may sit on one part in this many of the budget. Fresh pages are slow, so it is not made to return less.
@@ -138,8 +137,8 @@ impl Engine {
     }
 
     pub(super) fn prices(&self) -> Prices {
-        let tile = self.model().tile_cost();
-        Prices { tile, row: if self.model().is_crowded() { CROWDED_ROW_PRICE } else { tile / TILE as f64 } }
+        let least_chance = if self.model().is_crowded() { CROWDED_LEAST_CHANCE } else { 0.0 };
+        Prices { pass: self.model().pass_cost(), least_chance }
     }
 
     pub(super) fn pass_rows(&self) -> usize {

@@ -3,7 +3,7 @@
 use std::any::Any;
 use std::sync::Arc;
 
-use super::pace::USUAL_TILE_COST;
+use super::pace::PassCost;
 use super::{Distribution, Observation, Summary};
 use crate::support::error::Result;
 
@@ -26,9 +26,9 @@ pub trait Forward: Send + Sync {
     /// Hands the memory of dropped caches and observations back to the system.
     fn release_memory(&self) {}
 
-    /// See [`super::Pace::tile_cost`].
-    fn tile_cost(&self) -> f64 {
-        USUAL_TILE_COST
+    /// As measured so far.
+    fn pass_cost(&self) -> PassCost {
+        PassCost::default()
     }
 
     /// Whether other requests are waiting for the same passes, so that a spare row is not free.

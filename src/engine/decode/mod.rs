@@ -29,7 +29,7 @@ pub use engine::Engine;
 pub use forward::{Cache, Forward, Pass, Passed, Step};
 pub use generation::{Ending, Generation};
 pub use observation::{Observation, observed};
-pub use pace::Pace;
+pub use pace::{Pace, PassCost};
 pub use relay::{Baton, relay};
 pub use sequence::{Decoded, Pick, Sequence};
 pub use session::{Decoder, Forecast};

@@ -2,39 +2,53 @@
 
 use std::time::Duration;
 
-/// Every kernel takes this many rows in little more than the time of one.
-pub const TILE: usize = 6;
-/// The tile cost until a short and a long pass have been timed. It is what two cores give.
-pub const USUAL_TILE_COST: f64 = 0.75;
-/// At a higher cost no long pass would be tried, and one slow pass could never be outweighed.
-const HIGHEST_TILE_COST: f64 = 0.88;
 /// The weight of the latest pass.
-const FORGETTING: f64 = 0.25;
+const FORGETTING: f64 = 0.5;
+/// A pass that was disturbed counts as if it took at most this many times the expected.
+const MOST_SURPRISE: f64 = 2.0;
+
+/// A pass reads the weights once and computes each row, and the two overlap in part. So its time is taken to be the
+/// hypotenuse of theirs.
+#[derive(Debug, Clone, Copy)]
+pub struct PassCost {
+    /// The time of reading the weights, as that of computing so many rows.
+    pub reading_rows: f64,
+}
+
+impl Default for PassCost {
+    /// What two cores give.
+    fn default() -> Self {
+        Self { reading_rows: 6.0 }
+    }
+}
+
+impl PassCost {
+    /// In the time of computing one row.
+    pub fn of(self, rows: usize) -> f64 {
+        self.reading_rows.hypot(rows as f64)
+    }
+}
 
 #[derive(Default)]
 pub struct Pace {
-    /// Seconds for a pass of one full tile.
-    short: Option<f64>,
-    /// The tiles and the seconds of a long pass.
-    long: [Option<f64>; 2],
+    cost: PassCost,
+    row_seconds: Option<f64>,
 }
 
 impl Pace {
+    /// Reading and computing each take the share of the surprise that they have of the pass.
     pub fn note(&mut self, rows: usize, time: Duration) {
-        let blend = |mean: &mut Option<f64>, value: f64| {
-            *mean = Some(mean.map_or(value, |mean| mean + FORGETTING * (value - mean)))
-        };
-        if rows == TILE {
-            blend(&mut self.short, time.as_secs_f64());
-        } else if rows >= 2 * TILE {
-            blend(&mut self.long[0], rows as f64 / TILE as f64);
-            blend(&mut self.long[1], time.as_secs_f64());
-        }
+        let expected = self.cost.of(rows);
+        let seen = time.as_secs_f64().max(f64::MIN_POSITIVE) / expected;
+        let row_seconds = self.row_seconds.get_or_insert(seen);
+        let surprise = (seen / *row_seconds).clamp(1.0 / MOST_SURPRISE, MOST_SURPRISE).powf(FORGETTING);
+        let computing = (rows as f64 / expected).powi(2);
+        *row_seconds *= surprise.powf(computing);
+        // Short passes say little about long ones, so the bounds keep noise from carrying it off.
+        self.cost.reading_rows = (self.cost.reading_rows * surprise.powf(1.0 - 2.0 * computing)).clamp(2.0, 256.0);
     }
 
-    /// The time that one more tile adds to a pass, as a share of a pass of one tile.
-    pub fn tile_cost(&self) -> f64 {
-        let Self { short: Some(short), long: [Some(tiles), Some(long)] } = *self else { return USUAL_TILE_COST };
-        ((long / short - 1.0) / (tiles - 1.0)).clamp(0.0, HIGHEST_TILE_COST)
+    pub fn pass_cost(&self) -> PassCost {
+        self.cost
     }
 }

@@ -12,7 +12,7 @@ use super::backend::{Backend, Window};
 use super::checkpoint::Checkpoint;
 use super::config::{Config, Heads};
 use super::rotary::Rotary;
-use crate::engine::decode::{Cache, Forward, Observation, Pace, Pass, Passed, Step, Summary};
+use crate::engine::decode::{Cache, Forward, Observation, Pace, Pass, PassCost, Passed, Step, Summary};
 use crate::support::error::{Error, Result};
 
 pub struct Transformer<B: Backend> {
@@ -64,10 +64,11 @@ impl<B: Backend> Forward for Transformer<B> {
     fn forward(&self, passes: Vec<Pass>) -> Result<Vec<Passed>> {
         let start = Instant::now();
         let rows = passes.iter().map(|pass| pass.tokens.len()).sum();
-        // A prompt's rows skip the head, and on a GPU nothing waits for them.
-        let is_typical = passes.iter().all(|pass| pass.observed == pass.tokens.len());
+        // On a GPU, nothing waits for a prompt's rows.
+        let is_awaited =
+            self.weights.backend.device().is_cpu() || passes.iter().all(|pass| pass.observed == pass.tokens.len());
         let passed = self.pool.install(|| self.weights.forward(passes))?;
-        if is_typical {
+        if is_awaited {
             self.pace().note(rows, start.elapsed());
         }
         Ok(passed)
@@ -83,8 +84,8 @@ impl<B: Backend> Forward for Transformer<B> {
         self.weights.backend.release_memory();
     }
 
-    fn tile_cost(&self) -> f64 {
-        self.pace().tile_cost()
+    fn pass_cost(&self) -> PassCost {
+        self.pace().pass_cost()
     }
 
     fn summarise(&self, observations: &[Observation]) -> Result<Summary> {

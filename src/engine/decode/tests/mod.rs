@@ -83,16 +83,26 @@ fn new_code_is_drafted_from_an_earlier_reply_until_it_is_forgotten() {
 
 #[test]
 fn drafts_are_long_where_rows_are_cheap_and_short_where_the_match_is_weak() {
-    let length = |matched: u32, long_pass_ms: u64| {
-        let mut pace = Pace::default();
-        pace.note(6, std::time::Duration::from_millis(30));
-        pace.note(96, std::time::Duration::from_millis(long_pass_ms));
-        let prices = draft::Prices { tile: pace.tile_cost(), row: pace.tile_cost() / 6.0 };
+    let length = |matched: u32, reading_rows: f64| {
+        let prices = draft::Prices { pass: PassCost { reading_rows }, least_chance: 0.0 };
         let history: Vec<u32> = (0..200).chain(0..matched).collect();
         draft::Drafter::new(Vec::new(), &[], 0).draft(&history, 0, prices).len()
     };
-    assert_eq!([length(1, 350), length(20, 480), length(20, 350)], [4, 5, 11]);
-    assert!(length(20, 33) > 96);
+    assert!(length(1, 3.0) < 3 && (6..12).contains(&length(20, 3.0)), "{} {}", length(1, 3.0), length(20, 3.0));
+    assert!(length(1, 200.0) > 20 && length(20, 200.0) > 80, "{} {}", length(1, 200.0), length(20, 200.0));
+}
+
+#[test]
+fn the_cost_of_a_pass_is_learned_and_outlasts_a_stall() {
+    for reading_rows in [3.0, 12.0, 100.0] {
+        let mut pace = Pace::default();
+        pace.note(5, std::time::Duration::from_secs(60));
+        for rows in [1, 7, 12, 96].repeat(40) {
+            pace.note(rows, std::time::Duration::from_secs_f64(PassCost { reading_rows }.of(rows) / 1000.0));
+        }
+        let learned = pace.pass_cost().reading_rows;
+        assert!((learned / reading_rows - 1.0).abs() < 0.05, "{learned}, not {reading_rows}");
+    }
 }
 
 #[test]

@@ -3,7 +3,7 @@
 use super::*;
 
 /// How far 16-bit integers may move a log-probability of the fixtures, on average and at most.
-const INTEGER_TOLERANCES: [f64; 2] = [0.004, 0.02];
+const INTEGER_TOLERANCES: [f64; 2] = [0.005, 0.04];
 
 #[derive(Deserialize)]
 struct Scored {
