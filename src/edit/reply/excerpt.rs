@@ -23,6 +23,14 @@ impl Excerpt {
         [&self.before, &self.code, &self.after].map(String::as_str).concat()
     }
 
+    /// The code, from the last filled line before it to the first after it.
+    pub fn with_neighbours(&self) -> String {
+        let start = self.before.trim_end().rfind('\n').map_or(0, |end| end + 1);
+        let blank = self.after.len() - self.after.trim_start().len();
+        let end = self.after[blank..].find('\n').map_or(0, |end| blank + end + 1);
+        [&self.before[start..], &self.code, &self.after[..end]].concat()
+    }
+
     pub fn fence(&self) -> String {
         source::fence(&self.whole())
     }

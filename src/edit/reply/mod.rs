@@ -6,6 +6,7 @@
 
 mod choice;
 mod definitions;
+mod deletion;
 mod document;
 mod excerpt;
 mod fences;

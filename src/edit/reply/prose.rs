@@ -28,7 +28,7 @@ pub fn require_code(written: &Written) -> Result<(), NoEdit> {
     if !written.is_fenced && is_unlike {
         return Err(NoEdit::Prose);
     }
-    if written.is_vouched_for {
+    if written.is_vouched_for || text.is_empty() {
         return Ok(());
     }
     let is_stray_fence = |line: &str| fences::is_fence(line) || line.trim_start().starts_with("```");

@@ -6,11 +6,11 @@ use similar::{Algorithm, DiffOp};
 
 use super::choice::{self, Chosen, Original, WHOLE_LIKENESS};
 use super::fences::{self, Block};
-use super::omission::{Comparison, Merged, Omission, Version};
+use super::omission::{Comparison, Merged, Omission, Version, Wish};
 use super::patch::{Known, Patch};
 use super::prose::{self, Written};
 use super::window::{answering_lines, lost_margin};
-use super::{Excerpt, Message, NoEdit, definitions, document};
+use super::{Excerpt, Message, NoEdit, definitions, deletion, document};
 use crate::edit::source::{ALTERED_COPY, Language, Source, Syntax, filled_lines, indent, likeness};
 
 /// What a reply is read against.
@@ -76,11 +76,19 @@ impl Reading {
 impl Reader<'_> {
     /// A chat model's whole reply. It may rewrite all of the excerpt, and only what answers the lines to revise is kept.
     pub fn message(&self, message: &Message) -> Reading {
-        self.settle(message.text, self.find_in_message(message), message.is_cut_off)
+        let found = self.find_in_message(message);
+        let is_empty_block =
+            matches!(found, Err(NoEdit::Empty)) && fences::blocks(message.text).iter().any(|block| block.is_closed);
+        let deleted = (is_empty_block && !message.is_cut_off).then(|| self.wished_deletion()).flatten();
+        deleted.unwrap_or_else(|| self.settle(message.text, found, message.is_cut_off))
     }
 
     /// What a model wrote after a start of ours: a fence, and the excerpt up to the lines to revise.
     pub fn continuation(&self, code: &str, is_cut_off: bool) -> Reading {
+        if let Some(deleted) = (code.trim().is_empty() && !is_cut_off).then(|| self.wished_deletion()).flatten() {
+            // The reply is one empty line, and that writes the edit.
+            return Reading { written: std::iter::once(0..code.len()).collect(), ..deleted };
+        }
         let whole = self.excerpt.whole();
         let found = Patch::find(code, &Known::new(&whole), self.language).and_then(|patch| match patch {
             _ if code.trim().is_empty() => Err(NoEdit::Empty),
@@ -99,6 +107,14 @@ impl Reader<'_> {
         let flaw = has_placeholder.then_some(Flaw::Omission(Omission::Placeholder));
         let numbers = (first_line + 1..).take(written.len()).collect();
         Reading { text: text.into(), syntax, flaw, restored: None, written, numbers, answered }
+    }
+
+    /// A model may also write nothing because it has nothing to say, so only the instruction makes that a deletion.
+    fn wished_deletion(&self) -> Option<Reading> {
+        let is_span = self.source.code_lines(None).is_ok_and(|all| all != self.lines);
+        let is_wished = is_span && !self.is_written_afresh && Wish::read(self.instruction).only_deletes();
+        let reading = is_wished.then(|| self.revise("", self.verbatim("")))?.ok()?;
+        (reading.flaw.is_none() && reading.restored.is_none()).then_some(reading)
     }
 
     fn find_in_message(&self, message: &Message) -> Result<Replacement, NoEdit> {
@@ -151,16 +167,17 @@ impl Reader<'_> {
         let margin = lost_margin(self.excerpt, &lines.join("\n"));
         let restored = |line: &&str| if line.trim().is_empty() { line.to_string() } else { format!("{margin}{line}") };
         let lines: Vec<String> = lines.iter().map(restored).collect();
-        let kept = answering_lines(self.excerpt, &lines).ok_or(NoEdit::Elsewhere)?;
+        let neighbours = deletion::neighbours(self.excerpt, &lines);
+        let kept = neighbours.clone().or_else(|| answering_lines(self.excerpt, &lines)).ok_or(NoEdit::Elsewhere)?;
+        // A deletion is written by the lines that it brings together.
+        let (code, answered) = match neighbours {
+            Some(_) => (String::new(), self.excerpt.with_neighbours()),
+            None => (lines[kept.clone()].join("\n"), self.excerpt.code.clone()),
+        };
         Ok(Replacement {
-            code: lines[kept.clone()].join("\n"),
+            code,
             written: moved(&places[kept], offset),
-            answered: self
-                .excerpt
-                .code
-                .split_inclusive('\n')
-                .map(|line| line.strip_prefix(&margin).unwrap_or(line))
-                .collect(),
+            answered: answered.split_inclusive('\n').map(|line| line.strip_prefix(&margin).unwrap_or(line)).collect(),
             is_fenced: true,
             is_explicit: false,
             is_cut_off: false,
@@ -170,8 +187,10 @@ impl Reader<'_> {
     fn apply(&self, patch: &Patch, offset: usize, is_cut_off: bool) -> Result<Replacement, NoEdit> {
         let first_line = 1 + self.lines.start - self.excerpt.before.lines().count();
         let lines = patch.apply(&self.excerpt.whole(), first_line)?;
-        let kept = answering_lines(self.excerpt, &lines).ok_or(NoEdit::Elsewhere)?;
-        let code = lines[kept].join("\n");
+        let code = match deletion::neighbours(self.excerpt, &lines) {
+            Some(_) => String::new(),
+            None => lines[answering_lines(self.excerpt, &lines).ok_or(NoEdit::Elsewhere)?].join("\n"),
+        };
         let written = moved(&patch.written, offset);
         Ok(Replacement { code, written, answered: patch.replaced(), is_fenced: true, is_explicit: true, is_cut_off })
     }
@@ -201,7 +220,12 @@ impl Reader<'_> {
 
     fn revise(&self, reply: &str, replacement: Replacement) -> Result<Reading, NoEdit> {
         let Replacement { code, written, answered, is_fenced, is_explicit, is_cut_off } = replacement;
-        let text = self.source.splice(self.lines.clone(), &code);
+        let replaced = if code.is_empty() {
+            deletion::with_blank_lines(self.source, self.lines.clone())
+        } else {
+            self.lines.clone()
+        };
+        let text = self.source.splice(replaced, &code);
         let new = self.with_span(&code);
         let syntax = self.parse(&new);
         let mut reading = Reading { text, syntax, flaw: None, restored: None, written, numbers: Vec::new(), answered };

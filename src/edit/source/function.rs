@@ -2,9 +2,10 @@
 
 use std::ops::Range;
 
-use tree_sitter::Node;
+use tree_sitter::{Node, Tree};
 
-use super::nodes::{body_of, decorated_lines, is_anonymous, is_docstring, lines_of, name_of};
+use super::names::{Named, canonical, named};
+use super::nodes::{decorated_lines, is_anonymous, is_docstring, lines_of};
 use super::{Language, LineSpan, Source};
 use crate::support::error::{Error, Result};
 
@@ -22,10 +23,11 @@ pub struct Function {
 }
 
 impl Function {
-    /// `name` may be qualified, as in `Stack.pop` or `Stack::pop`.
+    /// `name` may be qualified, as in `Stack.pop`, `Stack<T>::pop` or `(*Stack).Pop`.
     pub fn find(language: &Language, code: &str, name: &str) -> Result<Self> {
         let all = Self::all(language, code)?;
-        let name = name.trim().replace("::", ".");
+        let name = canonical(name);
+        let name = without_package(language, code, &name);
         let suffix = format!(".{name}");
         let distance = |one: &Self| {
             (one.name == name || one.name.ends_with(&suffix)).then_some((one.is_anonymous, one.name != name))
@@ -59,7 +61,7 @@ impl Function {
     /// In the order of their first lines.
     pub fn all(language: &Language, code: &str) -> Result<Vec<Self>> {
         let text = Source::new(code).clean_whole();
-        let tree = language.parse(&text, &|| false).ok_or_else(|| {
+        let tree = parse(language, &text).ok_or_else(|| {
             Error::Input(match language.name() {
                 "" => "the language is not known, so functions cannot be found; use --language or --lines".into(),
                 name => format!("functions cannot be found in the language `{name}`; use --lines"),
@@ -67,14 +69,20 @@ impl Function {
         })?;
         let mut functions = Vec::new();
         let mut pending = vec![(tree.root_node(), String::new())];
+        let mut last_wrapped = None;
         while let Some((node, mut scope)) = pending.pop() {
-            if let Some(own) = name_of(node) {
-                let own = text[own.byte_range()].split('<').next().unwrap_or_default().replace("::", ".");
+            // `const Row = memo(function Row() {})` names one function twice.
+            let is_new = |own: &Named| last_wrapped != Some((own.body, own.name.clone()));
+            if let Some(Named { name: own, body, is_wrapped }) = named(node, &text).filter(is_new) {
                 let name = format!("{scope}{own}");
                 scope = format!("{name}.");
-                if let Some(body) = body_of(node) {
+                if is_wrapped {
+                    last_wrapped = Some((body, own));
+                }
+                if let Some(body) = body {
                     let body = statement_lines(body, &text);
-                    functions.push(Self { name, lines: decorated_lines(node), body, is_anonymous: is_anonymous(node) });
+                    let is_anonymous = is_wrapped || is_anonymous(node);
+                    functions.push(Self { name, lines: decorated_lines(node), body, is_anonymous });
                 }
             }
             let children: Vec<_> = node.named_children(&mut node.walk()).collect();
@@ -82,6 +90,22 @@ impl Function {
         }
         Ok(functions)
     }
+}
+
+/// A `.h` file is taken for C, and may well be C++.
+fn parse(language: &Language, text: &str) -> Option<Tree> {
+    let tree = language.parse(text, &|| false)?;
+    let may_be_cpp = language.name() == "c" && tree.root_node().has_error();
+    let as_cpp = may_be_cpp.then(|| Language::named("cpp").parse(text, &|| false)).flatten();
+    Some(as_cpp.filter(|other| !other.root_node().has_error()).unwrap_or(tree))
+}
+
+/// Go's tools print a name after its package's, as in `box.(*Stack).Len`.
+fn without_package(language: &Language, code: &str, name: &str) -> String {
+    let package = code.lines().find_map(|line| line.strip_prefix("package ")?.split_whitespace().next());
+    let own =
+        package.filter(|_| language.name() == "go").and_then(|package| name.strip_prefix(package)?.strip_prefix('.'));
+    own.unwrap_or(name).into()
 }
 
 fn statement_lines(body: Node, text: &str) -> Option<Range<usize>> {

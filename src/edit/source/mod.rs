@@ -4,6 +4,7 @@ mod comment_runs;
 mod function;
 mod language;
 mod likeness;
+mod names;
 mod nodes;
 mod outline;
 mod steps;

@@ -179,3 +179,46 @@ fn a_parse_can_be_stopped() {
     let parse = |is_stopped: bool| Syntax::parse_until(&Language::named("python"), &code, &|| is_stopped).is_some();
     assert_eq!([parse(false), parse(true)], [true, false]);
 }
+
+#[test]
+fn functions_are_found_as_people_spell_them() {
+    let go = "package box\nfunc (s *Stack[K, V]) Len() int { return 0 }\nfunc (Queue) Len() int { return 0 }\nvar hook = func() {}\n";
+    let cpp = "namespace cal::old {\nstruct Day {\n  bool operator<(Day o) { return 1; }\n  bool operator <=(Day o) { return 1; }\n  \
+               int operator()(int) { return 1; }\n  operator bool() const { return 1; }\n  ~Day() {}\n};\n}\n\
+               template <class T> T &Box<std::vector<T>>::get() { return x; }\nOut &operator<<(Out &o, Day d) { return o; }\n\
+               Day::operator const char *() { return 0; }\nint &Row::operator[](int) { return x; }\nvoid operators() {}\n";
+    let tsx = "const A = memo(() => <b />);\nconst B = React.memo(forwardRef<P>(function B() {}), same);\n\
+               const c = (async () => {}) satisfies Handler;\nexport default memo(function D() {});\n\
+               function E() {\n  const f = useCallback(() => {}, []);\n  const g = memo(function g() {});\n  const h = rows.map(() => 1);\n}\n\
+               Stack.prototype.pop = function () {};\n";
+    for (language, code, names, line) in [
+        ("go", go, &["Stack.Len", "(*Stack).Len", "(s *Stack[K, V]) Len", "box.(*Stack[...]).Len"][..], 2),
+        ("go", go, &["Queue.Len", "box.Queue.Len"], 3),
+        ("go", go, &["hook"], 4),
+        ("cpp", cpp, &["operator<", "Day::operator <", "cal::old::Day::operator<"], 3),
+        ("h", cpp, &["operator<="], 4),
+        ("cpp", cpp, &["Day::operator()"], 5),
+        ("cpp", cpp, &["Day::operator bool"], 6),
+        ("cpp", cpp, &["~Day", "Day::~Day()"], 7),
+        ("cpp", cpp, &["get", "Box::get", "Box<T>::get"], 10),
+        ("cpp", cpp, &["operator<<", "::operator<<"], 11),
+        ("cpp", cpp, &["Day::operator const char*"], 12),
+        ("cpp", cpp, &["Row::operator[]"], 13),
+        ("cpp", cpp, &["operators"], 14),
+        ("tsx", tsx, &["A"], 1),
+        ("tsx", tsx, &["B"], 2),
+        ("tsx", tsx, &["c"], 3),
+        ("tsx", tsx, &["D"], 4),
+        ("tsx", tsx, &["f", "E.f"], 6),
+        ("tsx", tsx, &["g"], 7),
+        ("tsx", tsx, &["Stack.pop", "Stack.prototype.pop"], 10),
+    ] {
+        for name in names {
+            let found = Function::find(&Language::named(language), code, name).map_err(|error| error.to_string());
+            assert_eq!(found.map(|function| function.lines), Ok(line - 1..line), "{name}");
+        }
+    }
+    assert_refused(Function::find(&Language::named("go"), go, "Len"), "`Stack.Len` (2:2), `Queue.Len` (3:3)");
+    assert_refused(Function::find(&Language::named("go"), go, "Heap.Len"), "no function");
+    assert_refused(Function::find(&Language::named("tsx"), tsx, "h"), "no function");
+}

@@ -322,3 +322,14 @@ fn a_mistyped_task_is_shown_the_tasks_that_have_a_calibrator() {
     };
     assert_eq!(crate::calibration::registry::shipped_tasks(&heading), ["repair", "refinement", "vulnerability"]);
 }
+
+#[test]
+fn a_reply_that_goes_straight_on_deletes_the_span_if_that_was_asked() {
+    let mut case = span("a = 1\nprint(a)\nb = 2\nc = 3\n", "2");
+    let reply = "b = 2\nc = 3\n```";
+    assert!(matches!(reviser(&[(reply, 0.0)]).revise(&case), Err(Error::EmptyReply)));
+    case.instruction = Some("Remove the print.".into());
+    let revision = answer(&case, reply);
+    assert_eq!((revision.status, revision.text.as_str()), (Status::Changed, "a = 1\nb = 2\nc = 3\n"));
+    assert!(revision.confidence.is_none() && revision.tokens.is_empty());
+}

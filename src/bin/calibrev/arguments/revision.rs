@@ -124,8 +124,8 @@ pub struct CodeArguments {
     lines: Option<LineSpan>,
     /// Only this function, such as `parse` or `Stack.pop`
     ///
-    /// Its decorators or attributes are included. A function within a macro is not found, and a `.h` file is taken for
-    /// C unless you pass --language cpp.
+    /// `(*Stack).Len`, `Day::operator<` and a component within `memo(…)` are found too, but not a function within a
+    /// macro. Its decorators or attributes are included.
     #[arg(long, value_name = "NAME", env = "CALIBREV_FUNCTION", conflicts_with = "lines")]
     pub function: Option<String>,
 }

@@ -18,7 +18,7 @@ use gaps::{Gap, Gaps};
 use losses::Losses;
 use pairing::Pairing;
 pub use version::Version;
-use wish::Wish;
+pub use wish::Wish;
 
 /// Within a function, a fix may well delete a few lines. This many in a row were left out.
 const LONG_RUN: usize = 6;

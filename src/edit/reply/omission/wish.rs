@@ -161,6 +161,12 @@ impl<'a> Wish<'a> {
         })
     }
 
+    /// Something is to go, and nothing is to come in its place.
+    pub fn only_deletes(&self) -> bool {
+        let substitutes = self.has_any("replace move merge combine inline instead use make change fix update rename");
+        self.deletes && !substitutes && !self.adds() && !self.condenses()
+    }
+
     pub fn adds(&self) -> bool {
         self.has_any("add create write implement introduce new")
     }

@@ -1,5 +1,6 @@
 //! Replies as models write them, and the one right reading of each.
 
+mod deletions;
 mod finding;
 mod omissions;
 mod patches;
