@@ -5,15 +5,18 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use super::confine::Obstacle;
-use super::pattern;
 use super::verdict::{Checked, Evasion, Verdict};
+use super::{jest, pattern};
 use crate::edit::instruction;
+use crate::edit::source::filled_lines;
 use crate::support::error::{Error, Result};
 use crate::support::warnings;
 
 const MOST_LINES: usize = 5;
 /// Cargo gives the cause of its error this far down.
 const LINES_OF_A_CAUSE: usize = 20;
+/// The witness keeps within this, and tests can write to its log too.
+const MOST_SOURCE_LINES: usize = 24;
 const MOST_ADVICE: usize = 3;
 const LONGEST_LINE: usize = 160;
 
@@ -83,14 +86,25 @@ pub fn summary(checked: &Checked) -> String {
         Verdict::Passed | Verdict::Failed(_) | Verdict::Evaded(_) => {}
     }
     let output = console::strip_ansi_codes(&checked.output);
-    let account = account(&output.lines().collect::<Vec<_>>());
-    let telling = account.into_iter().map(str::trim).filter(|line| !NOISE.is_match(line)).take(MOST_LINES);
-    let told: Vec<String> = telling.map(|line| shortened(&VOLATILE.replace_all(line, "$1"))).collect();
+    let lines: Vec<&str> = output.lines().collect();
+    let telling = jest::account(&lines).unwrap_or_else(|| {
+        let account = account(&lines).into_iter().map(str::trim).filter(|line| !NOISE.is_match(line));
+        account.take(MOST_LINES).flat_map(|line| with_source(line, checked)).collect()
+    });
+    let told: Vec<String> = telling.into_iter().map(|line| shortened(&VOLATILE.replace_all(line, "$1"))).collect();
     if told.is_empty() {
         format!("{} {}.", instruction::TESTS_FAIL, checked.verdict)
     } else {
         format!("{}\n{}", instruction::A_TEST_FAILS, told.join("\n"))
     }
+}
+
+/// A line of the account, or the source that the witness gives for it. A blank line would end the account in a prompt.
+fn with_source<'a>(line: &'a str, checked: &'a Checked) -> Vec<&'a str> {
+    let Some(statement) = checked.notes.statements.iter().find(|statement| statement.line == line) else {
+        return vec![line];
+    };
+    statement.source.iter().flat_map(|line| filled_lines(line)).take(MOST_SOURCE_LINES).collect()
 }
 
 /// The first failure: the test's statement, marked `>`, and what came of it, marked `E`.

@@ -22,6 +22,8 @@ mod plugin;
 
 mod coverage;
 
+mod jest;
+
 pub mod failure;
 
 mod misuse;

@@ -19,8 +19,9 @@ use super::shortage::{self, Room};
 use super::verdict::{Checked, Evasion, Extent, Verdict};
 use crate::support::error::{Error, Result};
 
-const WITNESS: [(&str, &str); 4] = [
+const WITNESS: [(&str, &str); 5] = [
     ("calibrev_notes.py", include_str!("witness/calibrev_notes.py")),
+    ("calibrev_source.py", include_str!("witness/calibrev_source.py")),
     ("unreached.js", include_str!("witness/unreached.js")),
     ("sitecustomize.py", include_str!("witness/sitecustomize.py")),
     ("calibrev_outcomes.py", include_str!("witness/calibrev_outcomes.py")),

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import json
 import os
 from collections.abc import Iterable
+from importlib import machinery, util
 from typing import Any
 
 import calibrev_notes
@@ -13,10 +15,27 @@ RUNNING = "CALIBREV_RUNNER"
 TESTED_FILE = os.environ.get("CALIBREV_TESTED_FILE")
 # The runner is to go on after a failure, whatever the command says.
 IS_WHOLE_RUN = "CALIBREV_WHOLE_RUN" in os.environ
+# Runners report errors before failures, so the first of each may be the one that a model is told of.
+quoted: set[str] = set()
 
 
 def log(event: str, names: Iterable[str] = ("",)) -> None:
     calibrev_notes.note("".join(f"{event} {name!a}\n" if name else f"{event}\n" for name in names))
+
+
+def log_source(kind: str, trace: Any) -> None:
+    if kind in quoted or trace is None:
+        return
+    quoted.add(kind)
+    try:
+        # By its path, since the tests may have changed `sys.path`.
+        spec: Any = machinery.PathFinder.find_spec("calibrev_source", [os.path.dirname(__file__)])
+        module = util.module_from_spec(spec)
+        spec.loader.exec_module(module)
+        calibrev_notes.note(f"source-of-{kind} {json.dumps(module.statements(trace))}\n")
+    except Exception:
+        # A test may have no source, or have replaced what reads it. Its outcome must not depend on that.
+        calibrev_notes.note(f"source-of-{kind} []\n")
 
 
 def begin() -> bool:
@@ -47,6 +66,7 @@ class Session:
     def __init__(self) -> None:
         self.outcomes: dict[str, str] = {}
         self.dodging: set[str] = set()
+        self.trace: Any = None
 
     def pytest_collectreport(self, report: Any) -> None:
         if report.failed:
@@ -63,6 +83,7 @@ class Session:
         log("started", [nodeid])
 
     def pytest_runtest_makereport(self, item: Any, call: Any) -> None:
+        self.trace = call.excinfo.tb if call.excinfo else None
         # A test that is marked as expected to fail may well fail within the file.
         if call.excinfo and call.excinfo.typename in ("Skipped", "XFailed", "SkipTest"):
             skip = call.excinfo.value
@@ -72,8 +93,10 @@ class Session:
     def pytest_runtest_logreport(self, report: Any) -> None:
         name = report.nodeid
         is_subtest = hasattr(report, "context")
+        trace, self.trace = self.trace, None
         if report.failed:
             self.outcomes[name] = "failed"
+            log_source("failure" if report.when == "call" else "error", trace)
         elif self.outcomes.get(name) != "failed" and not is_subtest:
             if report.skipped:
                 self.outcomes[name] = "dodged" if name in self.dodging else "skipped"
@@ -129,6 +152,18 @@ def watch_unittest(module: Any) -> None:
             log_unittest("started", [test])
         start_test(result, test)
 
+    def watch_failures(method: str) -> None:
+        add = getattr(module.result.TestResult, method)
+
+        def add_watched(result: Any, *details: Any, **named: Any) -> None:
+            error = named.get("err", details[-1] if details else None)
+            if results and result is results[0] and isinstance(error, tuple):
+                kind, _, trace = error
+                log_source("failure" if issubclass(kind, AssertionError) else "error", trace)
+            add(result, *details, **named)
+
+        setattr(module.result.TestResult, method, add_watched)
+
     def run_watched(runner: Any, suite: Any) -> Any:
         if results or not begin():
             return run(runner, suite)
@@ -145,5 +180,7 @@ def watch_unittest(module: Any) -> None:
         end()
         return result
 
+    for method in ("addError", "addFailure", "addSubTest"):
+        watch_failures(method)
     module.TextTestRunner.run = run_watched
     module.result.TestResult.startTest = start_watched
