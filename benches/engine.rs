@@ -1,6 +1,6 @@
 //! Where a revision's time goes: beside the kernel's best rate, in scores and attention, in loading, and with `--lines`.
 //!
-//!     cargo bench --features peer --bench engine -- [CASES] [--every N] [--model NAME]
+//!     cargo bench --bench engine -- [CASES] [--every N] [--model NAME]
 
 mod common;
 
@@ -9,12 +9,30 @@ use std::time::Instant;
 use anyhow::Result;
 use calibrev::instruments::{self, Tally};
 use calibrev::{Case, Options};
-use candle_transformers::models::llama::LlamaConfig;
 use clap::Parser;
+use serde::Deserialize;
 
 /// Twins triple the time, so only this share of the cases gets them.
 const TWINNED_EVERY: usize = 3;
 const LONG_FILE_LINES: usize = 3000;
+
+/// As `config.json` names it.
+#[derive(Deserialize)]
+struct Shape {
+    vocab_size: f64,
+    hidden_size: f64,
+    intermediate_size: f64,
+    num_hidden_layers: f64,
+    num_attention_heads: f64,
+    num_key_value_heads: f64,
+}
+
+impl Shape {
+    fn weights_of_layers(&self) -> f64 {
+        let keys = self.hidden_size * self.num_key_value_heads / self.num_attention_heads;
+        self.num_hidden_layers * self.hidden_size * (2.0 * (self.hidden_size + keys) + 3.0 * self.intermediate_size)
+    }
+}
 
 #[derive(Default)]
 struct Run {
@@ -64,10 +82,10 @@ fn main() -> Result<()> {
         tally.rows
     );
 
-    // Two operations for each weight, which takes two bytes. A prompt's rows can skip the head, and attention is not counted.
-    let whole = std::fs::metadata(common::model_file(model, "model.safetensors")?)?.len() as f64;
-    let config: LlamaConfig = serde_json::from_slice(&std::fs::read(common::model_file(model, "config.json")?)?)?;
-    let head = 2.0 * (config.vocab_size * config.hidden_size) as f64;
+    // Two operations for each weight. A prompt's rows can skip the head, and attention is not counted.
+    let shape: Shape = serde_json::from_slice(&std::fs::read(common::model_file(model, "config.json")?)?)?;
+    let head = 2.0 * shape.vocab_size * shape.hidden_size;
+    let whole = 2.0 * shape.weights_of_layers() + head;
     let rate = instruments::kernel_rate(Options::default().arithmetic);
     println!("The kernel's best rate is {:.0} GFLOP/s", rate / 1e9);
     for (what, skipped) in [("through every weight", 0.0), ("with no head for the prompts", head)] {

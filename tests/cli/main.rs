@@ -1,5 +1,6 @@
 //! The binary as users run it: real processes, a real socket, real pytest and the real 135M model.
 
+mod arithmetic;
 mod bounds;
 mod calibration;
 mod confinement;

@@ -39,7 +39,7 @@ fn oracle() -> (Workspace, Value) {
 #[test]
 fn prompt_probabilities_and_attention_agree_with_transformers() {
     let (workspace, expected) = oracle();
-    let outcome = workspace.json("score a.py b.py --tokens");
+    let outcome = workspace.json("score a.py b.py --tokens --arithmetic exact");
     let tokens = &outcome["revisions"][0]["tokens"];
     assert_eq!((&outcome["prompt_ids"], &column(tokens, "id")), (&expected["prompt"], &expected["reply"]));
     assert!(
