@@ -74,9 +74,9 @@ impl Kernel {
             match self.0 {
                 InstructionSet::Portable => task.run::<Lanes>(),
                 #[cfg(target_arch = "x86_64")]
-                InstructionSet::Avx2 | InstructionSet::Avx2Vnni => x86::floats_avx2(task),
+                InstructionSet::Avx2 | InstructionSet::Avx2Vnni => X86::floats_avx2(task),
                 #[cfg(target_arch = "x86_64")]
-                InstructionSet::Avx512 | InstructionSet::Avx512Vnni => x86::floats_avx512(task),
+                InstructionSet::Avx512 | InstructionSet::Avx512Vnni => X86::floats_avx512(task),
                 #[cfg(target_arch = "aarch64")]
                 InstructionSet::Neon => task.run::<vector::Neon>(),
             }
@@ -90,13 +90,13 @@ impl Kernel {
             match self.0 {
                 InstructionSet::Portable => task.run::<words::Pairs>(),
                 #[cfg(target_arch = "x86_64")]
-                InstructionSet::Avx2 => x86::integers_avx2(task),
+                InstructionSet::Avx2 => X86::integers_avx2(task),
                 #[cfg(target_arch = "x86_64")]
-                InstructionSet::Avx2Vnni => x86::integers_avx2_vnni(task),
+                InstructionSet::Avx2Vnni => X86::integers_avx2_vnni(task),
                 #[cfg(target_arch = "x86_64")]
-                InstructionSet::Avx512 => x86::integers_avx512(task),
+                InstructionSet::Avx512 => X86::integers_avx512(task),
                 #[cfg(target_arch = "x86_64")]
-                InstructionSet::Avx512Vnni => x86::integers_avx512_vnni(task),
+                InstructionSet::Avx512Vnni => X86::integers_avx512_vnni(task),
                 #[cfg(target_arch = "aarch64")]
                 InstructionSet::Neon => task.run::<words::Neon>(),
             }
@@ -116,38 +116,39 @@ impl Kernel {
 }
 
 #[cfg(target_arch = "x86_64")]
-mod x86 {
-    use super::{FloatTask, IntegerTask, vector, words};
+struct X86;
 
+#[cfg(target_arch = "x86_64")]
+impl X86 {
     // SAFETY, throughout: each function enables the instruction set that it names.
 
     #[target_feature(enable = "avx2,fma")]
-    pub fn floats_avx2<T: FloatTask>(task: T) -> T::Output {
+    fn floats_avx2<T: FloatTask>(task: T) -> T::Output {
         unsafe { task.run::<vector::Avx2>() }
     }
 
     #[target_feature(enable = "avx512bw")]
-    pub fn floats_avx512<T: FloatTask>(task: T) -> T::Output {
+    fn floats_avx512<T: FloatTask>(task: T) -> T::Output {
         unsafe { task.run::<vector::Avx512>() }
     }
 
     #[target_feature(enable = "avx2,fma")]
-    pub fn integers_avx2(task: impl IntegerTask) {
+    fn integers_avx2(task: impl IntegerTask) {
         unsafe { task.run::<words::Avx2<false>>() }
     }
 
     #[target_feature(enable = "avx2,fma,avxvnni")]
-    pub fn integers_avx2_vnni(task: impl IntegerTask) {
+    fn integers_avx2_vnni(task: impl IntegerTask) {
         unsafe { task.run::<words::Avx2<true>>() }
     }
 
     #[target_feature(enable = "avx512bw")]
-    pub fn integers_avx512(task: impl IntegerTask) {
+    fn integers_avx512(task: impl IntegerTask) {
         unsafe { task.run::<words::Avx512<false>>() }
     }
 
     #[target_feature(enable = "avx512bw,avx512vnni")]
-    pub fn integers_avx512_vnni(task: impl IntegerTask) {
+    fn integers_avx512_vnni(task: impl IntegerTask) {
         unsafe { task.run::<words::Avx512<true>>() }
     }
 }
