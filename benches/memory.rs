@@ -29,6 +29,9 @@ fn main() -> Result<()> {
     // Supplied, so that the reply is sure to be as long as the file. Generating fills the same structures.
     let usage = Reviser::new(options)?.score(&case, case.code.replace("factor = 30", "factor = 31"))?.usage;
     let peak = common::peak_bytes()? / 1_000_000;
-    println!("{model}: {} prompt tokens, {} output tokens, a peak of {peak} MB", usage.prompt_tokens, usage.output_tokens);
+    println!(
+        "{model}: {} prompt tokens, {} output tokens, a peak of {peak} MB",
+        usage.prompt_tokens, usage.output_tokens
+    );
     Ok(())
 }

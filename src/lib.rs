@@ -61,6 +61,8 @@ pub use calibration::{
 #[cfg(feature = "reviser")]
 pub use edit::Case;
 #[cfg(feature = "reviser")]
+pub use edit::diff::PatchFile;
+#[cfg(feature = "reviser")]
 pub use edit::source::LineSpan;
 #[cfg(feature = "reviser")]
 pub use engine::decode::Usage;
@@ -83,12 +85,18 @@ pub use tasks::localize::{
     Ranking, Suspect, Violation,
 };
 #[cfg(feature = "reviser")]
+pub use tasks::places::{Evidence, Place, Places};
+#[cfg(feature = "reviser")]
 pub use tasks::repair::{Attempt, Repair, RepairOptions, RepairStatus, Strategy};
+#[cfg(feature = "reviser")]
+pub use tasks::review::{Change, Doubt, JudgedPart, Review, ReviewOptions, ReviewTests, Unjudged};
 #[cfg(feature = "reviser")]
 pub use tasks::revise::Outcome;
 #[cfg(feature = "reviser")]
 pub use tasks::run::{RunOptions, RunProgress, Shard};
 #[cfg(feature = "reviser")]
+pub use tasks::scan::{FindingOutcome, FindingStatus, Scan, ScanOptions};
+#[cfg(feature = "reviser")]
 pub use tasks::study::{Split, Study, StudyOptions, StudyProgress};
 #[cfg(feature = "reviser")]
-pub use verify::{Confinement, Limits};
+pub use verify::{Confinement, Limits, ProjectOptions};

@@ -61,8 +61,14 @@ impl Case {
         if code.trim_start_matches('\u{feff}').trim().is_empty() {
             return Err(Error::file(path, "it is empty"));
         }
+        Ok(Self::of_file(path, code))
+    }
+
+    /// As [`Case::from_file`], for a text that is at hand.
+    pub(crate) fn of_file(path: impl AsRef<Path>, code: impl Into<String>) -> Self {
+        let path = path.as_ref();
         let language = Language::of_file(path).map(|language| language.name().to_owned());
-        Ok(Self { id: Some(path.display().to_string()), language, ..Self::new(code) })
+        Self { id: Some(path.display().to_string()), language, ..Self::new(code) }
     }
 
     /// Sets [`Case::lines`] to those of a function. Its name may be qualified, as in `Stack.pop`.

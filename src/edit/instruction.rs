@@ -2,6 +2,7 @@
 
 pub const REPAIR: &str = "repair";
 pub const VULNERABILITY: &str = "vulnerability";
+pub const REFINEMENT: &str = "refinement";
 
 /// How an account of failing tests starts.
 pub const A_TEST_FAILS: &str = "A test fails:";
@@ -21,7 +22,7 @@ pub fn default_for(task: &str) -> Option<&'static str> {
     match task {
         REPAIR => Some("Fix the bug in this code."),
         VULNERABILITY => Some("Fix the security vulnerability in this code."),
-        "refinement" => Some("Improve this code as a reviewer would ask."),
+        REFINEMENT => Some("Improve this code as a reviewer would ask."),
         _ => None,
     }
 }

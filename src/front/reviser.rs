@@ -7,8 +7,10 @@ use crate::search::{Options, Searcher};
 use crate::support::error::Result;
 use crate::tasks::localize::{Localization, Localizer};
 use crate::tasks::repair::{self, Attempt, Repair, RepairOptions};
+use crate::tasks::review::{self, Change, Review, ReviewOptions};
 use crate::tasks::revise::{self, Outcome, Terms};
 use crate::tasks::run::{self, RunOptions, RunProgress};
+use crate::tasks::scan::{self, Scan, ScanOptions};
 use crate::tasks::study::{self, Study, StudyOptions, StudyProgress};
 
 /// A model, ready to revise code and to score revisions. Keep one for many requests.
@@ -42,6 +44,35 @@ impl Reviser {
         observe: impl FnMut(&Attempt),
     ) -> Result<Repair> {
         repair::repair(&self.0, case, path.as_ref(), options, observe)
+    }
+
+    /// Finds the functions that are likeliest to be why the tests fail, and looks for a fix in each in turn.
+    ///
+    /// The fix's diff is one that `git apply` takes, and [`Repair::save`] writes it. `instruction` may describe the bug.
+    pub fn repair_project(
+        &mut self,
+        instruction: Option<&str>,
+        options: &RepairOptions,
+        observe: impl FnMut(&Attempt),
+    ) -> Result<Repair> {
+        repair::repair_project(&self.0, instruction, options, observe)
+    }
+
+    /// Runs a scanner on the project, and looks for a fix of each finding. No file is written: use [`Scan::save`].
+    ///
+    /// The scanner and any tests run confined. `observe` is told how many findings are done, and how many there are.
+    pub fn repair_findings(&mut self, options: &ScanOptions, observe: impl FnMut(usize, usize)) -> Result<Scan> {
+        scan::repair_findings(&self.0, options, observe)
+    }
+
+    /// Judges each function that an edit of the project changes. `observe` is told how many parts are done, and of how many.
+    pub fn review(
+        &mut self,
+        change: &Change,
+        options: &ReviewOptions,
+        observe: impl FnMut(usize, usize),
+    ) -> Result<Review> {
+        review::review(&self.0, change, options, observe)
     }
 
     /// Revises and labels the cases in JSON Lines files, and appends a trace for each revision to `output`.

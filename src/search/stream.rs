@@ -11,7 +11,7 @@ use super::writer::{Breadth, Writer};
 use crate::engine::decode::Usage;
 use crate::support::error::{Error, Result};
 use crate::support::interrupt::Interrupt;
-use crate::verify::{Confirmation, Tests};
+use crate::verify::{Confirm, Confirmation};
 
 /// Our grammar may be older than the code, but most replies that it refuses are broken. Where tests can tell, the first
 /// is tested at once, and then one for this many that parse. The others get the places that are left at the end.
@@ -102,14 +102,14 @@ impl Stream<'_> {
     pub fn run(
         &mut self,
         plan: Plan,
-        mut tests: Option<&mut dyn Tests>,
+        mut tests: Option<&mut dyn Confirm>,
         mut show: impl FnMut(&mut Reply),
     ) -> Result<Found> {
         let has_tests = tests.is_some();
         let original = &self.judge.case.code;
         let mut take = |reply: &mut Reply| -> Result<bool> {
             if let Some((tests, judged)) = tests.as_deref_mut().zip(reply.judged.as_ref()) {
-                reply.confirmation = Some(Confirmation::seek(tests, original, &judged.revision.text)?);
+                reply.confirmation = Some(tests.confirm(original, &judged.revision.text)?);
             }
             show(reply);
             Ok(reply.is_fix())

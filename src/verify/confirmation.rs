@@ -19,6 +19,11 @@ pub trait Tests {
     }
 }
 
+/// Whatever decides if a text is a fix of the original.
+pub trait Confirm {
+    fn confirm(&mut self, original: &str, text: &str) -> Result<Confirmation>;
+}
+
 impl Tests for &Project {
     fn run(&mut self, text: &str) -> Result<Checked> {
         self.test(text)
@@ -42,6 +47,10 @@ pub enum Ending {
     /// It was not run.
     RemovesTests,
     Failed(Verdict),
+    /// For a reason other than the tests.
+    Refused(&'static str),
+    /// It met all that was asked, and there were no tests.
+    Untested,
 }
 
 impl fmt::Display for Ending {
@@ -51,6 +60,8 @@ impl fmt::Display for Ending {
             Self::PassedOnce => write!(formatter, "passed only once"),
             Self::RemovesTests => write!(formatter, "removes tests"),
             Self::Failed(verdict) => verdict.fmt(formatter),
+            Self::Refused(reason) => write!(formatter, "{reason}"),
+            Self::Untested => write!(formatter, "passed, untested"),
         }
     }
 }
@@ -65,25 +76,29 @@ pub struct Confirmation {
 }
 
 impl Confirmation {
-    /// A pass counts only if it can be repeated.
-    pub fn seek(tests: &mut dyn Tests, original: &str, text: &str) -> Result<Self> {
-        if evasion::removes_tests(original, text) {
-            return Ok(Self { ending: Ending::RemovesTests, time: Duration::ZERO, advice: Vec::new() });
-        }
-        let first = tests.run(text)?;
-        if !first.passed() {
-            return Ok(Self {
-                ending: Ending::Failed(first.verdict),
-                time: first.time,
-                advice: failure::advice(&first),
-            });
-        }
-        let second = tests.run_again(text)?;
-        let ending = if second.passed() { Ending::PassedTwice } else { Ending::PassedOnce };
-        Ok(Self { ending, time: first.time + second.time, advice: Vec::new() })
+    /// For a candidate that no test was run on.
+    pub fn without_tests(ending: Ending) -> Self {
+        Self { ending, time: Duration::ZERO, advice: Vec::new() }
     }
 
     pub fn is_fix(&self) -> bool {
-        self.ending == Ending::PassedTwice
+        matches!(self.ending, Ending::PassedTwice | Ending::Untested)
+    }
+}
+
+impl<T: Tests> Confirm for T {
+    /// A pass counts only if it can be repeated.
+    fn confirm(&mut self, original: &str, text: &str) -> Result<Confirmation> {
+        if evasion::removes_tests(original, text) {
+            return Ok(Confirmation::without_tests(Ending::RemovesTests));
+        }
+        let first = self.run(text)?;
+        if !first.passed() {
+            let advice = failure::advice(&first);
+            return Ok(Confirmation { ending: Ending::Failed(first.verdict), time: first.time, advice });
+        }
+        let second = self.run_again(text)?;
+        let ending = if second.passed() { Ending::PassedTwice } else { Ending::PassedOnce };
+        Ok(Confirmation { ending, time: first.time + second.time, advice: Vec::new() })
     }
 }

@@ -28,6 +28,14 @@ pub mod failure;
 
 mod misuse;
 
+mod root;
+
+mod checkout;
+
+mod capture;
+
+mod trail;
+
 mod project;
 
 mod suite;
@@ -38,20 +46,27 @@ pub mod evasion;
 
 mod confirmation;
 
+mod screen;
+
 #[cfg(test)]
 mod tests;
 
+pub use checkout::{Checkout, ProjectOptions};
 pub use command::UserCheck;
 pub use confine::Confinement;
-pub use confirmation::{Confirmation, Ending, Tests};
+pub use confirmation::{Confirm, Confirmation, Ending, Tests};
+pub use copy::latest_changes;
 #[cfg(test)]
 pub use coverage::TestRun;
 pub use coverage::{Coverage, Tracer};
 pub use plugin::Plugin;
 pub use process::{Limits, require_command};
 pub use project::Project;
+pub use root::Root;
+pub use screen::Screen;
 pub use suite::{Suite, require_runner};
 pub use tester::Tester;
+pub use trail::{Frame, TracedTest, Trail};
 pub use verdict::{Checked, Evasion, Verdict};
 
 /// For a regular expression that is written in our source.

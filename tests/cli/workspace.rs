@@ -42,6 +42,22 @@ impl Workspace {
         json_lines(&self.read(name))
     }
 
+    /// What it prints. It must succeed.
+    #[track_caller]
+    pub fn shell(&self, script: &str) -> String {
+        let mut command = Command::new("sh");
+        command.args(["-c", script]).current_dir(&self.folder).env("GIT_CONFIG_GLOBAL", "/dev/null");
+        Printed::with_status(0, command.output().unwrap()).stdout
+    }
+
+    /// Commits every file, to a new repository if need be.
+    #[track_caller]
+    pub fn commit(&self) {
+        self.shell(
+            "git init -q && git add -A && git -c user.name=Test -c user.email=test@example.org commit -qm Change",
+        );
+    }
+
     /// `line` is split as a shell would split it, and nothing in it is expanded.
     pub fn command(&self, line: &str) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_calibrev"));

@@ -6,3 +6,10 @@ pub enum Goal {
     Reached = 0,
     Missed = 1,
 }
+
+impl Goal {
+    /// Tells the user of the `shortfall`, if there is one.
+    pub fn unless(shortfall: Option<String>) -> Self {
+        shortfall.inspect(|reason| crate::output::note(reason)).map_or(Self::Reached, |_| Self::Missed)
+    }
+}

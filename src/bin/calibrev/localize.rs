@@ -1,12 +1,14 @@
 //! The command `localize`, and its ranked lines for a person to read.
 
+use std::path::Path;
+
 use anyhow::{Result, bail};
 use calibrev::{ConstraintStatus, Cutoffs, Localization, Localizer, Patch, PatchStatus, Ranking, Suspect, Violation};
 use console::style;
 
 use crate::arguments::LocalizeArguments;
 use crate::goal::Goal;
-use crate::output::inert;
+use crate::output::one_line;
 use crate::{output, show_revision};
 
 const DETAILED: usize = 5;
@@ -14,14 +16,13 @@ const LISTED: usize = 12;
 const CLAIMS_FOR_A_LINE: usize = 3;
 const INDENT: &str = "\n      ";
 
-pub fn localize(arguments: LocalizeArguments, json: bool) -> Result<Goal> {
-    if arguments.code.is_stdin() {
+pub fn localize(file: &Path, arguments: &LocalizeArguments, json: bool) -> Result<Goal> {
+    if file == "-" {
         bail!("localize needs a file that the tests import, not stdin");
     }
-    let case = arguments.code.case()?;
+    let case = arguments.code.case(file)?;
     let options = arguments.options()?;
-    let localizer =
-        output::with_spinner("running the tests", || Localizer::new(&case, &arguments.code.file, &options))?;
+    let localizer = output::with_spinner("running the tests", || Localizer::new(&case, file, &options))?;
     let mut reviser = options.needs_model().then(|| arguments.model.reviser(Cutoffs::default())).transpose()?;
     let spinner = output::spinner("");
     let found = localizer.locate(reviser.as_mut(), |stage| spinner.set_message(stage.to_owned()))?;
@@ -120,12 +121,7 @@ fn patch(patch: &Patch) -> Vec<String> {
     } else {
         "Not confirmed: with this patch fewer tests fail, and none breaks.".into()
     };
-    let diff = show_revision::diff(revision);
+    let diff = show_revision::diff(&revision.diff);
     let changes = diff.lines().zip(revision.diff.lines()).skip(2).filter(|(_, plain)| plain.starts_with(['+', '-']));
     [conclusion].into_iter().chain(changes.map(|(shown, _)| format!("    {shown}"))).collect()
-}
-
-/// Keeps text from a model or a file on one line, so that it cannot pass for further rows of the output.
-fn one_line(text: &str) -> String {
-    inert(&text.replace('\n', " "))
 }

@@ -5,9 +5,13 @@ mod calibration;
 mod goal;
 mod localize;
 mod output;
+mod places;
 mod repair;
+mod review;
 mod revision;
 mod run;
+mod saving;
+mod scan;
 mod serve;
 mod show_evaluation;
 mod show_revision;
@@ -46,9 +50,18 @@ fn main() -> ExitCode {
     let Cli { command, json, offline } = Cli::read();
     let result = match command {
         Command::Revise(arguments) => revision::revise(arguments, json),
-        Command::Score(arguments) => revision::score(arguments, json),
-        Command::Repair(arguments) => repair::repair(arguments, json),
-        Command::Localize(arguments) => localize::localize(arguments, json),
+        Command::Score(arguments) => match (&arguments.diff, arguments.file.as_ref().zip(arguments.revised.as_ref())) {
+            (_, Some((file, revised))) => revision::score(file, revised, &arguments, json),
+            (diff, None) => review::review(&diff.clone().unwrap_or_default(), &arguments, json),
+        },
+        Command::Repair(arguments) => match arguments.scan_options() {
+            Some(options) => scan::repair(&options, &arguments, json),
+            None => repair::repair(&arguments, json),
+        },
+        Command::Localize(arguments) => match &arguments.file {
+            Some(file) => localize::localize(file, &arguments, json),
+            None => places::localize(&arguments, json),
+        },
         Command::Study(arguments) => study::study(arguments, json),
         Command::Serve(arguments) => serve::serve(arguments),
         Command::Run(arguments) => run::run(arguments, json),

@@ -59,3 +59,8 @@ pub fn inert(text: &str) -> String {
     };
     text.chars().map(spell).collect()
 }
+
+/// Keeps text from a model or a file on one line, so that it cannot pass for further rows of the output.
+pub fn one_line(text: &str) -> String {
+    inert(&text.replace('\n', " "))
+}

@@ -1,25 +1,28 @@
-//! The commands `revise` and `score`, and saving a revision over its file.
+//! The commands `revise` and `score`, on one file.
 
 use std::path::Path;
 
 use anyhow::{Result, bail};
-use calibrev::{Case, Outcome, Revision};
+use calibrev::{Case, Outcome, ReviewOptions};
 
 use crate::arguments::{RequestArguments, ReviseArguments, ScoreArguments};
 use crate::goal::Goal;
+use crate::saving::{shortfall, write};
 use crate::{output, show_revision};
 
 pub fn revise(arguments: ReviseArguments, json: bool) -> Result<Goal> {
     let request = &arguments.request;
-    if arguments.write && request.code.is_stdin() {
+    if arguments.write && arguments.file == Path::new("-") {
         bail!("--write needs a file, not stdin");
     }
-    let mut case = request.code.case()?;
+    let mut case = request.code.case(&arguments.file)?;
     case.task = request.task.clone();
     case.candidates = arguments.candidates;
     let outcome = answer(request, &case, json)?;
     if arguments.write {
-        return write(&outcome.revisions[0], &case, &request.code.file, arguments.min_confidence);
+        let best = &outcome.revisions[0];
+        let declined = best.objection.clone().or_else(|| shortfall(best.confidence, arguments.min_confidence));
+        return write(declined, || best.save(&case, &arguments.file).map(|()| vec![arguments.file.display()]));
     }
     if arguments.min_confidence.is_some() {
         output::warn(&["--min-confidence does nothing without --write".into()]);
@@ -27,34 +30,22 @@ pub fn revise(arguments: ReviseArguments, json: bool) -> Result<Goal> {
     Ok(Goal::Reached)
 }
 
-pub fn score(arguments: ScoreArguments, json: bool) -> Result<Goal> {
+pub fn score(file: &Path, revised: &Path, arguments: &ScoreArguments, json: bool) -> Result<Goal> {
     let request = &arguments.request;
-    if request.code.is_stdin() && arguments.revised == Path::new("-") {
+    if file == "-" && revised == "-" {
         bail!("only one of the two files can be stdin");
     }
-    let mut case = request.code.case()?;
-    let revised = Case::from_file(&arguments.revised)?;
+    let mut case = request.code.case(file)?;
+    let revised = Case::from_file(revised)?;
     case.language = case.language.or(revised.language);
     case.task = request.task.clone();
     case.revision = Some(revised.code);
-    answer(request, &case, json)?;
-    Ok(Goal::Reached)
-}
-
-pub fn write(revision: &Revision, case: &Case, file: &Path, min_confidence: Option<f64>) -> Result<Goal> {
-    let reason = match revision.objection.clone().or_else(|| shortfall(revision, min_confidence)) {
-        Some(reason) => reason,
-        None => match revision.save(case, file) {
-            Ok(()) => {
-                output::note(format!("wrote {}", file.display()));
-                return Ok(Goal::Reached);
-            }
-            Err(error @ (calibrev::Error::Stale { .. } | calibrev::Error::Declined(_))) => error.to_string(),
-            Err(error) => return Err(error.into()),
-        },
-    };
-    output::note(format!("not written: {reason}"));
-    Ok(Goal::Missed)
+    let ReviewOptions { test, sarif, summary, .. } = arguments.review_options();
+    if test.is_some() || sarif.is_some() || summary.is_some() {
+        output::warn(&["--test, --sarif and --summary do nothing without --diff".into()]);
+    }
+    let outcome = answer(request, &case, json)?;
+    Ok(Goal::unless(shortfall(outcome.revisions[0].confidence, arguments.min_confidence)))
 }
 
 fn answer(request: &RequestArguments, case: &Case, json: bool) -> Result<Outcome> {
@@ -67,13 +58,4 @@ fn answer(request: &RequestArguments, case: &Case, json: bool) -> Result<Outcome
     }
     output::warn(&outcome.warnings);
     Ok(outcome)
-}
-
-fn shortfall(revision: &Revision, minimum: Option<f64>) -> Option<String> {
-    match (revision.confidence.map(|confidence| confidence.probability()), minimum.filter(|&minimum| minimum > 0.0)?) {
-        (None, _) => Some("--min-confidence needs a confidence, and no calibrator gave one".into()),
-        (Some(confidence), minimum) => {
-            (confidence < minimum).then(|| format!("the confidence {confidence:.3} is under {minimum}"))
-        }
-    }
 }

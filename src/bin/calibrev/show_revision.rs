@@ -17,7 +17,7 @@ pub fn render(outcome: &Outcome, all_tokens: bool) -> String {
         };
         [
             heading,
-            diff(revision),
+            diff(&revision.diff),
             judgement(revision, Stage::Proposed { task: &outcome.task }),
             tokens(revision, all_tokens),
         ]
@@ -25,10 +25,12 @@ pub fn render(outcome: &Outcome, all_tokens: bool) -> String {
     sections.filter(|section| !section.is_empty()).collect::<Vec<_>>().join("\n\n")
 }
 
-pub fn diff(revision: &Revision) -> String {
-    let line = |(index, line): (usize, &str)| {
+pub fn diff(diff: &str) -> String {
+    let mut is_header = true;
+    let line = |line: &str| {
+        is_header = line.starts_with("diff --git ") || (is_header && !line.starts_with("@@"));
         let colour = match line.chars().next() {
-            _ if index < 2 => Style::new().bold(),
+            _ if is_header => Style::new().bold(),
             Some('+') => Style::new().green(),
             Some('-') => Style::new().red(),
             Some('@') => Style::new().cyan(),
@@ -36,7 +38,7 @@ pub fn diff(revision: &Revision) -> String {
         };
         colour.apply_to(inert(line)).to_string()
     };
-    revision.diff.lines().enumerate().map(line).collect::<Vec<_>>().join("\n")
+    diff.lines().map(line).collect::<Vec<_>>().join("\n")
 }
 
 /// Whether tests have run on a revision. If so, it is shown without a decision, since the tests have decided.

@@ -9,6 +9,9 @@ use super::nodes::{decorated_lines, is_anonymous, is_docstring, lines_of};
 use super::{Language, LineSpan, Source};
 use crate::support::error::{Error, Result};
 
+/// A longer function is mostly a frame for those within it, as in a JavaScript module.
+const LONGEST_WHOLE: usize = 150;
+
 /// Lines are counted from 0.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Function {
@@ -56,6 +59,20 @@ impl Function {
                 listed(&found)
             ))),
         }
+    }
+
+    /// Those that are revised as a whole, in order. None holds another, and there are none without a grammar.
+    pub fn revisable(language: &Language, code: &str) -> Vec<Self> {
+        let all = Self::all(language, code).unwrap_or_default();
+        let is_frame = |index: usize| {
+            let lines = &all[index].lines;
+            let inner = all[index + 1..].iter().take_while(|inner| inner.lines.start < lines.end);
+            lines.len() > LONGEST_WHOLE && 2 * inner.map(|inner| inner.lines.len()).sum::<usize>() > lines.len()
+        };
+        let mut kept: Vec<Self> =
+            (0..all.len()).filter(|&index| !is_frame(index)).map(|index| all[index].clone()).collect();
+        kept.dedup_by(|inner, outer| inner.lines.start < outer.lines.end);
+        kept
     }
 
     /// In the order of their first lines.

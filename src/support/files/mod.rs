@@ -8,8 +8,8 @@ mod write;
 use serde::de::DeserializeOwned;
 
 pub use read::{
-    LONGEST_ROW, decode_data, numbered_lines, read_code, read_data, read_document, read_json, require_few_rows,
-    require_short_row,
+    LONGEST_ROW, decode_data, numbered_lines, read_code, read_data, read_diff, read_document, read_json,
+    require_few_rows, require_short_row,
 };
 pub use write::{replace_own, require_named, require_replaceable, write_atomically, write_error};
 

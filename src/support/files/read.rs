@@ -14,6 +14,7 @@ use crate::support::error::{Error, Result};
 
 const MIB: usize = 1 << 20;
 const CODE: Limit = Limit { bytes: 16 * MIB, of: "a file of code" };
+const DIFF: Limit = Limit { bytes: 64 * MIB, of: "a diff" };
 const DOCUMENT: Limit = Limit { bytes: 128 * MIB, of: "a calibrator or another JSON document" };
 const DATA: Limit = Limit { bytes: 1024 * MIB, of: "a data file; split it into several" };
 /// Rows pack to a tenth or so. Beyond both this ratio and `ALWAYS_UNPACKED`, a small file would take a machine's memory.
@@ -67,6 +68,12 @@ pub fn read_code(path: &Path) -> Result<String> {
         let line = valid.iter().filter(|&&byte| byte == b'\n').count() + 1;
         Error::row(path, line, "this is not UTF-8 text; save the file as UTF-8")
     })
+}
+
+/// A diff's text, without its byte-order mark. It may quote files in any encoding, so other bytes are replaced.
+pub fn read_diff(path: &Path) -> Result<String> {
+    let bytes = read_bytes(path, DIFF).map_err(|error| Error::file(path, error))?;
+    Ok(encoding_rs::UTF_8.decode(&bytes).0.into())
 }
 
 /// A data file's text, without its byte-order mark. It may be packed with gzip.

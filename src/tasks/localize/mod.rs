@@ -72,7 +72,7 @@ pub(crate) fn suspects(searcher: &Searcher, project: &Project, case: &Case) -> R
         return Err(Error::Input("it needs Python code and pytest".into()));
     }
     // An endless test must leave time for the others.
-    let probe = Probe { project, test_time: project.tester.limits.time / 6 };
+    let probe = Probe { project, test_time: project.checkout.tester.limits.time / 6 };
     let survey = Survey::take(probe, case.id.as_deref().unwrap_or("the code").as_ref(), &case.code, case.lines)?;
     let options = LocalizeOptions { verify: false, ..LocalizeOptions::new([""; 0]) };
     locate(Some(searcher), probe, &survey, case, &options, |_| {})

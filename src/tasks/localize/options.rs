@@ -5,9 +5,9 @@ use std::time::Duration;
 
 use super::document::Constraints;
 use super::outcome::Ranking;
-use super::sarif;
 use crate::support::error::{Error, Result};
 use crate::support::files;
+use crate::tasks::sarif;
 use crate::verify::{Confinement, Limits, Project};
 
 /// How a fault is localized. Start from [`LocalizeOptions::new`].
@@ -75,7 +75,7 @@ impl LocalizeOptions {
         if let Some(path) = &self.save_constraints {
             files::require_replaceable(path, |old| Constraints::parse(old).is_ok(), "a document of constraints")?;
         }
-        self.sarif.iter().try_for_each(|path| files::require_replaceable(path, sarif::is_ours, "a SARIF log of ours"))
+        self.sarif.iter().try_for_each(|path| sarif::require_replaceable(path))
     }
 
     /// With absolute paths, which the project leads into its copy.

@@ -13,14 +13,8 @@ const WRECKED: &str = ")( calibrev checks whether the tests read this file ][\n"
 
 impl Repair {
     /// Decides the status from what became of the `replies`.
-    pub(super) fn conclude(
-        &mut self,
-        replies: Vec<Reply>,
-        case: &Case,
-        project: &Project,
-        original: &Checked,
-    ) -> Result<()> {
-        self.discarded =
+    pub(super) fn conclude(&mut self, replies: Vec<Reply>, case: &Case, project: &Project) -> Result<()> {
+        self.discarded +=
             replies.iter().filter(|reply| reply.worth != Worth::Fresh && reply.confirmation.is_none()).count();
         let has_passed_once =
             replies.iter().flat_map(|reply| &reply.confirmation).any(|one| one.ending == Ending::PassedOnce);
@@ -38,12 +32,10 @@ impl Repair {
             }
             self.status = RepairStatus::Fixed;
             self.fix = Some(Revision { objection: None, ..revision });
+            self.original = Some(case.clone());
             self.warnings = warnings;
         } else if has_passed_once {
             self.status = RepairStatus::Flaky;
-        } else {
-            self.status = RepairStatus::NotFixed;
-            self.warnings.extend(doubt_about_tests(project, original)?);
         }
         Ok(())
     }

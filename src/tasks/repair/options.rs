@@ -4,9 +4,9 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use super::strategy::Strategy;
-use crate::verify::{Confinement, Limits};
+use crate::verify::{Confinement, Limits, ProjectOptions};
 
-/// How a file is repaired. Start from [`RepairOptions::new`].
+/// How a file or a project is repaired. Start from [`RepairOptions::new`].
 #[derive(Debug, Clone)]
 #[non_exhaustive]
 pub struct RepairOptions {
@@ -41,5 +41,9 @@ impl RepairOptions {
             limits: Limits::FOR_A_PROJECT,
             confinement: Confinement::default(),
         }
+    }
+
+    pub(super) fn of_project(&self) -> ProjectOptions {
+        ProjectOptions { folder: self.project.clone(), limits: self.limits, confinement: self.confinement.clone() }
     }
 }

@@ -94,8 +94,19 @@ fn lend(listing: &mut Listing, objects: &Path, most: usize) {
 
 /// By path within `folder`. Empty without a repository or without git.
 pub fn tracked(folder: &Path) -> BTreeSet<PathBuf> {
-    let arguments = ["-c", "core.fsmonitor=false", "ls-files", "-z", "--recurse-submodules"];
-    let listed =
-        Command::new("git").args(arguments).current_dir(folder).output().map(|done| done.stdout).unwrap_or_default();
+    let listed = output(folder, &["ls-files", "-z", "--recurse-submodules"]);
     listed.split(|&byte| byte == 0).filter(|name| !name.is_empty()).map(|name| OsStr::from_bytes(name).into()).collect()
+}
+
+/// A diff of what is not committed yet or, if all is, of the last commit. Its names are within `folder`, after `a/` and `b/`.
+pub fn latest_changes(folder: &Path) -> String {
+    // Unlike `git diff`, this never writes the index.
+    let since = |commit| output(folder, &["diff-index", "--patch", "--unified=0", "--relative", commit, "--"]);
+    let diff = ["HEAD", "HEAD~"].into_iter().map(since).find(|diff| !diff.is_empty());
+    String::from_utf8_lossy(&diff.unwrap_or_default()).into()
+}
+
+fn output(folder: &Path, arguments: &[&str]) -> Vec<u8> {
+    let done = Command::new("git").args(["-c", "core.fsmonitor=false"]).args(arguments).current_dir(folder).output();
+    done.map(|done| done.stdout).unwrap_or_default()
 }

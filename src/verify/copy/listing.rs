@@ -25,7 +25,13 @@ const C_HEADERS: [&str; 4] = ["h", "hh", "hpp", "hxx"];
 const MAGIC: [&[u8; 4]; 4] = [b"\x7fELF", b"!<ar", b"\xcf\xfa\xed\xfe", b"\xca\xfe\xba\xbe"];
 
 impl Listing {
-    pub fn of(confinement: &Confinement, scratch: &Path, original: &Path, copy: &Path, needed: &Path) -> Result<Self> {
+    pub fn of(
+        confinement: &Confinement,
+        scratch: &Path,
+        original: &Path,
+        copy: &Path,
+        needed: &[PathBuf],
+    ) -> Result<Self> {
         let tracked = LazyCell::new(|| git::tracked(original));
         // With the folders that hold them.
         let is_tracked =
@@ -34,7 +40,7 @@ impl Listing {
             Walk { confinement, scratch, original, copy, needed, is_tracked: &is_tracked, listing: Self::default() };
         walk.list("".as_ref(), false)?;
         let mut listing = walk.listing;
-        listing.leave_stale_objects(needed, is_tracked);
+        needed.iter().for_each(|file| listing.leave_stale_objects(file, is_tracked));
         let linked: BTreeSet<PathBuf> = listing.linked.drain(..).collect();
         listing.linked.extend(linked);
         listing.linked.dedup_by(|inner, outer| inner.starts_with(outer));
@@ -60,7 +66,7 @@ struct Walk<'a> {
     scratch: &'a Path,
     original: &'a Path,
     copy: &'a Path,
-    needed: &'a Path,
+    needed: &'a [PathBuf],
     is_tracked: &'a dyn Fn(&Path) -> bool,
     listing: Listing,
 }
@@ -73,7 +79,7 @@ impl Walk<'_> {
             let path = folder.join(child.file_name());
             let whole = child.path();
             let Ok(metadata) = child.metadata() else { continue };
-            let is_optional = !self.needed.starts_with(&path);
+            let is_optional = !self.needed.iter().any(|file| file.starts_with(&path));
             let is_cache = is_in_cache || (metadata.is_dir() && is_cache(&whole));
             let is_sandboxed = !self.confinement.no_sandbox;
             let entry = match () {

@@ -32,8 +32,8 @@ pub struct Mirror {
 }
 
 impl Mirror {
-    /// `original` is a canonical path. `needed`, within it, is copied with its folders whatever they are.
-    pub fn new(confinement: &Confinement, scratch: &Path, original: &Path, needed: &Path) -> Result<Self> {
+    /// `original` is a canonical path. The `needed` files within it are copied with their folders, whatever they are.
+    pub fn new(confinement: &Confinement, scratch: &Path, original: &Path, needed: &[PathBuf]) -> Result<Self> {
         // Some tools take a project's name from its folder.
         let copy = scratch.join("copy").join(original.file_name().unwrap_or("project".as_ref()));
         let Listing { linked, entries, bytes } = Listing::of(confinement, scratch, original, &copy, needed)?;
@@ -43,7 +43,7 @@ impl Mirror {
 
     /// For a check's working folder. `None` if it is too large.
     pub fn of_small(confinement: &Confinement, scratch: &Path, folder: &Path) -> Option<Self> {
-        let mut mirror = Self::new(confinement, scratch, folder, "".as_ref()).ok()?;
+        let mut mirror = Self::new(confinement, scratch, folder, &[]).ok()?;
         // What we hold open is the job's output, which grows with each case and would be copied again for each.
         let open = fs::read_dir("/proc/self/fd").into_iter().flatten().flatten();
         let open: HashSet<PathBuf> = open.filter_map(|file| fs::read_link(file.path()).ok()).collect();
@@ -63,17 +63,42 @@ impl Mirror {
         renew().map_err(|error| setup_error(format!("cannot copy the project to {}", self.copy.display()), error))
     }
 
-    /// Undoes whatever the last run did, and gives `file` this text and the present time.
-    pub fn reset(&self, file: &Path, text: &str) -> Result<()> {
+    /// Undoes whatever the last run did, and makes the `changes`.
+    ///
+    /// Each `editable` file gets the present time, since a build that is kept may be of another text of it.
+    pub fn reset(&self, editable: &[PathBuf], changes: &BTreeMap<PathBuf, Option<String>>) -> Result<()> {
         self.renew()?;
+        let touch = |file: &PathBuf| File::open(self.copy.join(file))?.set_modified(SystemTime::now());
         let reset = || {
-            let target = self.copy.join(file);
-            let permissions = fs::metadata(&target)?.permissions();
-            fs::remove_file(&target)?;
-            fs::write(&target, text)?;
-            fs::set_permissions(&target, permissions)
+            editable
+                .iter()
+                .filter(|file| self.holds_file(file) && self.copy.join(file).exists())
+                .try_for_each(touch)?;
+            changes.iter().try_for_each(|(file, text)| self.change(file, text.as_deref()))
         };
         reset().map_err(|error| setup_error(format!("cannot copy the project to {}", self.copy.display()), error))
+    }
+
+    fn change(&self, file: &Path, text: Option<&str>) -> io::Result<()> {
+        if file.ancestors().skip(1).any(|folder| self.copy.join(folder).is_symlink()) {
+            return Err(io::Error::other(format!("{} lies behind a link", file.display())));
+        }
+        let target = self.copy.join(file);
+        let old = fs::metadata(&target).ok().filter(Metadata::is_file);
+        remove(&target)?;
+        let Some(text) = text else { return Ok(()) };
+        fs::create_dir_all(target.parent().unwrap_or(&self.copy))?;
+        fs::write(&target, text)?;
+        old.map_or(Ok(()), |old| fs::set_permissions(&target, old.permissions()))
+    }
+
+    /// The project's own, without git's.
+    pub fn files(&self) -> impl Iterator<Item = &Path> {
+        self.entries.keys().map(PathBuf::as_path).filter(|path| self.holds_file(path))
+    }
+
+    pub fn holds_file(&self, path: &Path) -> bool {
+        matches!(self.entries.get(path), Some(Entry::File { .. })) && !path.iter().any(|part| part == ".git")
     }
 
     /// Tests see the copy and what it refers to. The original is hidden, and its paths lead into the copy.

@@ -7,4 +7,5 @@ mod listing;
 mod mirror;
 mod paths;
 
+pub use git::latest_changes;
 pub use mirror::Mirror;

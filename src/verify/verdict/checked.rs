@@ -65,6 +65,26 @@ impl Checked {
         Self { verdict, ..self }
     }
 
+    /// Those of pytest or unittest, each as Python's `ascii` spells its name.
+    pub(in crate::verify) fn failing_tests(&self) -> Vec<&str> {
+        self.witnessed().map(Witnessed::failing_tests).unwrap_or_default()
+    }
+
+    /// The failing test in which the run was stopped, or crashed.
+    pub(in crate::verify) fn unfinished_test(&self) -> Option<&str> {
+        self.witnessed()?.unfinished_test()
+    }
+
+    /// Whether the run failed before any test did, as on an import.
+    pub fn cannot_collect(&self) -> bool {
+        let is_conftest = !self.has_tests() && self.output.contains("while loading conftest");
+        is_conftest || self.witnessed().is_some_and(Witnessed::cannot_collect)
+    }
+
+    fn witnessed(&self) -> Option<&Witnessed> {
+        if let Report::Witnessed(witnessed) = &self.report { Some(witnessed) } else { None }
+    }
+
     /// Whether the runner counted any test, even a skipped one.
     pub(in crate::verify) fn has_tests(&self) -> bool {
         match &self.report {

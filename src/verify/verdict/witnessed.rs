@@ -25,6 +25,7 @@ pub struct Witnessed {
     unfinished: isize,
     /// Something failed that is no test, such as an import.
     is_broken: bool,
+    last_started: Option<String>,
 }
 
 impl Witnessed {
@@ -46,6 +47,9 @@ impl Witnessed {
                     continue;
                 }
             };
+            if outcome == Outcome::Started {
+                witnessed.last_started = Some(name.into());
+            }
             witnessed.tests.insert(name.into(), outcome);
         }
         log.lines().any(|line| line == "begin").then_some(witnessed)
@@ -68,6 +72,20 @@ impl Witnessed {
 
     pub fn has_failure(&self) -> bool {
         self.is_broken || self.unfinished > 0 || self.count(&[Outcome::Failed, Outcome::Started]) > 0
+    }
+
+    /// The one in which the run ended. unittest tells of the others only at its end, so they too look merely started.
+    pub fn unfinished_test(&self) -> Option<&str> {
+        self.last_started.as_deref().filter(|name| self.tests[*name] == Outcome::Started)
+    }
+
+    pub fn failing_tests(&self) -> Vec<&str> {
+        let failed = self.tests.iter().filter(|(_, outcome)| **outcome == Outcome::Failed);
+        failed.map(|(name, _)| name.as_str()).chain(self.unfinished_test()).collect()
+    }
+
+    pub fn cannot_collect(&self) -> bool {
+        self.is_broken && self.failing_tests().is_empty()
     }
 
     pub fn skipped(&self) -> usize {

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import json
 import os
-from collections.abc import Iterable
+import sys
+from collections.abc import Callable, Iterable
 from importlib import machinery, util
 from typing import Any
 
@@ -23,15 +24,35 @@ def log(event: str, names: Iterable[str] = ("",)) -> None:
     calibrev_notes.note("".join(f"{event} {name!a}\n" if name else f"{event}\n" for name in names))
 
 
+def load(name: str, folder: str) -> Any:
+    """By its path, since the tests may have changed `sys.path`."""
+    spec: Any = machinery.PathFinder.find_spec(name, [folder])
+    module = util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    return module
+
+
+TRACE = load("calibrev_trace", os.environ["CALIBREV_TRACE"]) if "CALIBREV_TRACE" in os.environ else None
+# A file that lists the tests to run, if others are to be left out.
+ONLY = os.environ.get("CALIBREV_ONLY")
+
+
+def arranged(tests: list[Any], name: Callable[[Any], str], module: Callable[[Any], Any]) -> list[Any]:
+    """A trace may be cut short, so it takes the failing tests first, and then their neighbours."""
+    if TRACE:
+        modules = {module(test) for test in tests if ascii(name(test)) in TRACE.FAILING}
+        return sorted(tests, key=lambda test: (ascii(name(test)) not in TRACE.FAILING, module(test) not in modules))
+    with open(ONLY or "", encoding="utf-8") as file:
+        wanted = set(json.load(file))
+    return [test for test in tests if ascii(name(test)) in wanted] or tests
+
+
 def log_source(kind: str, trace: Any) -> None:
     if kind in quoted or trace is None:
         return
     quoted.add(kind)
     try:
-        # By its path, since the tests may have changed `sys.path`.
-        spec: Any = machinery.PathFinder.find_spec("calibrev_source", [os.path.dirname(__file__)])
-        module = util.module_from_spec(spec)
-        spec.loader.exec_module(module)
+        module = load("calibrev_source", os.path.dirname(__file__))
         calibrev_notes.note(f"source-of-{kind} {json.dumps(module.statements(trace))}\n")
     except Exception:
         # A test may have no source, or have replaced what reads it. Its outcome must not depend on that.
@@ -76,11 +97,17 @@ class Session:
             log("dodged" if is_dodged else "skipped", [report.nodeid])
 
     def pytest_collection_finish(self, session: Any) -> None:
+        if TRACE or ONLY:
+            session.items[:] = arranged(session.items, lambda item: item.nodeid, lambda item: item.location[0])
         log("planned", [item.nodeid for item in session.items])
 
     def pytest_runtest_logstart(self, nodeid: str) -> None:
         self.outcomes[nodeid] = "started"
         log("started", [nodeid])
+
+    def pytest_runtest_setup(self, item: Any) -> None:
+        if TRACE:
+            TRACE.start(item.nodeid)
 
     def pytest_runtest_makereport(self, item: Any, call: Any) -> None:
         self.trace = call.excinfo.tb if call.excinfo else None
@@ -94,6 +121,8 @@ class Session:
         name = report.nodeid
         is_subtest = hasattr(report, "context")
         trace, self.trace = self.trace, None
+        if TRACE and (report.failed or (not is_subtest and (report.skipped or report.when == "call"))):
+            TRACE.end(report.passed, trace)
         if report.failed:
             self.outcomes[name] = "failed"
             log_source("failure" if report.when == "call" else "error", trace)
@@ -127,6 +156,9 @@ def pytest_configure(config: Any) -> None:
         if IS_WHOLE_RUN:
             config.option.maxfail = 0
             config.option.continue_on_collection_errors = True
+        if TRACE or ONLY:
+            # The workers of pytest-xdist are not watched.
+            config.option.dist, config.option.tx, config.option.numprocesses = "no", [], 0
 
 
 def log_unittest(event: str, tests: Iterable[Any]) -> None:
@@ -138,9 +170,14 @@ def log_unittest(event: str, tests: Iterable[Any]) -> None:
             log("broken")
 
 
+def flattened(suite: Any) -> list[Any]:
+    return [test for part in suite for test in flattened(part)] if isinstance(suite, Iterable) else [suite]
+
+
 def watch_unittest(module: Any) -> None:
     run = module.TextTestRunner.run
     start_test = module.result.TestResult.startTest
+    add_success = module.result.TestResult.addSuccess
     started: list[Any] = []
     results: list[Any] = []
 
@@ -150,7 +187,14 @@ def watch_unittest(module: Any) -> None:
         if results and result is results[0]:
             started.append(test)
             log_unittest("started", [test])
+            if TRACE:
+                TRACE.start(test.id())
         start_test(result, test)
+
+    def add_success_watched(result: Any, test: Any) -> None:
+        if TRACE and results and result is results[0]:
+            TRACE.end(True)
+        add_success(result, test)
 
     def watch_failures(method: str) -> None:
         add = getattr(module.result.TestResult, method)
@@ -159,6 +203,8 @@ def watch_unittest(module: Any) -> None:
             error = named.get("err", details[-1] if details else None)
             if results and result is results[0] and isinstance(error, tuple):
                 kind, _, trace = error
+                if TRACE:
+                    TRACE.end(False, trace)
                 log_source("failure" if issubclass(kind, AssertionError) else "error", trace)
             add(result, *details, **named)
 
@@ -170,6 +216,9 @@ def watch_unittest(module: Any) -> None:
         # The first result to start a test is this runner's own.
         results.append(None)
         runner.failfast = runner.failfast and not IS_WHOLE_RUN
+        if (TRACE or ONLY) and isinstance(suite, Iterable):
+            tests = arranged(flattened(suite), lambda test: test.id(), lambda test: type(test).__module__)
+            suite = sys.modules["unittest"].TestSuite(tests)
         result = run(runner, suite)
         log_unittest("passed", started)
         skipped = [test for test, _ in result.skipped + result.expectedFailures]
@@ -184,3 +233,4 @@ def watch_unittest(module: Any) -> None:
         watch_failures(method)
     module.TextTestRunner.run = run_watched
     module.result.TestResult.startTest = start_watched
+    module.result.TestResult.addSuccess = add_success_watched

@@ -21,15 +21,13 @@ const PAGES: &[Page] = &[
     Page {
         command: "calibrev",
         common: &["json"],
-        examples: &[
-            "revise stats.py -i 'mean() is off by one'",
-            "repair stats.py --test 'python3 -m pytest -q' --write",
-        ],
+        examples: &["repair --test 'python3 -m pytest -q' --write", "revise stats.py -i 'mean() is off by one'"],
         details: &[
             "Results go to stdout, and progress and warnings to stderr. A file named - is stdin.",
             "Exit status:\n  \
              0  Done\n  \
              1  It ran and missed its goal: no repair or suspect line was found, --write declined,\n     \
+             a diff failed its tests or --min-confidence, a finding is left,\n     \
              --precision was not certified, or every row of a run or an import failed\n  \
              2  Bad usage or input; the message names the cause, and no file is harmed\n  \
              3  A fault that a retry may cure: an upstream that is down, a stalled download, a full disk",
@@ -56,15 +54,30 @@ const PAGES: &[Page] = &[
     },
     Page {
         command: "score",
-        common: &["instruction", "lines", "function", "task", "model", "calibrator"],
-        examples: &["score stats.py stats.fixed.py -i 'mean() is off by one'"],
-        details: &[],
+        common: &["diff", "instruction", "lines", "function", "task", "min-confidence", "test", "sarif", "model"],
+        examples: &[
+            "score stats.py stats.fixed.py -i 'mean() is off by one'",
+            "score --diff change.diff --test 'python3 -m pytest -q' --min-confidence 0.5",
+        ],
+        details: &[PROJECT_TESTS],
     },
     Page {
         command: "repair",
-        common: &["instruction", "lines", "function", "attempts", "time-limit", "write", "model"],
+        common: &[
+            "instruction",
+            "lines",
+            "function",
+            "test",
+            "scan",
+            "attempts",
+            "time-limit",
+            "patch",
+            "write",
+            "model",
+        ],
         examples: &[
-            "repair stats.py --test 'python3 -m pytest -q' --write",
+            "repair --test 'python3 -m pytest -q' --write",
+            "repair --scan 'ruff check --output-format sarif' --test 'python3 -m pytest -q'",
             "repair src/parse.js --function parseDate --test 'npm test' --attempts 16",
         ],
         details: &[
@@ -77,14 +90,15 @@ const PAGES: &[Page] = &[
     },
     Page {
         command: "localize",
-        common: &["instruction", "function", "constraints", "no-verify", "sarif", "python", "model"],
+        common: &["test", "tests", "instruction", "function", "constraints", "no-verify", "sarif", "python", "model"],
         examples: &[
+            "localize --test 'python3 -m pytest -q'",
             "localize stats.py --tests test_stats.py",
             "localize stats.py --tests test_stats.py --constraints claims.json --no-verify",
         ],
         details: &[
             PROJECT_TESTS,
-            "A local model is asked for the faulty line, which gives a probability for each of up to 40 lines. It then \
+            "With FILE, a local model is asked for the faulty line, which gives a probability for each of up to 40 lines. It then \
              completes an `assert` at the 16 statements that coverage suspects most, held by a grammar to the variables \
              at that place. An upstream model writes the whole document of constraints, under a JSON schema.",
             "No model is loaded with --constraints and --no-verify, or with --ranking coverage. The exit status is 1 if \

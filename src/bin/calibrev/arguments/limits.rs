@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use calibrev::{Confinement, Limits};
+use calibrev::{Confinement, Limits, ProjectOptions};
 use clap::Args;
 use clap::builder::BoolishValueParser;
 
@@ -49,6 +49,14 @@ impl LimitArguments {
         confinement.allow_network = self.allow_network;
         confinement.allow_env = self.allow_env.clone();
         confinement
+    }
+
+    pub fn of_project(&self, folder: Option<PathBuf>) -> ProjectOptions {
+        let mut options = ProjectOptions::default();
+        options.folder = folder;
+        options.confinement = self.confinement();
+        self.apply(&mut options.limits);
+        options
     }
 
     pub fn apply(&self, limits: &mut Limits) {

@@ -3,21 +3,27 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use calibrev::{Constraints, Error, LocalizeOptions, Ranking};
+use calibrev::{Constraints, Error, LocalizeOptions, ProjectOptions, Ranking};
 use clap::Args;
 use clap::builder::BoolishValueParser;
 
+use super::code::CodeArguments;
 use super::limits::LimitArguments;
 use super::model::ModelArguments;
-use super::revision::CodeArguments;
 use super::values::{seconds, within};
 
 #[derive(Args)]
 pub struct LocalizeArguments {
+    /// A Python file whose lines are ranked; without it, the project's functions are
+    #[arg(requires = "tests")]
+    pub file: Option<PathBuf>,
+    /// Without FILE, a shell command whose tests fail; no model is loaded
+    #[arg(long, value_name = "CMD", env = "CALIBREV_TEST", required_unless_present = "file")]
+    pub test: Option<String>,
     #[command(flatten)]
     pub code: CodeArguments,
-    /// A file or folder of pytest tests, perhaps with ::name; repeat it for more
-    #[arg(long, value_name = "TESTFILE", env = "CALIBREV_TESTS", required = true)]
+    /// With FILE, a file or folder of pytest tests, or FILE::name; repeat it for more
+    #[arg(long, value_name = "TESTFILE", env = "CALIBREV_TESTS")]
     tests: Vec<String>,
     /// Check these saved constraints, and do not ask the model for any
     #[arg(long, value_name = "FILE.json", env = "CALIBREV_CONSTRAINTS")]
@@ -34,13 +40,13 @@ pub struct LocalizeArguments {
     /// Save the constraints, to edit them or check them again
     #[arg(long, value_name = "FILE.json", env = "CALIBREV_SAVE_CONSTRAINTS")]
     save_constraints: Option<PathBuf>,
-    /// Also write the best five lines and their ties as SARIF 2.1.0, with confirmed patches as fixes
+    /// Also write the best five as SARIF 2.1.0, with confirmed patches as fixes
     #[arg(long, value_name = "FILE.sarif", env = "CALIBREV_SARIF")]
-    sarif: Option<PathBuf>,
+    pub sarif: Option<PathBuf>,
     /// An interpreter that has pytest
     #[arg(long, value_name = "PATH", env = "CALIBREV_PYTHON", default_value = "python3")]
     python: PathBuf,
-    /// The folder that the tests need [default: FILE's repository, or the working folder]
+    /// The folder that the tests need [default: the repository, or the working folder]
     #[arg(long, value_name = "DIR", env = "CALIBREV_PROJECT")]
     project: Option<PathBuf>,
     /// The processor time after which one test counts as endless and failing [default: 10]
@@ -55,6 +61,14 @@ pub struct LocalizeArguments {
 }
 
 impl LocalizeArguments {
+    pub fn project_options(&self) -> Result<ProjectOptions, Error> {
+        self.code.require_no_part()?;
+        if self.constraints.is_some() || self.save_constraints.is_some() {
+            return Err(Error::Input("constraints need a FILE".into()));
+        }
+        Ok(self.limits.of_project(self.project.clone()))
+    }
+
     pub fn options(&self) -> Result<LocalizeOptions, Error> {
         let mut options = LocalizeOptions::new(&self.tests);
         options.save_constraints = self.save_constraints.clone();

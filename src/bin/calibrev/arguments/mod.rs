@@ -1,11 +1,13 @@
 //! The commands and their flags. A new command needs a variant here, a page in `help.rs`, and an arm in `main`.
 
+mod code;
 mod cutoffs;
 mod help;
 mod jobs;
 mod limits;
 mod localize;
 mod model;
+mod repair;
 mod revision;
 mod rows;
 mod serve;
@@ -16,7 +18,8 @@ use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
 pub use jobs::{RunArguments, StudyArguments};
 pub use localize::LocalizeArguments;
-pub use revision::{RepairArguments, RequestArguments, ReviseArguments, ScoreArguments};
+pub use repair::RepairArguments;
+pub use revision::{RequestArguments, ReviseArguments, ScoreArguments};
 pub use rows::{ApplyArguments, CompareArguments, EvaluateArguments, FitArguments, ImportArguments};
 pub use serve::ServeArguments;
 
@@ -46,11 +49,11 @@ impl Cli {
 pub enum Command {
     /// Propose revisions of a file, each with a confidence
     Revise(ReviseArguments),
-    /// Give a confidence in an edit that someone else wrote
+    /// Give a confidence in an edit or a diff that someone else wrote
     Score(ScoreArguments),
-    /// Revise a file and run its tests, until they pass
+    /// Revise a project or a file, until its tests pass or a scanner's findings are gone
     Repair(RepairArguments),
-    /// Rank the lines of a Python file that may be at fault, by claims that the tests check
+    /// Rank the functions that may be why tests fail, or the lines of a Python file
     Localize(LocalizeArguments),
     /// Serve revisions and OpenAI's routes over HTTP, and take feedback
     Serve(ServeArguments),

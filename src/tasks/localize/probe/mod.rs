@@ -168,13 +168,14 @@ impl Probe<'_> {
         settings["seconds"] = (allowance * self.test_time.as_secs_f64()).into();
         let settings = settings.to_string();
         let mut plugin = Plugin::new(
-            &self.project.tester,
+            &self.project.checkout.tester,
             "calibrev_probe.plugin",
             &[&PACKAGE[..], &[("job.json", &settings)]].concat(),
         )?;
         // Runs are compared, so sets must keep their order.
         plugin.set("PYTHONHASHSEED", std::env::var("PYTHONHASHSEED").unwrap_or("0".into()));
-        let tracer = job.surveys.then(|| Tracer::new(&self.project.tester, &self.project.copied_file())).transpose()?;
+        let tracer =
+            job.surveys.then(|| Tracer::new(&self.project.checkout.tester, &self.project.copied_file())).transpose()?;
         let plugins: Vec<&Plugin> = [&plugin].into_iter().chain(tracer.as_ref().map(|tracer| &tracer.plugin)).collect();
         let checked = self.project.test_with(text, &plugins)?;
         let coverage = tracer.map(Tracer::read).transpose()?.unwrap_or_default();

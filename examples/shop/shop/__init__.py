@@ -1,0 +1,1 @@
+"""A small project with one bug, for `calibrev repair --test`."""

@@ -1,0 +1,113 @@
+//! What the judging of a diff returns.
+
+use serde::Serialize;
+
+use crate::calibration::{CalibratorUsed, Confidence, Decision};
+use crate::edit::source::LineSpan;
+use crate::engine::decode::Usage;
+
+/// How far to trust an edit of many files.
+#[derive(Debug, Clone, Default, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct Review {
+    /// The one that scored the parts.
+    pub model: String,
+    /// The product of the parts' confidences, as if their faults were independent. `None` unless each part has one.
+    pub confidence: Option<f64>,
+    /// In the diff's order.
+    pub parts: Vec<JudgedPart>,
+    /// The confidence says nothing of these.
+    pub not_judged: Vec<Unjudged>,
+    /// Set if a test command was given.
+    pub tests: Option<ReviewTests>,
+    /// For all parts together.
+    pub usage: Usage,
+    /// Reasons to trust a confidence less, or why there is none.
+    pub warnings: Vec<String>,
+}
+
+/// A changed function, or a run of changed lines outside any.
+#[derive(Debug, Clone, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct JudgedPart {
+    /// Relative to the working folder.
+    pub file: String,
+    /// The first that the part changes, adds or removes.
+    pub function: Option<String>,
+    /// In the new text.
+    pub lines: LineSpan,
+    /// That this part is right, if the rest of its file is as the diff leaves it. `None` without a calibrator.
+    pub confidence: Option<Confidence>,
+    /// `None` without a calibrator.
+    pub decision: Option<Decision>,
+    /// The one that judged it, if any did.
+    pub calibrator: Option<CalibratorUsed>,
+    /// The changed lines that the model found least likely, the worst first.
+    pub doubts: Vec<Doubt>,
+}
+
+/// A changed line, by its least likely token.
+#[derive(Debug, Clone, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct Doubt {
+    /// In the new text, from 1.
+    pub line: usize,
+    /// The line, without its indentation.
+    pub code: String,
+    /// As the edit has it.
+    pub token: String,
+    /// The model's own, and so no probability of being correct.
+    pub probability: f64,
+    /// The likeliest other token there.
+    pub rival: String,
+}
+
+/// A file or a part that has no confidence.
+#[derive(Debug, Clone, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct Unjudged {
+    /// Relative to the working folder.
+    pub file: String,
+    /// Set for a part of a file, in the new text.
+    pub lines: Option<LineSpan>,
+    /// Why not.
+    pub reason: String,
+    /// False for prose, comments and layout.
+    pub may_change_behaviour: bool,
+}
+
+/// How the tests ended on the diff's new side.
+#[derive(Debug, Clone, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct ReviewTests {
+    /// They ran, and passed.
+    pub passed: bool,
+    /// `passed`, or how else they ended.
+    pub result: String,
+    /// The first failure, in brief.
+    pub failure: Option<String>,
+}
+
+impl Review {
+    /// Why the edit falls short: its tests fail, or it may change behaviour and has no confidence of at least `minimum`.
+    pub fn shortfall(&self, minimum: Option<f64>) -> Option<String> {
+        let is_inert = self.parts.is_empty() && !self.not_judged.iter().any(|part| part.may_change_behaviour);
+        if let Some(tests) = self.tests.as_ref().filter(|tests| !tests.passed) {
+            return Some(format!("the tests do not pass: {}", tests.result));
+        }
+        let minimum = minimum.filter(|&minimum| minimum > 0.0 && !is_inert)?;
+        match self.confidence {
+            Some(confidence) => {
+                (confidence < minimum).then(|| format!("the confidence {confidence:.3} is under {minimum}"))
+            }
+            None => Some("--min-confidence needs a confidence, and the diff has none".into()),
+        }
+    }
+}
+
+impl JudgedPart {
+    /// Its function's name, or else its lines.
+    pub fn title(&self) -> String {
+        self.function.clone().unwrap_or_else(|| format!("lines {}", self.lines))
+    }
+}
