@@ -85,6 +85,8 @@ pub use tasks::localize::{
     Ranking, Suspect, Violation,
 };
 #[cfg(feature = "reviser")]
+pub use tasks::mine::{MineProgress, Miner, Source};
+#[cfg(feature = "reviser")]
 pub use tasks::places::{Evidence, Place, Places};
 #[cfg(feature = "reviser")]
 pub use tasks::repair::{Attempt, Repair, RepairOptions, RepairStatus, Strategy};

@@ -4,6 +4,7 @@ pub mod complete;
 pub mod import;
 mod job;
 pub mod localize;
+pub mod mine;
 pub mod places;
 pub mod repair;
 pub mod review;

@@ -3,9 +3,11 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::time::Duration;
 
 use super::confine::{Confinement, View};
 use super::copy::Mirror;
+use super::history::History;
 use super::plugin::Plugin;
 use super::process::{Limits, require_command};
 use super::root::Root;
@@ -42,6 +44,10 @@ pub struct Checkout {
     editable: Vec<PathBuf>,
     /// `None` for a file that is removed.
     changes: BTreeMap<PathBuf, Option<String>>,
+    /// It makes pytest and unittest leave some tests out.
+    ignoring: Option<Arc<Plugin>>,
+    /// For each run. The tester's, unless it is lowered.
+    pub time_limit: Duration,
 }
 
 impl Checkout {
@@ -51,8 +57,31 @@ impl Checkout {
     }
 
     pub(super) fn new(tester: Arc<Tester>, root: Root, editable: Vec<PathBuf>) -> Result<Self> {
-        let mirror = Mirror::new(&tester.confinement, tester.scratch.root(), &root.path, &editable)?.into();
-        Ok(Self { tester, root, mirror, editable, changes: BTreeMap::new() })
+        let mirror = Mirror::new(&tester.confinement, tester.scratch.root(), &root.path, &editable)?;
+        Ok(Self::of_mirror(tester, root, mirror, editable))
+    }
+
+    /// The project as it was at a commit. It spoils the `tester`'s earlier checkouts.
+    pub fn at_commit(tester: Arc<Tester>, history: &History, commit: &str, editable: Vec<PathBuf>) -> Result<Self> {
+        let folder = tester.scratch.fill("commit", &[])?;
+        let tree = tester.scratch.fill("commit/tree", &[])?;
+        history.export(commit, &tree, &folder.join("index"))?;
+        let mirror = Mirror::new(&tester.confinement, tester.scratch.root(), &history.root.path, &editable)?;
+        Ok(Self::of_mirror(tester, history.root.clone(), mirror.overlaid(&tree)?, editable))
+    }
+
+    fn of_mirror(tester: Arc<Tester>, root: Root, mirror: Mirror, editable: Vec<PathBuf>) -> Self {
+        let time_limit = tester.limits.time;
+        Self { tester, root, mirror: mirror.into(), editable, changes: BTreeMap::new(), ignoring: None, time_limit }
+    }
+
+    /// Leaves out the tests that [`Checked::faults`] names. It spoils any clone that leaves out others.
+    pub fn ignoring(mut self, faults: &[String]) -> Result<Self> {
+        let mut plugin =
+            Plugin::for_witness(&self.tester, "ignoring", &[("names", &serde_json::json!(faults).to_string())])?;
+        plugin.set("CALIBREV_IGNORED", plugin.path("names").display());
+        self.ignoring = (!faults.is_empty()).then(|| plugin.into());
+        Ok(self)
     }
 
     /// For runs that may change these files. Builds that the copy keeps are not lost.
@@ -93,6 +122,11 @@ impl Checkout {
         Ok(checked)
     }
 
+    /// Past the first failure, even where the command says to stop there.
+    pub fn test_wholly(&self, command: &str) -> Result<Checked> {
+        self.run(command, &[], Extent::Whole, None)
+    }
+
     /// The witness watches how the tests use the `tested` file.
     pub(super) fn run(
         &self,
@@ -101,6 +135,7 @@ impl Checkout {
         extent: Extent,
         tested: Option<&Path>,
     ) -> Result<Checked> {
+        let plugins: Vec<&Plugin> = plugins.iter().copied().chain(self.ignoring.as_deref()).collect();
         let prepare = |view: &mut View| {
             self.mirror.reset(&self.editable, &self.changes)?;
             self.mirror.grant(view, self.tester.scratch.root());
@@ -109,9 +144,9 @@ impl Checkout {
         let command = self.mirror.redirected(command);
         let folder = self.mirror.copy.join(self.root.working_folder());
         let mut job = Job { variables: self.variables(tested), ..Job::new(&command, &folder, &prepare) };
-        Plugin::load(plugins, &mut job);
+        Plugin::load(&plugins, &mut job);
         job.set_extent(extent);
-        let mut checked = self.tester.run(&job)?;
+        let mut checked = self.tester.run_within(&job, Limits { time: self.time_limit, ..self.tester.limits })?;
         if !checked.passed() {
             self.mirror.explain(&mut checked, &folder);
         }
@@ -140,7 +175,7 @@ impl Checkout {
     }
 
     fn import_roots_of(&self, module: &Path) -> Vec<PathBuf> {
-        let is_package = |folder: &&Path| self.root.path.join(folder).join("__init__.py").exists();
+        let is_package = |folder: &&Path| self.mirror.has_entry(&folder.join("__init__.py"));
         let outermost = module.ancestors().skip(1).take_while(is_package).last();
         let source_folder = Some(Path::new("src")).filter(|src| module.starts_with(src) && !is_package(src));
         let above_package = outermost.and_then(|package| Some(self.mirror.copy.join(package).parent()?.to_owned()));

@@ -30,6 +30,8 @@ mod misuse;
 
 mod root;
 
+mod history;
+
 mod checkout;
 
 mod capture;
@@ -59,6 +61,7 @@ pub use copy::latest_changes;
 #[cfg(test)]
 pub use coverage::TestRun;
 pub use coverage::{Coverage, Tracer};
+pub use history::{Commit, History};
 pub use plugin::Plugin;
 pub use process::{Limits, require_command};
 pub use project::Project;
@@ -66,7 +69,7 @@ pub use root::Root;
 pub use screen::Screen;
 pub use suite::{Suite, require_runner};
 pub use tester::Tester;
-pub use trail::{Frame, TracedTest, Trail};
+pub use trail::{Frame, TracedTest, Trail, lines_run};
 pub use verdict::{Checked, Evasion, Verdict};
 
 /// For a regular expression that is written in our source.

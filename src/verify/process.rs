@@ -46,6 +46,24 @@ impl Limits {
     /// A project's own suite may compile, and may be talkative.
     pub(crate) const FOR_A_PROJECT: Self =
         Self { time: Duration::from_secs(60), memory_bytes: 8 << 30, output_bytes: 16 << 20 };
+
+    /// Each limit that is still the default becomes a project's.
+    pub(crate) fn for_a_project(self) -> Self {
+        let (default, project) = (Self::default(), Self::FOR_A_PROJECT);
+        Self {
+            time: if self.time == default.time { project.time } else { self.time },
+            memory_bytes: if self.memory_bytes == default.memory_bytes {
+                project.memory_bytes
+            } else {
+                self.memory_bytes
+            },
+            output_bytes: if self.output_bytes == default.output_bytes {
+                project.output_bytes
+            } else {
+                self.output_bytes
+            },
+        }
+    }
 }
 
 impl Default for Limits {

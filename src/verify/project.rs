@@ -13,10 +13,11 @@ use super::verdict::{Checked, Edit, Extent, Runs, has_later_step};
 use crate::edit::source::Language;
 use crate::support::error::{Error, Result};
 
+#[derive(Clone)]
 pub struct Project {
     pub checkout: Checkout,
     /// Within the project.
-    file: PathBuf,
+    pub(super) file: PathBuf,
     /// The file's text before any revision.
     pub(super) original: String,
     /// The original's first run, which the others are set against.

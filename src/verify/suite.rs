@@ -1,7 +1,8 @@
-//! A case's own tests, run on a revision of its code in a fresh folder, so that nothing stale can decide the verdict.
+//! A case's tests, run on a revision of its code in a fresh folder or in its project, with each verdict remembered.
 
 use std::collections::HashMap;
 use std::sync::LazyLock;
+use std::time::Duration;
 
 use regex::Regex;
 
@@ -11,7 +12,7 @@ use super::plugin::Plugin;
 use super::process::Limits;
 use super::project::Project;
 use super::tester::{Job, Tester};
-use super::verdict::{Checked, Edit, Extent, Runs, Verdict, may_exit};
+use super::verdict::{Checked, Edit, Extent, Runs, Verdict, has_later_step, may_exit};
 use super::{misuse, pattern};
 use crate::edit::source::Language;
 use crate::support::error::{Error, Result};
@@ -75,29 +76,48 @@ fn cpp(code: &str, tests: &str) -> Layout {
     Layout { command, files: [("all.cpp", all)].into_iter().chain(headers).collect() }
 }
 
+impl Runner {
+    fn of(language: &Language) -> Result<&'static Self> {
+        let name = language.name();
+        RUNNERS.iter().find(|runner| runner.language == name).ok_or_else(|| {
+            Error::Check(format!(
+                "tests are built in for python, javascript and cpp, not for `{name}`; set `language`, or use --check"
+            ))
+        })
+    }
+}
+
 /// Fails unless tests in `language` can pass on this machine. Otherwise a missing tool would label every revision wrong.
 pub fn require_runner(tester: &Tester, language: &Language) -> Result<()> {
-    let mut suite = Suite::new(tester, language, "", "")?;
-    suite.tests = suite.runner.trivial;
-    let checked =
-        suite.execute("", &[], Limits { time: Limits::FOR_A_PROJECT.time, ..tester.limits }, Extent::AsAsked)?;
+    let runner = Runner::of(language)?;
+    let suite = Suite::new(tester, language, "", runner.trivial)?;
+    let checked = suite.execute_within("", &[], Extent::AsAsked, Some(Limits::FOR_A_PROJECT.time))?;
     if checked.passed() {
         return Ok(());
     }
-    let Runner { language, needs, .. } = suite.runner;
+    let Runner { language, needs, .. } = runner;
     let advice: String = checked.obstacles.iter().take(1).map(|obstacle| format!("\n{}", obstacle.advice)).collect();
     let verdict = checked.verdict;
     let output = checked.tail();
     Err(Error::Check(format!("{language} tests need {needs}, and an empty one gave {verdict}:\n{output}{advice}")))
 }
 
+/// What a case's tests are.
+enum Ground<'a> {
+    /// A file of its own. It runs in a fresh folder, so that nothing stale can decide the verdict.
+    File {
+        tester: &'a Tester,
+        runner: &'static Runner,
+        tests: &'a str,
+    },
+    Project(Box<Project>),
+}
+
 /// It remembers each text's runs, so that a study's arms need not repeat them.
 pub struct Suite<'a> {
-    tester: &'a Tester,
-    runner: &'static Runner,
+    ground: Ground<'a>,
     language: Language,
     original: String,
-    tests: &'a str,
     /// By the text, and whether the run is its second.
     known: HashMap<(String, bool), Checked>,
     /// The runs that went past their first failure.
@@ -106,21 +126,17 @@ pub struct Suite<'a> {
 
 impl<'a> Suite<'a> {
     pub fn new(tester: &'a Tester, language: &Language, original: &str, tests: &'a str) -> Result<Self> {
-        let name = language.name();
-        let runner = RUNNERS.iter().find(|runner| runner.language == name).ok_or_else(|| {
-            Error::Check(format!(
-                "tests are built in for python, javascript and cpp, not for `{name}`; set `language`, or use --check"
-            ))
-        })?;
-        Ok(Self {
-            tester,
-            runner,
-            language: language.clone(),
-            original: original.into(),
-            tests,
-            known: HashMap::new(),
-            whole: HashMap::new(),
-        })
+        let runner = Runner::of(language)?;
+        Ok(Self::on(Ground::File { tester, runner, tests }, language.clone(), original.into()))
+    }
+
+    pub fn of_project(project: Project) -> Self {
+        let (language, original) = (Language::of_file(&project.file).unwrap_or_default(), project.original.clone());
+        Self::on(Ground::Project(project.into()), language, original)
+    }
+
+    fn on(ground: Ground<'a>, language: Language, original: String) -> Self {
+        Self { ground, language, original, known: HashMap::new(), whole: HashMap::new() }
     }
 
     pub fn test_original(&mut self) -> Result<Checked> {
@@ -141,7 +157,7 @@ impl<'a> Suite<'a> {
             return self.test(code);
         }
         if !self.whole.contains_key(code) {
-            let checked = self.execute(code, &[], self.tester.limits, Extent::Whole)?;
+            let checked = self.execute(code, &[], Extent::Whole)?;
             self.whole.insert(code.into(), checked);
         }
         Ok(self.whole[code].clone())
@@ -152,10 +168,13 @@ impl<'a> Suite<'a> {
         if let Some(known) = self.known.get(&key) {
             return Ok(known.clone());
         }
-        let checked = self.execute(code, &[], self.tester.limits, Extent::AsAsked)?;
+        let checked = self.execute(code, &[], Extent::AsAsked)?;
         let finds_none = self.is_python() && checked.verdict == Verdict::Failed(Some(NO_TESTS)) && !checked.has_tests();
         // A revision can hide the tests too, and must not stop the job by that.
-        if finds_none && (code == self.original || !DEFINES_TEST.is_match(self.tests)) {
+        if let Ground::File { tests, .. } = self.ground
+            && finds_none
+            && (code == self.original || !DEFINES_TEST.is_match(tests))
+        {
             return Err(Error::Check("pytest found no tests; put the assertions in functions named `test_…`".into()));
         }
         let language = self.language.clone();
@@ -170,16 +189,23 @@ impl<'a> Suite<'a> {
         if !self.is_python() {
             return Ok(Coverage::default());
         }
-        let tracer = Tracer::new(self.tester, "solution.py".as_ref())?;
-        self.execute(&self.original, &[&tracer.plugin], self.tester.limits, Extent::AsAsked)?;
+        let tester = match &self.ground {
+            Ground::File { tester, .. } => tester,
+            Ground::Project(project) => return project.trace(&self.original),
+        };
+        let tracer = Tracer::new(tester, "solution.py".as_ref())?;
+        self.execute(&self.original, &[&tracer.plugin], Extent::AsAsked)?;
         tracer.read()
     }
 
     /// The original, in Python, and its tests. It lasts until the tester's next.
     pub fn as_project(&self) -> Result<Project> {
-        let folder =
-            self.tester.scratch.fill("project", &[("solution.py", &self.original), ("tests.py", self.tests)])?;
-        let tester = Tester::new(self.tester.limits, &self.tester.confinement)?;
+        let (tester, tests) = match &self.ground {
+            Ground::File { tester, tests, .. } => (tester, *tests),
+            Ground::Project(project) => return Ok((**project).clone()),
+        };
+        let folder = tester.scratch.fill("project", &[("solution.py", &self.original), ("tests.py", tests)])?;
+        let tester = Tester::new(tester.limits, &tester.confinement)?;
         Project::new(tester, &folder.join("solution.py"), &self.original, Some(&folder), PYTEST)
     }
 
@@ -187,21 +213,37 @@ impl<'a> Suite<'a> {
         self.language.name() == "python"
     }
 
-    fn execute(&self, code: &str, plugins: &[&Plugin], limits: Limits, extent: Extent) -> Result<Checked> {
-        let Layout { command, files } = (self.runner.lay_out)(code, self.tests);
+    fn execute(&self, code: &str, plugins: &[&Plugin], extent: Extent) -> Result<Checked> {
+        self.execute_within(code, plugins, extent, None)
+    }
+
+    /// `time` replaces the tester's limit.
+    fn execute_within(
+        &self,
+        code: &str,
+        plugins: &[&Plugin],
+        extent: Extent,
+        time: Option<Duration>,
+    ) -> Result<Checked> {
+        let (tester, runner, text_of_tests) = match &self.ground {
+            Ground::File { tester, runner, tests } => (tester, runner, *tests),
+            Ground::Project(project) => return project.run(code, plugins, extent),
+        };
+        let Layout { command, files } = (runner.lay_out)(code, text_of_tests);
         let [solution, tests] = ["solution", "tests"].map(|stem| format!("{stem}.{}", self.language.extension()));
         let files = files.iter().map(|(name, text)| (*name, text.as_str()));
-        let files: Vec<_> = files.chain([(&*solution, code), (&*tests, self.tests)]).collect();
+        let files: Vec<_> = files.chain([(&*solution, code), (&*tests, text_of_tests)]).collect();
         let prepare = |view: &mut View| {
-            view.set(&self.tester.scratch.fill(FOLDER, &files)?, Access::Write);
+            view.set(&tester.scratch.fill(FOLDER, &files)?, Access::Write);
             plugins.iter().try_for_each(|plugin| plugin.prepare(view))
         };
-        let folder = self.tester.scratch.root().join(FOLDER);
+        let folder = tester.scratch.root().join(FOLDER);
         let mut job = Job::new(&command, &folder, &prepare);
         job.variables.insert("CALIBREV_TESTED_FILE".into(), folder.join(&solution).display().to_string());
         Plugin::load(plugins, &mut job);
         job.set_extent(extent);
-        let mut checked = self.tester.run_within(&job, limits)?;
+        let mut checked =
+            tester.run_within(&job, Limits { time: time.unwrap_or(tester.limits.time), ..tester.limits })?;
         checked.output = checked.output.replace(&format!("{}/", folder.display()), "");
         if !checked.passed() {
             checked.obstacles.extend(misuse::missing_dependency(&checked));
@@ -217,11 +259,15 @@ impl Runs for Suite<'_> {
     }
 
     fn of_text(&mut self, text: &str) -> Result<Checked> {
-        self.execute(text, &[], self.tester.limits, Extent::AsAsked)
+        self.execute(text, &[], Extent::AsAsked)
     }
 
     /// Appended tests are all or nothing, so the original's run would add nothing.
     fn is_worth_comparing(&self, _: &Checked) -> bool {
-        self.is_python()
+        self.is_python() || matches!(self.ground, Ground::Project(_))
+    }
+
+    fn has_later_step(&self) -> bool {
+        matches!(&self.ground, Ground::Project(project) if has_later_step(&project.command))
     }
 }

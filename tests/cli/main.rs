@@ -10,6 +10,7 @@ mod jobs;
 mod local;
 mod localize;
 mod manual;
+mod mine;
 mod project;
 mod real_model;
 mod refusals;

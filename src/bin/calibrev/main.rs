@@ -4,6 +4,7 @@ mod arguments;
 mod calibration;
 mod goal;
 mod localize;
+mod mine;
 mod output;
 mod places;
 mod repair;
@@ -64,6 +65,7 @@ fn main() -> ExitCode {
         },
         Command::Study(arguments) => study::study(arguments, json),
         Command::Serve(arguments) => serve::serve(arguments),
+        Command::Mine(arguments) => mine::mine(&arguments, json),
         Command::Run(arguments) => run::run(arguments, json),
         Command::Import(arguments) => calibration::import(arguments, offline, json),
         Command::Compare(arguments) => calibration::compare(arguments, json),

@@ -15,9 +15,10 @@ use crate::verify::Limits;
 /// A case goes in whole. The settings are taken apart without `..`, so a new one does not compile until it is placed.
 /// Unset values are left out, so that a later release with more settings can resume this one's jobs.
 pub fn digest(searcher: &Searcher, listed: &JobCase, options: &RunOptions) -> String {
-    let JobCase { case, staging, id: _, dataset: _ } = listed;
+    let JobCase { case, staging, mined, id: _, dataset: _ } = listed;
     // `candidates` has gone into the case. Confinement withholds a label, and never changes one.
-    let RunOptions { check, limits, no_text, candidates: _, confinement: _, shard: _, parallel: _ } = options;
+    let RunOptions { check, limits, no_text, candidates: _, confinement: _, project: _, shard: _, parallel: _ } =
+        options;
     let Limits { time, memory_bytes, output_bytes } = limits;
     let Options {
         allow_unchanged,
@@ -47,6 +48,7 @@ pub fn digest(searcher: &Searcher, listed: &JobCase, options: &RunOptions) -> St
         "max_tokens": max_tokens,
         "context_tokens": (case.lines.is_some() || staging.takes_own_solution()).then_some(context_tokens),
         "check": check,
+        "mined": mined.as_ref().map(|mined| &mined.case),
         "limits": [time.as_secs_f64(), memory_bytes, output_bytes],
         "no_text": no_text,
     });

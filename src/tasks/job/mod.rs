@@ -2,11 +2,13 @@
 
 mod cases;
 mod digest;
+mod mined;
 mod options;
 mod staging;
 mod tester;
 
 pub use cases::{JobCase, Shard, read};
 pub use digest::digest;
+pub use mined::{MinedCase, Source};
 pub use options::RunOptions;
 pub use tester::tester;

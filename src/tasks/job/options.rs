@@ -1,5 +1,7 @@
 //! A job's settings.
 
+use std::path::PathBuf;
+
 use super::cases::Shard;
 use crate::verify::{Confinement, Limits};
 
@@ -17,6 +19,8 @@ pub struct RunOptions {
     pub limits: Limits,
     /// What the tests or the check may see and change.
     pub confinement: Confinement,
+    /// The repository that mined cases are of. By default the working folder's.
+    pub project: Option<PathBuf>,
     /// Keep code out of the traces, the warnings and the errors.
     pub no_text: bool,
     /// How many cases the model works on at once; by default one. It changes speed and memory, and no row.

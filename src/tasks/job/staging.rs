@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use crate::edit::Case;
 use crate::edit::instruction::REPAIR;
 use crate::support::error::{Error, Result};
-use crate::verify::{Suite, Tester, failure};
+use crate::verify::{Checked, failure};
 
 /// Fields of a case that only jobs read.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
@@ -19,6 +19,10 @@ pub struct Staging {
 }
 
 impl Staging {
+    pub fn of_failure_in(function: &str) -> Self {
+        Self { show_failure: Some(true), own_solution: None, function: Some(function.into()) }
+    }
+
     pub fn runs_tests(&self) -> bool {
         self.shows_failure() || self.takes_own_solution()
     }
@@ -49,23 +53,20 @@ impl Staging {
         Ok(())
     }
 
-    /// The case as the model gets it, once its code is the one to repair.
-    pub fn stage(&self, case: Case, tester: Option<&Tester>) -> Result<Case> {
-        let staged = self.tests(&case).zip(tester).filter(|_| self.runs_tests());
-        let Some((tests, tester)) = staged else { return Ok(case) };
-        let checked = Suite::new(tester, &case.language(), &case.code, tests)?.test_original()?;
+    /// `checked` is the run of the case's code.
+    pub fn stage(&self, case: Case, checked: &Checked) -> Result<Case> {
         if checked.passed() {
             return Err(Error::Input("the code passes its tests, so there is nothing to repair".into()));
         }
         if !self.shows_failure() {
             return Ok(case);
         }
-        let instruction = case.with_failure(&failure::summary(&checked), None)?.instruction;
+        let instruction = case.with_failure(&failure::summary(checked), None)?.instruction;
         Ok(Case { instruction, ..case })
     }
 
     /// Those that the code must fail.
-    fn tests<'a>(&self, case: &'a Case) -> Option<&'a str> {
+    pub fn tests<'a>(&self, case: &'a Case) -> Option<&'a str> {
         if self.shows_failure() { case.visible_tests() } else { case.labelling_tests() }
     }
 }

@@ -10,13 +10,11 @@ use crate::verify::{self, Tester};
 /// `None` for a job that runs no code. It fails now, rather than labelling every revision wrong.
 pub fn tester(cases: &[JobCase], options: &RunOptions) -> Result<Option<Tester>> {
     options.check.as_deref().map_or(Ok(()), verify::require_command)?;
-    let is_tested = |listed: &&JobCase| {
-        listed.staging.runs_tests() || (options.check.is_none() && listed.case.labelling_tests().is_some())
-    };
+    let is_tested = |listed: &&JobCase| listed.staging.runs_tests() || (options.check.is_none() && listed.has_tests());
     let mut languages = HashSet::new();
-    let tested = cases.iter().filter(is_tested);
+    let tested = cases.iter().filter(is_tested).filter(|listed| listed.mined.is_none());
     let firsts: Vec<_> = tested.filter(|listed| languages.insert(listed.case.language().name().to_owned())).collect();
-    if firsts.is_empty() && options.check.is_none() {
+    if !cases.iter().any(|listed| is_tested(&listed)) && options.check.is_none() {
         return Ok(None);
     }
     let tester = Tester::new(options.limits, &options.confinement)?;

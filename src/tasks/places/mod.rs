@@ -3,7 +3,7 @@
 mod clues;
 mod evidence;
 mod outcome;
-mod sources;
+pub mod sources;
 mod wording;
 
 use std::path::PathBuf;

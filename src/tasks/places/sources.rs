@@ -23,7 +23,16 @@ static TEST_FILE: LazyLock<Regex> = LazyLock::new(|| {
 /// Rust keeps tests beside the code.
 static TEST_FUNCTION: LazyLock<Regex> = LazyLock::new(|| pattern(r"(^|\.)(tests\.|test_[^.]*$)"));
 
+pub fn is_test_file(path: &Path) -> bool {
+    TEST_FILE.is_match(&path.to_string_lossy())
+}
+
+pub fn language_of_code(path: &Path) -> Option<Language> {
+    Language::of_file(path).filter(|language| !language.may_be_prose() && language.name() != "json")
+}
+
 /// A function that may be at fault.
+#[derive(Clone)]
 pub struct Candidate {
     /// Within the project.
     pub file: PathBuf,
@@ -56,19 +65,20 @@ pub struct SourceFile {
 impl SourceFile {
     /// `None` unless it is UTF-8 text in a language that we know.
     pub fn read(root: &Path, path: &Path) -> Option<Self> {
-        let language = Language::of_file(path).filter(|language| !language.may_be_prose())?;
         let whole = root.join(path);
-        let text = whole
-            .metadata()
-            .ok()
-            .filter(|file| file.len() <= LONGEST_FILE)
-            .and_then(|_| files::read_code(&whole).ok())?;
+        let is_small = whole.metadata().is_ok_and(|file| file.len() <= LONGEST_FILE);
+        Self::new(path, is_small.then(|| files::read_code(&whole).ok()).flatten()?)
+    }
+
+    /// `None` unless its language is one that we know.
+    pub fn new(path: &Path, text: String) -> Option<Self> {
+        let language = language_of_code(path).filter(|_| text.len() as u64 <= LONGEST_FILE)?;
         Some(Self {
             path: path.into(),
             lines: Source::new(&text).lines().into(),
             functions: Function::revisable(&language, &text),
             text: text.into(),
-            is_test: TEST_FILE.is_match(&path.to_string_lossy()),
+            is_test: is_test_file(path),
         })
     }
 

@@ -14,10 +14,11 @@ pub use outcome::{Doubt, JudgedPart, Review, ReviewTests, Unjudged};
 use crate::calibration::trace::Status;
 use crate::edit::Case;
 use crate::edit::diff::{self, Part, Sides};
-use crate::edit::source::{Language, LineSpan, Source};
+use crate::edit::source::{LineSpan, Source};
 use crate::search::{Revision, Searcher, Token};
 use crate::support::error::{Error, Result};
 use crate::support::warnings;
+use crate::tasks::places::sources::language_of_code;
 use crate::tasks::revise::{self, Terms};
 use crate::tasks::sarif;
 use crate::verify::ProjectOptions;
@@ -88,7 +89,7 @@ pub fn review(
 fn judgeable(file: &ChangedFile) -> Result<Vec<Part>, Unjudged> {
     let path = Path::new(&file.name);
     let is_prose = path.extension().is_some_and(|own| PROSE.iter().any(|prose| own.eq_ignore_ascii_case(prose)));
-    let language = Language::of_file(path).filter(|language| !language.may_be_prose() && language.name() != "json");
+    let language = language_of_code(path);
     let unjudged = |reason: &str, may_change_behaviour: bool| {
         Err(Unjudged { file: file.name.clone(), lines: None, reason: reason.into(), may_change_behaviour })
     };

@@ -16,12 +16,12 @@ impl<'a> Checks<'a> {
     fn of(listed: &'a JobCase, tester: Option<&'a Tester>, options: &'a RunOptions) -> Result<Option<Self>> {
         let case = &listed.case;
         let language = listed.case.language();
-        Ok(match (tester, &options.check, case.labelling_tests()) {
-            (Some(tester), Some(command), _) => {
+        Ok(match (tester, &options.check) {
+            (Some(tester), Some(command)) => {
                 Some(Self::Command(Box::new(UserCheck::new(tester, command, &listed.id, language, &case.code))))
             }
-            (Some(tester), None, Some(tests)) => Some(Self::Tests(Suite::new(tester, &language, &case.code, tests)?)),
-            _ => None,
+            (Some(tester), None) => listed.suite(tester, &case.code, case.labelling_tests())?.map(Self::Tests),
+            (None, _) => None,
         })
     }
 
@@ -71,6 +71,9 @@ pub fn label(
 ) -> Result<Vec<String>> {
     let case = &listed.case;
     let id = &listed.id;
+    if traces.iter().all(|trace| trace.error.is_some()) {
+        return Ok(Vec::new());
+    }
     let mut checks = Checks::of(listed, tester, options)?;
     let mut warnings = Vec::new();
     for trace in traces.iter_mut().filter(|trace| trace.error.is_none()) {

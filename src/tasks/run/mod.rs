@@ -34,7 +34,7 @@ fn run_job(
     options: &RunOptions,
     mut observe: impl FnMut(&RunProgress),
 ) -> Result<RunProgress> {
-    let mut cases = job::read(paths, options.shard)?;
+    let mut cases = job::read(paths, options.shard, options.project.as_deref())?;
     for JobCase { case, .. } in cases.iter_mut().filter(|listed| listed.case.revision.is_none()) {
         case.candidates = case.candidates.or(options.candidates.filter(|&count| count != 1));
         case.validate()?;

@@ -20,7 +20,7 @@ pub fn revise(searcher: &Searcher, cases: &[&JobCase], tester: Option<&Tester>) 
         searcher.generator().share()?;
     }
     let to_stage = together(cases.iter(), |listed| to_repair(searcher, listed));
-    let staged: Vec<_> = cases.iter().zip(to_stage).map(|(listed, case)| listed.staging.stage(case?, tester)).collect();
+    let staged: Vec<_> = cases.iter().zip(to_stage).map(|(listed, case)| listed.stage(case?, tester)).collect();
     Ok(together(cases.iter().zip(staged), |(&listed, staged)| {
         let revised = staged.and_then(|case| {
             let (_, traces) = revise::revise(searcher, &case, Terms::default())?;

@@ -183,6 +183,7 @@ fn digest(searcher: &Searcher, program: &JobCase, options: &StudyOptions) -> Str
         split: _,
         programs: _,
         confinement: _,
+        project: _,
     } = options;
     let mut as_run = program.clone();
     as_run.staging.forget_unused_function();

@@ -1,5 +1,6 @@
 //! A study's settings.
 
+use std::path::PathBuf;
 use std::time::Duration;
 
 use crate::tasks::repair::Strategy;
@@ -41,6 +42,8 @@ pub struct StudyOptions {
     pub limits: Limits,
     /// What the tests may see and change.
     pub confinement: Confinement,
+    /// The repository that mined cases are of. By default the working folder's.
+    pub project: Option<PathBuf>,
 }
 
 impl Default for StudyOptions {
@@ -55,6 +58,7 @@ impl Default for StudyOptions {
             seed: 0,
             limits: Limits::default(),
             confinement: Confinement::default(),
+            project: None,
         }
     }
 }

@@ -13,7 +13,7 @@ const TUNING_SHARE: usize = 5;
 
 /// In a seeded order, so that a study that stops early has a random sample. The tester can run them all.
 pub fn read(paths: &[impl AsRef<Path>], options: &StudyOptions) -> Result<(Vec<JobCase>, Tester)> {
-    let cases = job::read(paths, Shard::default())?;
+    let cases = job::read(paths, Shard::default(), options.project.as_deref())?;
     let testing =
         RunOptions { limits: options.limits, confinement: options.confinement.clone(), ..RunOptions::default() };
     let tester = job::tester(&cases, &testing)?;
@@ -21,7 +21,7 @@ pub fn read(paths: &[impl AsRef<Path>], options: &StudyOptions) -> Result<(Vec<J
     let mut programs = Vec::new();
     for mut listed in cases {
         let refused = |reason: String| Error::Input(format!("case `{}`: {reason}", listed.id));
-        if listed.case.labelling_tests().is_none() {
+        if !listed.has_tests() {
             return Err(refused("a study needs `tests`, and takes `hidden_tests` too".into()));
         }
         let next = ordinals.len();

@@ -49,10 +49,10 @@ impl<'a> Trial<'a> {
             failing.code = searcher.own_solution(&failing, function)?;
         }
         let code = failing.code.clone();
-        let suite = |tests| Suite::new(tester, &case.language(), &code, tests);
-        let visible = case.visible_tests().map(suite).transpose()?;
-        let hidden =
-            case.labelling_tests().filter(|&tests| Some(tests) != case.visible_tests()).map(suite).transpose()?;
+        let mut visible = program.suite(tester, &code, case.visible_tests())?;
+        visible.iter_mut().try_for_each(|suite| program.require_sound(suite))?;
+        let hidden = case.labelling_tests().filter(|&tests| Some(tests) != case.visible_tests());
+        let hidden = hidden.map(|tests| Suite::new(tester, &case.language(), &code, tests)).transpose()?;
         let mut trial = Self { searcher, options, program, failing, visible, hidden, localizing: Default::default() };
 
         let checked = trial.visible.as_mut().map(Suite::test_original).transpose()?;

@@ -94,7 +94,18 @@ fn lend(listing: &mut Listing, objects: &Path, most: usize) {
 
 /// By path within `folder`. Empty without a repository or without git.
 pub fn tracked(folder: &Path) -> BTreeSet<PathBuf> {
-    let listed = output(folder, &["ls-files", "-z", "--recurse-submodules"]);
+    paths(&output(folder, &["ls-files", "-z", "--recurse-submodules"]))
+}
+
+/// As [`tracked`], with the files that could be added, and without those of submodules.
+pub fn unignored(folder: &Path) -> BTreeSet<PathBuf> {
+    let mut all = paths(&output(folder, &["ls-files", "-z", "--cached", "--others", "--exclude-standard"]));
+    // A submodule or a link to a virtual environment is listed as if it were a file.
+    all.retain(|path| !folder.join(path).is_dir());
+    all
+}
+
+fn paths(listed: &[u8]) -> BTreeSet<PathBuf> {
     listed.split(|&byte| byte == 0).filter(|name| !name.is_empty()).map(|name| OsStr::from_bytes(name).into()).collect()
 }
 

@@ -97,6 +97,10 @@ impl Mirror {
         self.entries.keys().map(PathBuf::as_path).filter(|path| self.holds_file(path))
     }
 
+    pub fn has_entry(&self, path: &Path) -> bool {
+        self.entries.contains_key(path)
+    }
+
     pub fn holds_file(&self, path: &Path) -> bool {
         matches!(self.entries.get(path), Some(Entry::File { .. })) && !path.iter().any(|part| part == ".git")
     }

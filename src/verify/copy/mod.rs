@@ -5,6 +5,7 @@ mod gaps;
 mod git;
 mod listing;
 mod mirror;
+mod overlay;
 mod paths;
 
 pub use git::latest_changes;

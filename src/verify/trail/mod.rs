@@ -34,3 +34,14 @@ impl Trail {
         Ok(Self { tests, printed: printed::frames(checkout, &failed.output), reported })
     }
 }
+
+/// The lines that any test runs, by file. Empty unless they can be traced, or the command writes a report.
+pub fn lines_run(checkout: &Checkout, command: &str) -> Result<BTreeMap<PathBuf, BTreeSet<usize>>> {
+    let start = SystemTime::now();
+    let tests = traced::survey(checkout, command)?;
+    let mut all = reports::read(checkout, start)?;
+    for (file, lines) in tests.into_iter().flat_map(|test| test.lines) {
+        all.entry(file).or_default().extend(lines);
+    }
+    Ok(all)
+}

@@ -16,6 +16,7 @@ ROOT = os.path.join(os.environ["CALIBREV_COPIED_TO"], "")
 FOLDER = os.path.dirname(__file__)
 with open(os.path.join(FOLDER, "plan"), encoding="utf-8") as file:
     PLAN = json.load(file)
+# In a survey, every test is followed as closely as a failing one.
 FAILING = set(PLAN["failing"])
 # A test that never ended is stopped after this long.
 SECONDS_FOR_UNFINISHED = 2
@@ -107,7 +108,7 @@ running: list[Failing | Passing] = []
 
 
 def start(name: str) -> None:
-    is_failing = ascii(name) in FAILING
+    is_failing = PLAN["is_survey"] or ascii(name) in FAILING
     if not is_failing:
         passing_starts.append(now())
         if passing_starts[-1] - passing_starts[0] > SECONDS_FOR_PASSING:

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
 use serde::Deserialize;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::frame::Frame;
 use crate::support::error::Result;
@@ -28,7 +28,20 @@ pub fn run(checkout: &Checkout, command: &str, failed: &Checked) -> Result<Vec<T
     if failing.is_empty() {
         return Ok(Vec::new());
     }
-    let plan = json!({ "failing": failing, "unfinished": failed.unfinished_test() }).to_string();
+    follow(
+        checkout,
+        command,
+        &json!({ "failing": failing, "unfinished": failed.unfinished_test(), "is_survey": false }),
+    )
+}
+
+/// Every line that each test runs.
+pub fn survey(checkout: &Checkout, command: &str) -> Result<Vec<TracedTest>> {
+    follow(checkout, command, &json!({ "failing": [], "unfinished": null, "is_survey": true }))
+}
+
+fn follow(checkout: &Checkout, command: &str, plan: &Value) -> Result<Vec<TracedTest>> {
+    let plan = plan.to_string();
     let files = [("calibrev_trace.py", include_str!("trace.py")), ("plan", &plan)];
     let mut plugin = Plugin::for_witness(&checkout.tester, "trace", &files)?;
     plugin.set("CALIBREV_TRACE", plugin.path("").display());

@@ -70,6 +70,12 @@ impl Checked {
         self.witnessed().map(Witnessed::failing_tests).unwrap_or_default()
     }
 
+    /// The tests of pytest or unittest that fail, and what could not be collected. Python's `ascii` spells them, less its quotes.
+    pub fn faults(&self) -> Vec<String> {
+        let names = self.failing_tests().into_iter().chain(self.witnessed().into_iter().flat_map(Witnessed::broken));
+        names.filter_map(|name| name.get(1..name.len().saturating_sub(1))).map(String::from).collect()
+    }
+
     /// The failing test in which the run was stopped, or crashed.
     pub(in crate::verify) fn unfinished_test(&self) -> Option<&str> {
         self.witnessed()?.unfinished_test()

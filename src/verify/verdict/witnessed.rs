@@ -1,6 +1,6 @@
 //! Each test's outcome, as our code within the runner logs it. `witness/` holds that code.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use super::kinds::Evasion;
 
@@ -23,8 +23,8 @@ pub struct Witnessed {
     tests: BTreeMap<String, Outcome>,
     /// Runners that started, less those that came to their end.
     unfinished: isize,
-    /// Something failed that is no test, such as an import.
-    is_broken: bool,
+    /// What failed and is no test, such as an import.
+    broken: BTreeSet<String>,
     last_started: Option<String>,
 }
 
@@ -43,7 +43,7 @@ impl Witnessed {
                 "dodged" => Outcome::Dodged,
                 _ => {
                     witnessed.unfinished += isize::from(event == "begin") - isize::from(event == "end");
-                    witnessed.is_broken |= event == "broken";
+                    witnessed.broken.extend((event == "broken").then(|| name.into()));
                     continue;
                 }
             };
@@ -71,7 +71,7 @@ impl Witnessed {
     }
 
     pub fn has_failure(&self) -> bool {
-        self.is_broken || self.unfinished > 0 || self.count(&[Outcome::Failed, Outcome::Started]) > 0
+        !self.broken.is_empty() || self.unfinished > 0 || self.count(&[Outcome::Failed, Outcome::Started]) > 0
     }
 
     /// The one in which the run ended. unittest tells of the others only at its end, so they too look merely started.
@@ -84,8 +84,12 @@ impl Witnessed {
         failed.map(|(name, _)| name.as_str()).chain(self.unfinished_test()).collect()
     }
 
+    pub fn broken(&self) -> impl Iterator<Item = &str> {
+        self.broken.iter().map(String::as_str)
+    }
+
     pub fn cannot_collect(&self) -> bool {
-        self.is_broken && self.failing_tests().is_empty()
+        !self.broken.is_empty() && self.failing_tests().is_empty()
     }
 
     pub fn skipped(&self) -> usize {

@@ -32,19 +32,26 @@ def load(name: str, folder: str) -> Any:
     return module
 
 
+def names_in(variable: str) -> set[str]:
+    if variable not in os.environ:
+        return set()
+    with open(os.environ[variable], encoding="utf-8") as file:
+        return set(json.load(file))
+
+
 TRACE = load("calibrev_trace", os.environ["CALIBREV_TRACE"]) if "CALIBREV_TRACE" in os.environ else None
-# A file that lists the tests to run, if others are to be left out.
-ONLY = os.environ.get("CALIBREV_ONLY")
+# The tests to run, if others are to be left out. Any run may have some that are always left out.
+ONLY, IGNORED = names_in("CALIBREV_ONLY"), names_in("CALIBREV_IGNORED")
+IS_ARRANGED = bool(TRACE or ONLY or IGNORED)
 
 
 def arranged(tests: list[Any], name: Callable[[Any], str], module: Callable[[Any], Any]) -> list[Any]:
     """A trace may be cut short, so it takes the failing tests first, and then their neighbours."""
+    tests = [test for test in tests if ascii(name(test))[1:-1] not in IGNORED]
     if TRACE:
         modules = {module(test) for test in tests if ascii(name(test)) in TRACE.FAILING}
         return sorted(tests, key=lambda test: (ascii(name(test)) not in TRACE.FAILING, module(test) not in modules))
-    with open(ONLY or "", encoding="utf-8") as file:
-        wanted = set(json.load(file))
-    return [test for test in tests if ascii(name(test)) in wanted] or tests
+    return [test for test in tests if ascii(name(test)) in ONLY] or tests
 
 
 def log_source(kind: str, trace: Any) -> None:
@@ -91,13 +98,13 @@ class Session:
 
     def pytest_collectreport(self, report: Any) -> None:
         if report.failed:
-            log("broken")
+            log("broken", [report.nodeid])
         elif report.skipped:
             is_dodged = report.longrepr[0] == TESTED_FILE or calibrev_notes.failed_to_import()
             log("dodged" if is_dodged else "skipped", [report.nodeid])
 
     def pytest_collection_finish(self, session: Any) -> None:
-        if TRACE or ONLY:
+        if IS_ARRANGED:
             session.items[:] = arranged(session.items, lambda item: item.nodeid, lambda item: item.location[0])
         log("planned", [item.nodeid for item in session.items])
 
@@ -156,9 +163,11 @@ def pytest_configure(config: Any) -> None:
         if IS_WHOLE_RUN:
             config.option.maxfail = 0
             config.option.continue_on_collection_errors = True
-        if TRACE or ONLY:
+        if IS_ARRANGED:
             # The workers of pytest-xdist are not watched.
             config.option.dist, config.option.tx, config.option.numprocesses = "no", [], 0
+            files = [os.path.join(config.rootdir, name) for name in IGNORED if name.endswith(".py")]
+            config.option.ignore = [*(config.option.ignore or []), *files]
 
 
 def log_unittest(event: str, tests: Iterable[Any]) -> None:
@@ -167,7 +176,7 @@ def log_unittest(event: str, tests: Iterable[Any]) -> None:
         if type(test).__name__ not in ("_FailedTest", "_ErrorHolder"):
             log(event, [getattr(test, "test_case", test).id()])
         elif event == "failed":
-            log("broken")
+            log("broken", [test.id()])
 
 
 def flattened(suite: Any) -> list[Any]:
@@ -216,7 +225,7 @@ def watch_unittest(module: Any) -> None:
         # The first result to start a test is this runner's own.
         results.append(None)
         runner.failfast = runner.failfast and not IS_WHOLE_RUN
-        if (TRACE or ONLY) and isinstance(suite, Iterable):
+        if IS_ARRANGED and isinstance(suite, Iterable):
             tests = arranged(flattened(suite), lambda test: test.id(), lambda test: type(test).__module__)
             suite = sys.modules["unittest"].TestSuite(tests)
         result = run(runner, suite)

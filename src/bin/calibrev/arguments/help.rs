@@ -112,6 +112,12 @@ const PAGES: &[Page] = &[
         details: &["/openapi.json describes every route and field."],
     },
     Page {
+        command: "mine",
+        common: &["time-limit", "sources", "model"],
+        examples: &["mine --test 'python3 -m pytest -q' -o cases.jsonl --time-limit 600"],
+        details: &[PROJECT_TESTS],
+    },
+    Page {
         command: "run",
         common: &["candidates", "shard", "parallel", "check", "fit", "no-text", "model"],
         examples: &[

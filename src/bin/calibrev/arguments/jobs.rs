@@ -43,8 +43,11 @@ pub struct RunArguments {
     /// Keep code out of the traces
     #[arg(long, env = "CALIBREV_NO_TEXT", value_parser = BoolishValueParser::new())]
     pub no_text: bool,
+    /// The repository that mined cases are of [default: the working folder's]
+    #[arg(long, value_name = "DIR", env = "CALIBREV_PROJECT")]
+    project: Option<PathBuf>,
     #[command(flatten)]
-    pub limits: LimitArguments,
+    limits: LimitArguments,
     #[command(flatten)]
     pub model: ModelArguments,
 }
@@ -57,6 +60,7 @@ impl RunArguments {
         options.no_text = self.no_text;
         options.candidates = self.candidates;
         options.parallel = self.parallel;
+        options.project = self.project.clone();
         self.limits.apply(&mut options.limits);
         options.confinement = self.limits.confinement();
         options
@@ -101,6 +105,9 @@ pub struct StudyArguments {
     /// The seed; without --time-limit, one seed gives the same replies each time
     #[arg(long, value_name = "N", env = "CALIBREV_SEED", default_value_t)]
     seed: u64,
+    /// The repository that mined cases are of [default: the working folder's]
+    #[arg(long, value_name = "DIR", env = "CALIBREV_PROJECT")]
+    project: Option<PathBuf>,
     #[command(flatten)]
     limits: LimitArguments,
     #[command(flatten)]
@@ -117,6 +124,7 @@ impl StudyArguments {
         options.programs = self.programs;
         options.own_solutions = self.own_solutions;
         options.seed = self.seed;
+        options.project = self.project.clone();
         self.limits.apply(&mut options.limits);
         options.confinement = self.limits.confinement();
         options

@@ -6,6 +6,7 @@ mod help;
 mod jobs;
 mod limits;
 mod localize;
+mod mine;
 mod model;
 mod repair;
 mod revision;
@@ -18,6 +19,7 @@ use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
 pub use jobs::{RunArguments, StudyArguments};
 pub use localize::LocalizeArguments;
+pub use mine::MineArguments;
 pub use repair::RepairArguments;
 pub use revision::{RequestArguments, ReviseArguments, ScoreArguments};
 pub use rows::{ApplyArguments, CompareArguments, EvaluateArguments, FitArguments, ImportArguments};
@@ -57,6 +59,8 @@ pub enum Command {
     Localize(LocalizeArguments),
     /// Serve revisions and OpenAI's routes over HTTP, and take feedback
     Serve(ServeArguments),
+    /// Make cases from a repository's history and tests; run it again to resume
+    Mine(MineArguments),
     /// Revise and label a data set, writing traces; run it again to resume
     Run(RunArguments),
     /// Turn another engine's saved replies, or your own rows, into traces

@@ -89,6 +89,10 @@ pub struct ModelArguments {
 
 impl ModelArguments {
     pub fn reviser(&self, cutoffs: Cutoffs) -> Result<Reviser, Error> {
+        Reviser::new(self.options(cutoffs)?)
+    }
+
+    pub fn options(&self, cutoffs: Cutoffs) -> Result<Options, Error> {
         let mut options = Options::default();
         options.model = self.model.clone().unwrap_or(options.model);
         options.chat_template = self.chat_template.clone();
@@ -113,6 +117,6 @@ impl ModelArguments {
         options.context_tokens = self.context_tokens;
         options.offline = self.offline;
         options.show_progress = true;
-        Reviser::new(options)
+        Ok(options)
     }
 }

@@ -1,0 +1,31 @@
+//! The command `mine`, with its progress.
+
+use anyhow::Result;
+use calibrev::MineProgress;
+
+use crate::arguments::MineArguments;
+use crate::goal::Goal;
+use crate::output;
+
+pub fn mine(arguments: &MineArguments, json: bool) -> Result<Goal> {
+    let spinner = output::spinner("running the tests");
+    let progress = arguments.miner()?.mine(&arguments.output, |progress| {
+        spinner.set_message(summary(progress));
+        // Without a terminal there is no spinner, and a log should still show signs of life.
+        if spinner.is_hidden() {
+            output::note(summary(progress));
+        }
+    })?;
+    drop(spinner);
+    let reasons: String = progress.rejected.iter().map(|(reason, count)| format!("\n{count:>6}  {reason}")).collect();
+    let rest = if progress.is_finished { "" } else { "\nThe time ran out. Run it again to go on." };
+    if json { output::print_json(&progress) } else { output::print(format!("{}{reasons}{rest}", summary(&progress))) }?;
+    output::warn(&progress.warnings);
+    Ok(if progress.cases.is_empty() { Goal::Missed } else { Goal::Reached })
+}
+
+fn summary(progress: &MineProgress) -> String {
+    let by_source: Vec<String> = progress.cases.iter().map(|(source, count)| format!("{count} by {source}")).collect();
+    let cases = if by_source.is_empty() { "none".into() } else { by_source.join(", ") };
+    format!("Cases: {cases}. Tries that gave none: {}.", progress.rejected.values().sum::<usize>())
+}

@@ -1,0 +1,180 @@
+//! `mine`: cases from a repository. Real fixes come first, and then bugs that are planted in its last commit.
+
+mod bug;
+mod ledger;
+mod planting;
+mod proof;
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+
+pub use ledger::MineProgress;
+
+use crate::search::{Options, Searcher};
+use crate::support::error::{Error, Result};
+use crate::support::hash;
+pub use crate::tasks::job::Source;
+use crate::tasks::places::sources::{Candidate, SourceFile, is_test_file, language_of_code};
+use crate::verify::{self, History, ProjectOptions, Tester, failure};
+use bug::Bug;
+use ledger::Ledger;
+use proof::{Prover, Sound};
+
+const SHORT_HASH: usize = 12;
+
+/// Makes cases for [`Reviser::run`](crate::Reviser::run) from a Git repository. Start from [`Miner::new`].
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct Miner {
+    /// A shell command that exits with 0 if the tests pass. It runs, confined, in a copy of each commit.
+    pub test: String,
+    /// By default, all.
+    pub sources: Vec<Source>,
+    /// What is under way by then is dropped.
+    pub time_limit: Option<Duration>,
+    /// For the tests.
+    pub project: ProjectOptions,
+    /// For rewrites. It is loaded only when the history is done.
+    pub model: Options,
+}
+
+impl Miner {
+    /// The defaults, with this command as [`Miner::test`].
+    pub fn new(test: impl Into<String>) -> Self {
+        Self {
+            test: test.into(),
+            sources: vec![Source::History, Source::Rewrite, Source::Mutation],
+            time_limit: None,
+            project: ProjectOptions::default(),
+            model: Options::default(),
+        }
+    }
+
+    /// Appends cases to `output`, and skips what an earlier call settled. `observe` is called after each try.
+    pub fn mine(&self, output: impl AsRef<Path>, mut observe: impl FnMut(&MineProgress)) -> Result<MineProgress> {
+        verify::require_command(&self.test)?;
+        let prover = Prover {
+            deadline: self.time_limit.and_then(|limit| Instant::now().checked_add(limit)),
+            history: History::open(self.project.folder.as_deref())?,
+            tester: Tester::new(self.project.limits, &self.project.confinement)?.into(),
+            test: &self.test,
+        };
+        let ledger = Ledger::open(output.as_ref(), &self.test)?;
+        let mut work = Work { miner: self, prover, ledger, searcher: None, observe: &mut observe };
+        match work.take_all() {
+            Ok(()) => work.ledger.progress.is_finished = true,
+            Err(Error::Interrupted) => {}
+            Err(error) => return Err(error),
+        }
+        Ok(work.ledger.progress)
+    }
+}
+
+struct Work<'a> {
+    miner: &'a Miner,
+    prover: Prover<'a>,
+    ledger: Ledger,
+    searcher: Option<Searcher>,
+    observe: &'a mut dyn FnMut(&MineProgress),
+}
+
+impl Work<'_> {
+    fn take_all(&mut self) -> Result<()> {
+        let head = self.prover.history.head()?;
+        // A command that cannot pass would have every commit tried, and recorded, in vain.
+        let ignored = self.sound_head(&head, Vec::new())?.ignored;
+        let warning = |first: &String| {
+            format!("{} tests fail on the last commit and are left out, such as {first}", ignored.len())
+        };
+        self.ledger.progress.warnings.extend(ignored.first().map(warning));
+        if self.miner.sources.contains(&Source::History) {
+            self.take_history()?;
+        }
+        if self.miner.sources.iter().any(|&source| source != Source::History) {
+            self.plant(&head)?;
+        }
+        Ok(())
+    }
+
+    fn sound_head(&self, head: &str, editable: Vec<PathBuf>) -> Result<Sound> {
+        self.prover.sound(head, editable)?.map_err(|checked| {
+            let advice: String = failure::advice(&checked).iter().map(|advice| format!("\n{advice}")).collect();
+            let test = self.prover.test;
+            Error::Check(format!(
+                "the tests must pass on the last commit ({}): {test}\n{}{advice}",
+                checked.verdict,
+                checked.tail()
+            ))
+        })
+    }
+
+    fn take_history(&mut self) -> Result<()> {
+        for commit in self.prover.history.commits()? {
+            self.prover.time_left()?;
+            let id = format!("{}/{}", Source::History, &commit.hash[..SHORT_HASH]);
+            let bug = (!self.ledger.has_settled(&id)).then(|| Bug::undone_by(&commit, &self.prover.history));
+            let Some(bug) = bug.flatten() else { continue };
+            let found = match self.prover.sound(&commit.hash, vec![bug.function.file.clone()]) {
+                Ok(Ok(sound)) => self.prover.case(&id, Source::History, &sound, bug)?,
+                Ok(Err(_)) => Err("the commit's tests do not pass with today's tools"),
+                Err(error) if error.concerns_one_case() => Err("git cannot check the commit out"),
+                Err(error) => return Err(error),
+            };
+            self.ledger.record(&id, found)?;
+            (self.observe)(&self.ledger.progress);
+        }
+        Ok(())
+    }
+
+    /// Each tested function gets at most one rewrite and one mutation, whichever commit is the last by then.
+    fn plant(&mut self, head: &str) -> Result<()> {
+        let surveyed = self.sound_head(head, Vec::new())?;
+        let lines_run = self.prover.run(&surveyed.checkout, verify::lines_run)?;
+        let is_run = |file: &Path, line: usize| {
+            lines_run.is_empty() || lines_run.get(file).is_some_and(|lines| lines.contains(&line))
+        };
+        let files = surveyed.checkout.files().filter(|file| language_of_code(file).is_some() && !is_test_file(file));
+        let files = files.filter(|file| lines_run.is_empty() || lines_run.contains_key(*file));
+        let files = files.filter_map(|file| SourceFile::new(file, self.prover.history.text(head, file).ok()?));
+        let mut functions: Vec<Candidate> = files.flat_map(|file| file.candidates().collect::<Vec<_>>()).collect();
+        functions.retain(|function| function.lines.numbers().skip(1).any(|line| is_run(&function.file, line)));
+        functions.sort_by_cached_key(|function| hash::seed([&function.name, &function.text]));
+        let edited: BTreeSet<PathBuf> = functions.iter().map(|function| function.file.clone()).collect();
+        let sound = self.sound_head(head, edited.into_iter().collect())?;
+
+        let mut sources = vec![Source::Rewrite, Source::Mutation];
+        sources.retain(|source| self.miner.sources.contains(source));
+        if self.miner.model.upstream.is_some() && sources.first() == Some(&Source::Rewrite) {
+            self.ledger.progress.warnings.push("there are no rewrites, since they need the local engine".into());
+            sources.remove(0);
+        }
+        for function in &functions {
+            for &source in &sources {
+                let id = format!("{source}/{}:{}", function.file.display(), function.name);
+                if self.ledger.has_settled(&id) {
+                    continue;
+                }
+                let texts = match source {
+                    Source::Rewrite => {
+                        let searcher =
+                            self.searcher.take().map_or_else(|| Searcher::new(self.miner.model.clone()), Ok)?;
+                        let time = self.prover.time_left()?;
+                        planting::rewrite(self.searcher.insert(searcher), function, time)?.into_iter().collect()
+                    }
+                    _ => planting::mutants(function, |line| is_run(&function.file, line + 1)),
+                };
+                let mut found = Err("there is nothing to change, or no reply that parses");
+                for bug in texts.iter().filter_map(|text| Bug::new(function, text)) {
+                    found = self.prover.case(&id, source, &sound, bug)?;
+                    if found.is_ok() {
+                        break;
+                    }
+                }
+                self.ledger.record(&id, found)?;
+                (self.observe)(&self.ledger.progress);
+            }
+        }
+        Ok(())
+    }
+}
