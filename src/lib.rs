@@ -85,7 +85,7 @@ pub use tasks::localize::{
     Ranking, Suspect, Violation,
 };
 #[cfg(feature = "reviser")]
-pub use tasks::mine::{MineProgress, Miner, Source};
+pub use tasks::mine::{BugSource, MineProgress, Miner};
 #[cfg(feature = "reviser")]
 pub use tasks::places::{Evidence, Place, Places};
 #[cfg(feature = "reviser")]

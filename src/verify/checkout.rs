@@ -44,6 +44,8 @@ pub struct Checkout {
     editable: Vec<PathBuf>,
     /// `None` for a file that is removed.
     changes: BTreeMap<PathBuf, Option<String>>,
+    /// Whether a file may be executed, where that is set.
+    modes: BTreeMap<PathBuf, bool>,
     /// It makes pytest and unittest leave some tests out.
     ignoring: Option<Arc<Plugin>>,
     /// For each run. The tester's, unless it is lowered.
@@ -72,7 +74,16 @@ impl Checkout {
 
     fn of_mirror(tester: Arc<Tester>, root: Root, mirror: Mirror, editable: Vec<PathBuf>) -> Self {
         let time_limit = tester.limits.time;
-        Self { tester, root, mirror: mirror.into(), editable, changes: BTreeMap::new(), ignoring: None, time_limit }
+        Self {
+            tester,
+            root,
+            mirror: mirror.into(),
+            editable,
+            changes: BTreeMap::new(),
+            modes: BTreeMap::new(),
+            ignoring: None,
+            time_limit,
+        }
     }
 
     /// Leaves out the tests that [`Checked::faults`] names. It spoils any clone that leaves out others.
@@ -97,6 +108,11 @@ impl Checkout {
         changed
     }
 
+    /// For one of the editable files.
+    pub fn set_executable(&mut self, file: &Path, is_executable: bool) {
+        self.modes.insert(file.into(), is_executable);
+    }
+
     /// Those that the copy holds: no links, installed packages or caches.
     pub fn files(&self) -> impl Iterator<Item = &Path> {
         self.mirror.files()
@@ -104,6 +120,16 @@ impl Checkout {
 
     pub fn holds(&self, file: &Path) -> bool {
         self.mirror.holds_file(file)
+    }
+
+    /// Those that the last run changed or removed. It knows only of files that are not editable.
+    pub fn altered_files(&self) -> impl Iterator<Item = &Path> {
+        self.files().filter(|file| self.mirror.is_altered(file))
+    }
+
+    /// `text`, with paths into the copy made relative.
+    pub fn without_copy(&self, text: &str) -> String {
+        text.replace(&format!("{}/", self.mirror.copy.display()), "")
     }
 
     /// The file that a run means by `path`, which may be relative to the folder that it ran in.
@@ -137,7 +163,7 @@ impl Checkout {
     ) -> Result<Checked> {
         let plugins: Vec<&Plugin> = plugins.iter().copied().chain(self.ignoring.as_deref()).collect();
         let prepare = |view: &mut View| {
-            self.mirror.reset(&self.editable, &self.changes)?;
+            self.mirror.reset(&self.editable, &self.changes, &self.modes)?;
             self.mirror.grant(view, self.tester.scratch.root());
             plugins.iter().try_for_each(|plugin| plugin.prepare(view))
         };
@@ -150,7 +176,7 @@ impl Checkout {
         if !checked.passed() {
             self.mirror.explain(&mut checked, &folder);
         }
-        checked.output = checked.output.replace(&format!("{}/", self.mirror.copy.display()), "");
+        checked.output = self.without_copy(&checked.output);
         Ok(checked)
     }
 

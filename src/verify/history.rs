@@ -50,7 +50,10 @@ impl History {
             &count,
         ];
         let commit = |entry: &[u8]| {
-            let mut fields = entry.split(|&byte| byte == 0).map(<[u8]>::trim_ascii).filter(|field| !field.is_empty());
+            let mut fields = entry
+                .split(|&byte| byte == 0)
+                .map(|field| field.strip_prefix(b"\n").unwrap_or(field))
+                .filter(|field| !field.is_empty());
             let hash = String::from_utf8_lossy(fields.next()?).into();
             Some(Commit { hash, files: fields.map(|name| OsStr::from_bytes(name).into()).collect() })
         };

@@ -57,7 +57,7 @@ pub use checkout::{Checkout, ProjectOptions};
 pub use command::UserCheck;
 pub use confine::Confinement;
 pub use confirmation::{Confirm, Confirmation, Ending, Tests};
-pub use copy::latest_changes;
+pub use copy::{hash_of, latest_changes};
 #[cfg(test)]
 pub use coverage::TestRun;
 pub use coverage::{Coverage, Tracer};

@@ -151,3 +151,19 @@ fn tests_that_cannot_run_stop_both_at_once() {
         workspace.refuses(line, "not_installed");
     }
 }
+
+#[test]
+fn a_test_is_never_revised_whatever_it_is_called() {
+    let code = "def add(a, b):\n    return a - b\n";
+    let check =
+        "from m import add\n\ndef verify():\n    assert add(1, 2) == 3\n\nif __name__ == '__main__':\n    verify()\n";
+    let mut workspace = Workspace::new("their-model");
+    workspace.set("CALIBREV_UPSTREAM", StandIn::start(vec![reply(&check.replace("== 3", "== -1"))]).url);
+    workspace.write("m.py", code);
+    workspace.write("checks.py", check);
+    let places = ranking(&workspace, "pytest -o python_functions=verify checks.py", "");
+    assert_eq!(column(&places["functions"], "function"), json!(["add"]));
+    // No runner tells what this script is.
+    assert!(workspace.expect(1, "repair --test 'python3 checks.py' --write").stdout.contains("changes an assert"));
+    assert_eq!(workspace.read("checks.py"), check);
+}

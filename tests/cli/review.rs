@@ -62,13 +62,15 @@ fn either_side_gives_the_same_review_and_every_file_is_judged_or_named() {
     assert_eq!((&review["confidence"], &review["tests"]["passed"]), (&json!(product), &json!(true)));
 
     workspace.shell("git reset -q --hard");
-    let from_old_side = workspace.json(&line);
-    for field in ["parts", "not_judged", "confidence", "tests"] {
+    let from_old_side = workspace.json("score --diff change.diff");
+    for field in ["parts", "confidence"] {
         assert_eq!(from_old_side[field], review[field]);
     }
+    assert_eq!(column(&from_old_side["not_judged"], "file"), unjudged);
+    workspace.refuses(&line, "--test cannot make the new side of image.png");
     assert_eq!(workspace.shell("git status --porcelain"), "?? change.diff\n");
     workspace.write("m.py", "other = 1\n");
-    workspace.refuses(&line, "m.py is missing, or is neither the old nor the new side");
+    workspace.refuses(&line, "\"m.py\" is missing, or is neither the old nor the new side");
 }
 
 #[test]
@@ -110,9 +112,28 @@ fn the_exit_status_is_a_gate() {
     workspace.write("m.py", NEW);
     gate(0, "--min-confidence 0.000001");
     assert!(gate(1, "--min-confidence 0.99").contains("is under 0.99"));
+    assert!(gate(1, "--min-confidence 0.000001 --judge-all").contains("Not judged  new.py"));
     assert!(gate(1, "--test false").contains("the tests do not pass"));
     assert!(gate(2, "--summary notes.md").contains("is not a summary of ours"));
     workspace.expect(1, "score m.py new.py --min-confidence 0.99");
+}
+
+#[test]
+fn the_tests_get_the_new_sides_files_and_modes_from_the_old_side() {
+    let workspace = calibrated(TINY);
+    workspace.shell("echo 'exit 0' > old.sh; chmod +x old.sh; echo 'a = 1' > gone.py");
+    workspace.commit();
+    workspace.write("m.py", NEW);
+    workspace.shell("chmod -x old.sh; echo 'grep -q + m.py' > new.sh; chmod +x new.sh; git mv gone.py gone.md");
+    workspace.shell("git add -A; git diff -M HEAD > change.diff; git reset -q --hard");
+    let line = "score --diff change.diff --test './new.sh && test ! -x old.sh -a ! -e gone.py -a -e gone.md'";
+    let review = workspace.json(line);
+    assert_eq!(
+        (&review["tests"]["passed"], &review["not_judged"][0]["may_change_behaviour"]),
+        (&json!(true), &json!(true))
+    );
+    workspace.write("new.sh", "exit 0\n");
+    workspace.refuses(line, "neither the old nor the new side");
 }
 
 #[test]

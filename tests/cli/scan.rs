@@ -71,3 +71,18 @@ fn a_scanner_or_tests_that_do_not_work_are_named() {
     );
     assert_eq!(workspace.read("my é.py"), UNSAFE);
 }
+
+#[test]
+fn a_finding_that_a_fix_only_moves_is_still_left() {
+    let with = |order: &str| format!("import {}\n\nprint(json, sys, abc)\n", order.replace(' ', "\nimport "));
+    let workspace = project(&with("sys os json abc"), &[&with("abc json os sys")]);
+    let printed =
+        workspace.expect(1, "repair --scan 'ruff check --isolated --select I,F --output-format sarif' --json");
+    let findings = serde_json::from_str::<Value>(&printed.stdout).unwrap()["findings"].take();
+    assert_eq!(
+        [column(&findings, "rule"), column(&findings, "status")],
+        [json!(["I001", "F401"]), json!(["fixed", "not_fixed"])]
+    );
+    workspace
+        .refuses("repair --scan 'ruff check --isolated --fix --output-format sarif'", "the scanner changed my é.py");
+}

@@ -18,7 +18,13 @@ pub fn mine(arguments: &MineArguments, json: bool) -> Result<Goal> {
     })?;
     drop(spinner);
     let reasons: String = progress.rejected.iter().map(|(reason, count)| format!("\n{count:>6}  {reason}")).collect();
-    let rest = if progress.is_finished { "" } else { "\nThe time ran out. Run it again to go on." };
+    let rest = match progress.is_finished {
+        true if progress.cases.is_empty() && reasons.is_empty() => {
+            "\nNo commit changes just one function and a test, or no function is tested."
+        }
+        true => "",
+        false => "\nThe time ran out. Run it again to go on.",
+    };
     if json { output::print_json(&progress) } else { output::print(format!("{}{reasons}{rest}", summary(&progress))) }?;
     output::warn(&progress.warnings);
     Ok(if progress.cases.is_empty() { Goal::Missed } else { Goal::Reached })

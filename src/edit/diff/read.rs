@@ -21,6 +21,10 @@ pub struct FileDiff {
     /// Git puts no `a/` or `b/` before the names of a file that is renamed or copied.
     pub has_bare_names: bool,
     pub is_renamed: bool,
+    /// Where git sets its mode.
+    pub is_executable: Option<bool>,
+    /// The start of git's hash of the new side.
+    pub new_hash: Option<String>,
     hunks_read: usize,
     pub content: Content,
 }
@@ -70,6 +74,11 @@ impl Diff {
                 files.push(FileDiff::new(&patch.map_err(|error| format!("this is no unified diff: {error}"))?));
             }
         }
+        let sections = format!("\n{text}");
+        for (file, section) in files.iter_mut().zip(sections.split("\ndiff --git ").skip(1)) {
+            let hashes = section.lines().find_map(|line| line.strip_prefix("index ")?.split_once(".."));
+            file.new_hash = hashes.and_then(|(_, new)| new.split(' ').next()).map(String::from);
+        }
         let diff = Self { is_from_git, files };
         diff.require_whole(text.lines().filter(|line| line.starts_with("@@ -")).count())?;
         Ok(diff)
@@ -109,6 +118,8 @@ impl FileDiff {
             new_name,
             has_bare_names: operation.is_rename() || operation.is_copy(),
             is_renamed: operation.is_rename(),
+            is_executable: patch.new_mode().map(|mode| *mode == FileMode::Executable),
+            new_hash: None,
             hunks_read: hunks.as_ref().map_or(0, Vec::len),
             content: if is_link { Content::Link } else { hunks.map_or(Content::Binary, Content::Text) },
         }
@@ -140,6 +151,8 @@ fn binary_notice(line: &str) -> Option<FileDiff> {
         new_name,
         has_bare_names: false,
         is_renamed: false,
+        is_executable: None,
+        new_hash: None,
         hunks_read: 0,
         content: Content::Binary,
     })

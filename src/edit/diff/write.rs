@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use diffy::DiffOptions;
 
-use crate::support::error::Result;
+use crate::support::error::{Error, Result};
 use crate::support::files;
 
 /// With the header by which `git apply` finds the file from any folder of the repository.
@@ -26,6 +26,10 @@ impl PatchFile {
     /// Fails at once if something else is at `path`.
     pub fn new(path: impl AsRef<Path>) -> Result<Self> {
         files::require_replaceable(path.as_ref(), |old| old.starts_with(Self::HEADING), "a patch of ours")?;
+        let folder = std::path::absolute(&path).ok().and_then(|whole| Some(whole.parent()?.is_dir()));
+        if folder != Some(true) {
+            return Err(Error::file(path.as_ref(), "its folder does not exist"));
+        }
         Ok(Self(path.as_ref().into()))
     }
 

@@ -45,6 +45,11 @@ impl Language {
         Self::known(&path.extension()?.to_str()?.to_lowercase())
     }
 
+    /// `None` too for prose and data.
+    pub fn of_code(path: &Path) -> Option<Self> {
+        Self::of_file(path).filter(|language| !language.may_be_prose() && language.name() != "json")
+    }
+
     fn known(spelling: &str) -> Option<Self> {
         KNOWN.iter().find(|(_, spellings)| spellings.contains(&spelling)).map(|(name, _)| Self((*name).into()))
     }

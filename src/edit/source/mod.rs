@@ -8,11 +8,13 @@ mod mutation;
 mod names;
 mod nodes;
 mod outline;
+mod roles;
 mod steps;
 mod syntax;
 #[cfg(test)]
 mod tests;
 mod text;
+mod unbound;
 
 use std::fmt;
 use std::ops::{Range, RangeInclusive};
@@ -25,9 +27,11 @@ pub use language::Language;
 pub use likeness::{ALTERED_COPY, likeness, words};
 pub use mutation::mutations;
 pub use outline::{Item, ItemKind};
+pub use roles::{is_test_file, is_test_function};
 pub use steps::Step;
 pub use syntax::Syntax;
 pub use text::{Source, fence, filled_lines, indent, margin, unified_diff};
+pub use unbound::unbound_names;
 
 use crate::support::error::Error;
 

@@ -7,7 +7,7 @@ use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 
 use crate::edit::Case;
-use crate::edit::source::{self, LineSpan};
+use crate::edit::source::{LineSpan, Source};
 use crate::support::error::{Error, Result};
 use crate::verify::{Checkout, History, Project, Tester};
 
@@ -15,7 +15,7 @@ use crate::verify::{Checkout, History, Project, Tester};
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, clap::ValueEnum)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
-pub enum Source {
+pub enum BugSource {
     /// A commit that changes one function and its tests, undone
     History,
     /// A tested function as the model writes it, without seeing its body
@@ -24,7 +24,7 @@ pub enum Source {
     Mutation,
 }
 
-impl fmt::Display for Source {
+impl fmt::Display for BugSource {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
         formatter.pad(&format!("{self:?}").to_lowercase())
     }
@@ -35,7 +35,7 @@ pub struct MinedCase {
     pub format: u32,
     pub id: String,
     pub group: String,
-    pub source: Source,
+    pub source: BugSource,
     pub commit: String,
     /// Within the repository, as is the folder in which the test command runs.
     pub file: PathBuf,
@@ -67,7 +67,7 @@ impl MinedCase {
 
     /// The file with the bug, from its text at the commit.
     pub fn planted_in(&self, fixed: &str) -> Result<String> {
-        let source = source::Source::new(fixed);
+        let source = Source::new(fixed);
         Ok(source.splice(source.code_lines(Some(self.lines))?, &self.bug))
     }
 }

@@ -3,8 +3,8 @@
 use std::path::{Path, PathBuf};
 
 use crate::edit::diff;
-use crate::edit::source::{LineSpan, Source};
-use crate::tasks::places::sources::{Candidate, SourceFile, is_test_file, language_of_code};
+use crate::edit::source::{Language, LineSpan, Source, is_test_file};
+use crate::tasks::places::sources::{Candidate, SourceFile};
 use crate::verify::{Commit, History};
 
 /// A commit may also touch a version number or a list of exports.
@@ -28,7 +28,7 @@ impl Bug {
 
     /// The function that a commit changes, as it was before. `None` unless there is just one, and tests change with it.
     pub fn undone_by(commit: &Commit, history: &History) -> Option<Self> {
-        let code = commit.files.iter().filter(|file| language_of_code(file).is_some());
+        let code = commit.files.iter().filter(|file| Language::of_code(file).is_some());
         let code: Vec<&Path> = code.map(|file| file.as_path()).filter(|file| !is_test_file(file)).collect();
         // Rust keeps tests beside the code.
         let may_hold_tests = |file: &PathBuf| is_test_file(file) || file.extension().is_some_and(|own| own == "rs");
@@ -46,7 +46,7 @@ impl Bug {
 
     /// `None` if a function is added or removed, since no one function is then the fix.
     fn between(file: &Path, old: &str, new: String) -> Option<Vec<Self>> {
-        let parts = diff::parts(&language_of_code(file)?, old, &new);
+        let parts = diff::parts(&Language::of_code(file)?, old, &new);
         let before: Vec<Candidate> = SourceFile::new(file, old.into())?.candidates().collect();
         let after: Vec<Candidate> = SourceFile::new(file, new)?.candidates().collect();
         let is_code = |name: &&String| before.iter().chain(&after).any(|function| function.name == **name);

@@ -8,14 +8,14 @@ use serde::{Deserialize, Serialize};
 use crate::support::error::Result;
 use crate::support::files;
 use crate::support::journal::{Journal, Line};
-use crate::tasks::job::{MinedCase, Source};
+use crate::tasks::job::{BugSource, MinedCase};
 
 /// How far a miner has come, with what earlier runs did.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
 pub struct MineProgress {
     /// How many the output holds.
-    pub cases: BTreeMap<Source, usize>,
+    pub cases: BTreeMap<BugSource, usize>,
     /// How many tries gave no case, for each reason.
     pub rejected: BTreeMap<String, usize>,
     /// Whether nothing is left to try.

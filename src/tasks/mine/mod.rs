@@ -5,17 +5,18 @@ mod ledger;
 mod planting;
 mod proof;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 pub use ledger::MineProgress;
 
+use crate::edit::source::{Language, is_test_file};
 use crate::search::{Options, Searcher};
 use crate::support::error::{Error, Result};
 use crate::support::hash;
-pub use crate::tasks::job::Source;
-use crate::tasks::places::sources::{Candidate, SourceFile, is_test_file, language_of_code};
+pub use crate::tasks::job::BugSource;
+use crate::tasks::places::sources::{Candidate, SourceFile};
 use crate::verify::{self, History, ProjectOptions, Tester, failure};
 use bug::Bug;
 use ledger::Ledger;
@@ -30,7 +31,7 @@ pub struct Miner {
     /// A shell command that exits with 0 if the tests pass. It runs, confined, in a copy of each commit.
     pub test: String,
     /// By default, all.
-    pub sources: Vec<Source>,
+    pub sources: Vec<BugSource>,
     /// What is under way by then is dropped.
     pub time_limit: Option<Duration>,
     /// For the tests.
@@ -44,7 +45,7 @@ impl Miner {
     pub fn new(test: impl Into<String>) -> Self {
         Self {
             test: test.into(),
-            sources: vec![Source::History, Source::Rewrite, Source::Mutation],
+            sources: vec![BugSource::History, BugSource::Rewrite, BugSource::Mutation],
             time_limit: None,
             project: ProjectOptions::default(),
             model: Options::default(),
@@ -85,13 +86,13 @@ impl Work<'_> {
         // A command that cannot pass would have every commit tried, and recorded, in vain.
         let ignored = self.sound_head(&head, Vec::new())?.ignored;
         let warning = |first: &String| {
-            format!("{} tests fail on the last commit and are left out, such as {first}", ignored.len())
+            format!("tests that fail on the last commit are left out: {} in all, such as {first}", ignored.len())
         };
         self.ledger.progress.warnings.extend(ignored.first().map(warning));
-        if self.miner.sources.contains(&Source::History) {
+        if self.miner.sources.contains(&BugSource::History) {
             self.take_history()?;
         }
-        if self.miner.sources.iter().any(|&source| source != Source::History) {
+        if self.miner.sources.iter().any(|&source| source != BugSource::History) {
             self.plant(&head)?;
         }
         Ok(())
@@ -112,11 +113,11 @@ impl Work<'_> {
     fn take_history(&mut self) -> Result<()> {
         for commit in self.prover.history.commits()? {
             self.prover.time_left()?;
-            let id = format!("{}/{}", Source::History, &commit.hash[..SHORT_HASH]);
+            let id = format!("{}/{}", BugSource::History, &commit.hash[..SHORT_HASH]);
             let bug = (!self.ledger.has_settled(&id)).then(|| Bug::undone_by(&commit, &self.prover.history));
             let Some(bug) = bug.flatten() else { continue };
             let found = match self.prover.sound(&commit.hash, vec![bug.function.file.clone()]) {
-                Ok(Ok(sound)) => self.prover.case(&id, Source::History, &sound, bug)?,
+                Ok(Ok(sound)) => self.prover.case(&id, BugSource::History, &sound, bug)?,
                 Ok(Err(_)) => Err("the commit's tests do not pass with today's tools"),
                 Err(error) if error.concerns_one_case() => Err("git cannot check the commit out"),
                 Err(error) => return Err(error),
@@ -134,29 +135,37 @@ impl Work<'_> {
         let is_run = |file: &Path, line: usize| {
             lines_run.is_empty() || lines_run.get(file).is_some_and(|lines| lines.contains(&line))
         };
-        let files = surveyed.checkout.files().filter(|file| language_of_code(file).is_some() && !is_test_file(file));
+        let files = surveyed.checkout.files().filter(|file| Language::of_code(file).is_some() && !is_test_file(file));
         let files = files.filter(|file| lines_run.is_empty() || lines_run.contains_key(*file));
         let files = files.filter_map(|file| SourceFile::new(file, self.prover.history.text(head, file).ok()?));
         let mut functions: Vec<Candidate> = files.flat_map(|file| file.candidates().collect::<Vec<_>>()).collect();
         functions.retain(|function| function.lines.numbers().skip(1).any(|line| is_run(&function.file, line)));
-        functions.sort_by_cached_key(|function| hash::seed([&function.name, &function.text]));
-        let edited: BTreeSet<PathBuf> = functions.iter().map(|function| function.file.clone()).collect();
+        // Overloads, and a property's getter and setter, share a name.
+        let mut namesakes: HashMap<String, usize> = HashMap::new();
+        let named = |function: Candidate| {
+            let name = format!("{}:{}", function.file.display(), function.name);
+            let count = namesakes.entry(name.clone()).and_modify(|count| *count += 1).or_insert(1);
+            (if *count == 1 { name } else { format!("{name}:{count}") }, function)
+        };
+        let mut functions: Vec<(String, Candidate)> = functions.into_iter().map(named).collect();
+        functions.sort_by_cached_key(|(name, _)| hash::seed([name]));
+        let edited: BTreeSet<PathBuf> = functions.iter().map(|(_, function)| function.file.clone()).collect();
         let sound = self.sound_head(head, edited.into_iter().collect())?;
 
-        let mut sources = vec![Source::Rewrite, Source::Mutation];
+        let mut sources = vec![BugSource::Rewrite, BugSource::Mutation];
         sources.retain(|source| self.miner.sources.contains(source));
-        if self.miner.model.upstream.is_some() && sources.first() == Some(&Source::Rewrite) {
+        if self.miner.model.upstream.is_some() && sources.first() == Some(&BugSource::Rewrite) {
             self.ledger.progress.warnings.push("there are no rewrites, since they need the local engine".into());
             sources.remove(0);
         }
-        for function in &functions {
+        for (name, function) in &functions {
             for &source in &sources {
-                let id = format!("{source}/{}:{}", function.file.display(), function.name);
+                let id = format!("{source}/{name}");
                 if self.ledger.has_settled(&id) {
                     continue;
                 }
                 let texts = match source {
-                    Source::Rewrite => {
+                    BugSource::Rewrite => {
                         let searcher =
                             self.searcher.take().map_or_else(|| Searcher::new(self.miner.model.clone()), Ok)?;
                         let time = self.prover.time_left()?;

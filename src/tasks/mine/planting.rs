@@ -3,13 +3,13 @@
 use std::time::Duration;
 
 use crate::calibration::registry::Wanted;
-use crate::edit::source::mutations;
+use crate::edit::source::{Language, mutations};
 use crate::edit::{Case, Subject};
 use crate::search::{Plan, Searcher, Worth};
 use crate::support::error::{Error, Result};
 use crate::support::hash;
 use crate::support::interrupt::Interrupt;
-use crate::tasks::places::sources::{Candidate, language_of_code};
+use crate::tasks::places::sources::Candidate;
 
 /// Many mutations change nothing that a test sees, so a function gets this many tries at its one case.
 const MUTATIONS_TRIED: usize = 3;
@@ -32,7 +32,7 @@ pub fn rewrite(searcher: &Searcher, function: &Candidate, time: Option<Duration>
 /// In a seeded order.
 pub fn mutants(function: &Candidate, is_run: impl Fn(usize) -> bool) -> Vec<String> {
     let (first, last) = function.lines.numbers().into_inner();
-    let language = language_of_code(&function.file).unwrap_or_default();
+    let language = Language::of_code(&function.file).unwrap_or_default();
     let mut mutants = mutations(&language, &function.file_text, first - 1..last, is_run);
     mutants.sort_by_cached_key(|text| hash::seed([text]));
     mutants.truncate(MUTATIONS_TRIED);

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use super::bug::Bug;
 use crate::support::error::{Error, Result};
-use crate::tasks::job::{MinedCase, Source};
+use crate::tasks::job::{BugSource, MinedCase};
 use crate::verify::{Checked, Checkout, History, Tester, Verdict};
 
 /// A bug that makes the tests take ten times as long, and at least this long, is taken to loop for ever.
@@ -46,7 +46,13 @@ impl Prover<'_> {
     }
 
     /// The inner error says why the bug makes no case.
-    pub fn case(&self, id: &str, source: Source, sound: &Sound, bug: Bug) -> Result<Result<MinedCase, &'static str>> {
+    pub fn case(
+        &self,
+        id: &str,
+        source: BugSource,
+        sound: &Sound,
+        bug: Bug,
+    ) -> Result<Result<MinedCase, &'static str>> {
         let Bug { function, text } = bug;
         let mut case = MinedCase {
             format: MinedCase::FORMAT,

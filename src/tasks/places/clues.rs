@@ -45,7 +45,11 @@ impl<'a> Clues<'a> {
         let traced: BTreeSet<&Path> = failing.iter().flat_map(|test| test.lines.keys()).map(PathBuf::as_path).collect();
         let read = |paths: &mut dyn Iterator<Item = &Path>| -> BTreeMap<PathBuf, SourceFile> {
             let own: BTreeSet<&Path> = paths.filter(|path| checkout.holds(path)).collect();
-            let source = |path: &Path| SourceFile::read(&checkout.root.path, path);
+            let source = |path: &Path| {
+                let mut source = SourceFile::read(&checkout.root.path, path)?;
+                source.is_test |= trail.tests.iter().any(|test| test.file == path);
+                Some(source)
+            };
             own.into_iter().filter_map(|path| Some((path.to_owned(), source(path)?))).collect()
         };
         let mut sources = read(&mut traced.iter().copied().chain(frames().map(|(file, _)| file.as_path())));

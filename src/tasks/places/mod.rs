@@ -6,7 +6,6 @@ mod outcome;
 pub mod sources;
 mod wording;
 
-use std::path::PathBuf;
 use std::time::SystemTime;
 
 pub use evidence::Evidence;
@@ -22,8 +21,6 @@ pub struct Survey {
     pub checked: Checked,
     /// Empty if they pass.
     pub places: Places,
-    /// For each place, its file within the project, and that file's text.
-    pub files: Vec<(PathBuf, std::sync::Arc<str>)>,
 }
 
 impl Survey {
@@ -34,7 +31,7 @@ impl Survey {
         if checked.cannot_collect() {
             return Err(Error::Check(format!("the tests cannot be collected: {test}\n{}", checked.tail())));
         } else if checked.passed() {
-            return Ok(Self { checkout, checked, places: Places::default(), files: Vec::new() });
+            return Ok(Self { checkout, checked, places: Places::default() });
         }
         let trail = Trail::follow(&checkout, test, &checked, start)?;
         let clues = Clues::gather(&checkout, &trail, instruction);
@@ -45,6 +42,7 @@ impl Survey {
             lines: one.candidate.lines,
             score: one.score,
             evidence: one.evidence,
+            source: (one.candidate.file.clone(), one.candidate.file_text.clone()),
         };
         let (failing, passing): (Vec<_>, Vec<_>) = trail.tests.iter().partition(|test| test.is_failing);
         let mut places = Places {
@@ -56,8 +54,7 @@ impl Survey {
         };
         let slow = "the tests ran out of time; if they are only slow, raise --timeout";
         places.warnings.extend((checked.verdict == Verdict::TimedOut).then(|| slow.into()));
-        let files = ranked.iter().map(|one| (one.candidate.file.clone(), one.candidate.file_text.clone())).collect();
-        Ok(Self { checkout, checked, places, files })
+        Ok(Self { checkout, checked, places })
     }
 }
 

@@ -1,6 +1,7 @@
 //! What a ranking of functions returns.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use serde::Serialize;
 
@@ -43,6 +44,9 @@ pub struct Place {
     pub score: f64,
     /// What the score comes from.
     pub evidence: Evidence,
+    /// Its file within the project, and that file's text.
+    #[serde(skip)]
+    pub(crate) source: (PathBuf, Arc<str>),
 }
 
 impl Places {

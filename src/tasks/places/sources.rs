@@ -1,35 +1,15 @@
 //! A project's files of code, and which of them are tests.
 
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, LazyLock};
+use std::sync::Arc;
 
-use regex::Regex;
-
-use crate::edit::source::{Function, Language, LineSpan, Source};
+use crate::edit::source::{Function, Language, LineSpan, Source, is_test_file, is_test_function};
 use crate::support::files;
-use crate::verify::pattern;
 
 /// A longer file is generated.
 const LONGEST_FILE: u64 = 1 << 20;
 /// Of a test that is no named function, as in JavaScript, this many lines up to the failing one stand for it.
 const LINES_OF_A_TEST: usize = 12;
-
-static TEST_FILE: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(concat!(
-        r"(^|/)(tests?|__tests__|__mocks__|specs?|testdata)/",
-        r"|(^|/)(conftest|tests?|test[_-][^/]*|[^/]*([_.-](tests?|spec)|[a-z0-9]Tests?))\.\w+$"
-    ))
-});
-/// Rust keeps tests beside the code.
-static TEST_FUNCTION: LazyLock<Regex> = LazyLock::new(|| pattern(r"(^|\.)(tests\.|test_[^.]*$)"));
-
-pub fn is_test_file(path: &Path) -> bool {
-    TEST_FILE.is_match(&path.to_string_lossy())
-}
-
-pub fn language_of_code(path: &Path) -> Option<Language> {
-    Language::of_file(path).filter(|language| !language.may_be_prose() && language.name() != "json")
-}
 
 /// A function that may be at fault.
 #[derive(Clone)]
@@ -59,7 +39,8 @@ pub struct SourceFile {
     text: Arc<str>,
     lines: Vec<String>,
     functions: Vec<Function>,
-    is_test: bool,
+    /// By its name, unless a runner tells otherwise.
+    pub is_test: bool,
 }
 
 impl SourceFile {
@@ -72,7 +53,7 @@ impl SourceFile {
 
     /// `None` unless its language is one that we know.
     pub fn new(path: &Path, text: String) -> Option<Self> {
-        let language = language_of_code(path).filter(|_| text.len() as u64 <= LONGEST_FILE)?;
+        let language = Language::of_code(path).filter(|_| text.len() as u64 <= LONGEST_FILE)?;
         Some(Self {
             path: path.into(),
             lines: Source::new(&text).lines().into(),
@@ -102,25 +83,10 @@ impl SourceFile {
     }
 
     fn is_a_test(&self, function: &Function) -> bool {
-        let mut heading = self.lines.iter().skip(function.lines.start).take(3);
-        self.is_test || TEST_FUNCTION.is_match(&function.name) || heading.any(|line| line.trim_end().ends_with("test]"))
+        self.is_test || is_test_function(&function.name, self.lines.get(function.lines.start..).unwrap_or_default())
     }
 
     fn text_of(&self, lines: std::ops::Range<usize>) -> String {
         self.lines.iter().take(lines.end).skip(lines.start).flat_map(|line| [line, "\n"]).collect()
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn tests_are_known_by_their_usual_names() {
-        let tests =
-            "tests/a.py a/test/b.py test_a.py a_test.go a.test.js a.spec.ts src/ATest.java conftest.py a/tests.rs";
-        assert!(tests.split(' ').all(|name| TEST_FILE.is_match(name)));
-        let code = "src/click/testing.py latest.py contest/a.py attest.go src/Latest.java inspect.js";
-        assert!(!code.split(' ').any(|name| TEST_FILE.is_match(name)));
     }
 }

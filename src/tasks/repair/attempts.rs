@@ -13,7 +13,7 @@ use crate::support::error::{Error, Result};
 use crate::support::warnings;
 use crate::tasks::localize;
 use crate::tasks::places::Place;
-use crate::verify::{Checked, Project, Screen, failure};
+use crate::verify::{Checked, Confirm, Confirmation, Ending, Project, Screen, evasion, failure};
 
 pub struct Attempts<'a> {
     searcher: &'a Searcher,
@@ -67,7 +67,8 @@ impl<'a> Attempts<'a> {
         let plan = strategy.plan(options.attempts, options.time_limit, options.seed);
         // Without confidences there is nothing to sort by, so each candidate is tested as it comes.
         let plan = if stream.has_calibrator() { plan } else { Plan { round: 1, ..plan } };
-        let found = stream.run(plan, Some(&mut screen.before(project)), |reply| {
+        let mut tests = Guarded { tests: screen.before(project), keeps_assertions: place.is_some() };
+        let found = stream.run(plan, Some(&mut tests), |reply| {
             let Some((judged, confirmation)) = reply.judged.as_ref().zip(reply.confirmation.as_ref()) else { return };
             let attempt = Attempt {
                 file: place.map(|place| place.file.clone()),
@@ -86,6 +87,21 @@ impl<'a> Attempts<'a> {
         let advice = self.advice.iter().filter(|_| self.repair.fix.is_none());
         self.repair.warnings = warnings::distinct(self.repair.warnings.iter().chain(advice));
         self.repair
+    }
+}
+
+/// A function that we chose may be a check that no name gives away, and the user has not asked to change one.
+struct Guarded<T> {
+    tests: T,
+    keeps_assertions: bool,
+}
+
+impl<T: Confirm> Confirm for Guarded<T> {
+    fn confirm(&mut self, original: &str, text: &str) -> Result<Confirmation> {
+        if self.keeps_assertions && evasion::doubt(original, text).is_some() {
+            return Ok(Confirmation::without_tests(Ending::Refused("changes an assert")));
+        }
+        self.tests.confirm(original, text)
     }
 }
 

@@ -22,22 +22,23 @@ pub fn repair_project(
     options: &RepairOptions,
     mut observe: impl FnMut(&Attempt),
 ) -> Result<Repair> {
-    let Survey { checkout, checked, places, files } =
+    let Survey { checkout, checked, places } =
         Survey::take(&options.test, instruction.unwrap_or_default(), &options.of_project())?;
     let mut attempts = Attempts::new(searcher, options.strategy, &checked, &mut observe);
     attempts.repair.warnings = places.warnings;
-    let best: Vec<_> = places.functions.iter().zip(&files).take(MOST_PLACES).collect();
-    let Some((_, (first_file, first_text))) = best.first() else {
+    let best: Vec<_> = places.functions.iter().take(MOST_PLACES).collect();
+    let Some((first_file, first_text)) = best.first().map(|place| &place.source) else {
         let lost = "the failure points to no function outside the tests; name the file to repair";
         attempts.repair.warnings.extend((!checked.passed()).then(|| lost.into()));
         return Ok(attempts.finish());
     };
-    let checkout = checkout.editing(best.iter().map(|(_, (file, _))| file.as_path()))?;
+    let checkout = checkout.editing(best.iter().map(|place| place.source.0.as_path()))?;
     let screen = Screen::new(&Project::within(&checkout, first_file, first_text, &options.test), &checked)?;
 
     let start = Instant::now();
-    let scores: Vec<f64> = best.iter().map(|(place, _)| place.score).collect();
-    for (index, (place, (file, text))) in best.iter().enumerate() {
+    let scores: Vec<f64> = best.iter().map(|place| place.score).collect();
+    for (index, place) in best.iter().enumerate() {
+        let (file, text) = &place.source;
         let attempts_left = options.attempts.saturating_sub(attempts.repair.attempts.len());
         let time_left = options.time_limit.map(|limit| limit.saturating_sub(start.elapsed()));
         if attempts_left == 0 || time_left.is_some_and(|time| time.is_zero()) {

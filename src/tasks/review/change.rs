@@ -20,6 +20,8 @@ pub struct ChangedFile {
     pub removed: Option<PathBuf>,
     pub path: Option<PathBuf>,
     pub kind: Kind,
+    pub is_executable: Option<bool>,
+    pub new_hash: Option<String>,
 }
 
 pub enum Kind {
@@ -29,6 +31,8 @@ pub enum Kind {
     /// With what it is instead of text in the project.
     Opaque(&'static str),
 }
+
+const UNREADABLE: Kind = Kind::Opaque("it is not UTF-8 text of at most 16 MiB");
 
 impl Change {
     /// Reads a unified diff from a file, or from stdin for `-`. The project may hold either side of it.
@@ -83,6 +87,8 @@ impl ChangedFile {
         let [old_path, new_path] = whole.each_ref().map(|path| within(path.as_ref()?));
         let written = file.new_name.as_ref().or(file.old_name.as_ref()).cloned().unwrap_or_default();
         let name = new_path.as_ref().or(old_path.as_ref()).map_or(written, |path| root.name(path));
+        let neither =
+            || Error::Input(format!("{name:?} is missing, or is neither the old nor the new side of the diff"));
         let is_link = whole.iter().flatten().any(|path| path.is_symlink() || path.is_dir());
         let kind = match if is_link { &Content::Link } else { &file.content } {
             Content::Link => Kind::Opaque("it is a link or a submodule"),
@@ -90,26 +96,35 @@ impl ChangedFile {
             Content::Binary => Kind::Opaque("it is binary"),
             Content::Text(_) if file.new_name.is_none() => Kind::Deleted,
             Content::Text(hunks) if file.old_name.is_none() => {
-                Kind::Added(hunks.iter().flat_map(|hunk| &hunk.new.lines).map(String::as_str).collect())
+                added(hunks, new_path.as_deref(), root).ok_or_else(neither)?
             }
-            Content::Text(hunks) => edited(hunks, [&old_path, &new_path], root).ok_or_else(|| {
-                Error::Input(format!("{name} is missing, or is neither the old nor the new side of the diff"))
-            })?,
+            Content::Text(hunks) => edited(hunks, [&old_path, &new_path], root).ok_or_else(neither)?,
         };
+        let (is_executable, new_hash) = (file.is_executable, file.new_hash.clone());
         // Two names that are no renaming are two copies of one file, as in `diff -u a.py a.new.py`.
         if !file.has_bare_names && matches!(kind, Kind::Edited(Sides { was_old: true, .. })) {
             let name = old_path.as_ref().map_or(name, |path| root.name(path));
-            return Ok(Self { name, removed: None, path: old_path, kind });
+            return Ok(Self { name, removed: None, path: old_path, kind, is_executable, new_hash });
         }
         let removed = old_path.filter(|_| file.is_renamed || file.new_name.is_none());
-        Ok(Self { name, removed, path: new_path, kind })
+        Ok(Self { name, removed, path: new_path, kind, is_executable, new_hash })
+    }
+}
+
+/// `None` if another file has its name.
+fn added(hunks: &[diff::Hunk], path: Option<&Path>, root: &Root) -> Option<Kind> {
+    let text: String = hunks.iter().flat_map(|hunk| &hunk.new.lines).map(String::as_str).collect();
+    match path.map(|path| root.path.join(path)).filter(|path| path.exists()).map(|path| files::read_code(&path)) {
+        Some(Ok(held)) => held.lines().eq(text.lines()).then_some(Kind::Added(text)),
+        None if !text.contains(char::REPLACEMENT_CHARACTER) => Some(Kind::Added(text)),
+        _ => Some(UNREADABLE),
     }
 }
 
 fn edited(hunks: &[diff::Hunk], paths: [&Option<PathBuf>; 2], root: &Root) -> Option<Kind> {
     let existing = paths.map(|path| path.as_ref().map(|path| root.path.join(path)).filter(|path| path.is_file()));
     let [Ok(old), Ok(new)] = existing.map(|path| path.as_deref().map(files::read_code).transpose()) else {
-        return Some(Kind::Opaque("it cannot be read as UTF-8 text of at most 16 MiB"));
+        return Some(UNREADABLE);
     };
     diff::sides(hunks, old.as_deref(), new.as_deref()).map(Kind::Edited)
 }

@@ -14,11 +14,10 @@ pub use outcome::{Doubt, JudgedPart, Review, ReviewTests, Unjudged};
 use crate::calibration::trace::Status;
 use crate::edit::Case;
 use crate::edit::diff::{self, Part, Sides};
-use crate::edit::source::{LineSpan, Source};
+use crate::edit::source::{Language, LineSpan, Source};
 use crate::search::{Revision, Searcher, Token};
 use crate::support::error::{Error, Result};
 use crate::support::warnings;
-use crate::tasks::places::sources::language_of_code;
 use crate::tasks::revise::{self, Terms};
 use crate::tasks::sarif;
 use crate::verify::ProjectOptions;
@@ -80,6 +79,10 @@ pub fn review(
     }
     let confidences = review.parts.iter().map(|part| part.confidence.map(|own| own.probability()));
     review.confidence = confidences.product::<Option<f64>>().filter(|_| !review.parts.is_empty());
+    let unseen = review.not_judged.iter().filter(|part| part.may_change_behaviour).count();
+    let caveat =
+        format!("the confidence leaves out {unseen} of the changes, which may alter behaviour; see --judge-all");
+    review.warnings.extend((unseen > 0 && review.confidence.is_some()).then_some(caveat));
     review.warnings = warnings::distinct(review.warnings.iter());
     options.sarif.iter().try_for_each(|path| reports::save_sarif(&review, path))?;
     options.summary.iter().try_for_each(|path| reports::save_summary(&review, path))?;
@@ -88,13 +91,14 @@ pub fn review(
 
 fn judgeable(file: &ChangedFile) -> Result<Vec<Part>, Unjudged> {
     let path = Path::new(&file.name);
-    let is_prose = path.extension().is_some_and(|own| PROSE.iter().any(|prose| own.eq_ignore_ascii_case(prose)));
-    let language = language_of_code(path);
+    let is_prose =
+        |path: &Path| path.extension().is_some_and(|own| PROSE.iter().any(|prose| own.eq_ignore_ascii_case(prose)));
+    let language = Language::of_code(path);
     let unjudged = |reason: &str, may_change_behaviour: bool| {
         Err(Unjudged { file: file.name.clone(), lines: None, reason: reason.into(), may_change_behaviour })
     };
     match (&file.kind, language) {
-        _ if is_prose => unjudged("it is prose", false),
+        _ if is_prose(path) && file.removed.as_deref().is_none_or(is_prose) => unjudged("it is prose", false),
         (Kind::Opaque(reason), _) => unjudged(reason, true),
         (Kind::Added(_), _) => unjudged("it is new, and a confidence holds only for an edit", true),
         (Kind::Deleted, _) => unjudged("it is deleted", true),

@@ -22,7 +22,12 @@ pub fn require_replaceable_summary(path: &Path) -> Result<()> {
 }
 
 pub fn save_sarif(review: &Review, path: &Path) -> Result<()> {
-    RULE.save(review.parts.iter().filter(|part| part.decision != Some(Decision::Accept)).map(result).collect(), path)
+    let judged = review.parts.iter().filter(|part| part.decision != Some(Decision::Accept)).map(result);
+    let unjudged = review.not_judged.iter().filter(|part| part.may_change_behaviour).map(|part| {
+        let text = format!("This change was not judged: {}.", part.reason);
+        RULE.result("note", &text, &part.file, part.lines.unwrap_or(LineSpan::of(0..1)))
+    });
+    RULE.save(judged.chain(unjudged).collect(), path)
 }
 
 pub fn save_summary(review: &Review, path: &Path) -> Result<()> {

@@ -4,8 +4,8 @@ use std::path::Path;
 
 use super::change::{Change, ChangedFile, Kind};
 use super::outcome::ReviewTests;
-use crate::support::error::Result;
-use crate::verify::{Checkout, ProjectOptions, failure};
+use crate::support::error::{Error, Result};
+use crate::verify::{Checkout, ProjectOptions, failure, hash_of};
 
 /// Also returns warnings.
 pub fn run(test: &str, change: &Change, options: &ProjectOptions) -> Result<(ReviewTests, Vec<String>)> {
@@ -17,6 +17,10 @@ pub fn run(test: &str, change: &Change, options: &ProjectOptions) -> Result<(Rev
 
     let mut texts = Vec::new();
     for file in files {
+        file.path
+            .iter()
+            .zip(file.is_executable)
+            .for_each(|(path, is_executable)| checkout.set_executable(path, is_executable));
         // One file may take the name that another gives up.
         let removed = file.removed.as_deref().filter(|path| checkout.holds(path) && !left.contains(path));
         texts.extend(removed.map(|path| (path, None)));
@@ -26,14 +30,27 @@ pub fn run(test: &str, change: &Change, options: &ProjectOptions) -> Result<(Rev
             _ => {}
         }
     }
-    let unapplied = opaque.iter().filter(|_| !texts.is_empty());
-    let mut warnings: Vec<String> =
-        unapplied.map(|file| format!("the tests ran without the change of {}", file.name)).collect();
+    if let Some(file) = opaque.iter().find(|file| !is_in_place(file, change, texts.is_empty())) {
+        let name = &file.name;
+        return Err(Error::Input(format!(
+            "--test cannot make the new side of {name}, which is no text; apply the diff first"
+        )));
+    }
     for (path, text) in texts {
         checkout = checkout.with(path, text);
     }
     let checked = checkout.test(test)?;
-    warnings.extend(failure::advice(&checked));
+    let warnings = failure::advice(&checked);
     let failure = (!checked.passed()).then(|| failure::summary(&checked));
     Ok((ReviewTests { passed: checked.passed(), result: checked.verdict.to_string(), failure }, warnings))
+}
+
+/// Whether the project has the new side of a file that we cannot write. Without a hash, the other files must tell.
+fn is_in_place(file: &ChangedFile, change: &Change, are_others_in_place: bool) -> bool {
+    let exists = |path: &Path| change.root.path.join(path).symlink_metadata().ok();
+    let Some(path) = &file.path else { return file.removed.as_deref().and_then(exists).is_none() };
+    match (exists(path), &file.new_hash) {
+        (Some(held), Some(hash)) if held.is_file() => hash_of(&change.root.path, path).starts_with(hash),
+        (held, _) => held.is_some() && are_others_in_place,
+    }
 }

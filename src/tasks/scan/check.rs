@@ -33,7 +33,7 @@ impl Check<'_> {
             after => self.after.insert(after?),
         };
         let (then, now) = (self.before.counts(), after.counts());
-        let own = (&*self.finding.uri, &*self.finding.rule);
+        let own = self.finding.kind();
         let is_still_there =
             after.within(self.finding, diff::moved(original, text, self.finding.lines.start)).is_some();
         Ok(if after.errors > self.before.errors {

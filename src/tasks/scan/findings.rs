@@ -64,18 +64,22 @@ impl Findings {
     /// Lines move with an edit, so findings are compared by their number for each file and rule.
     pub fn counts(&self) -> BTreeMap<(&str, &str), usize> {
         let mut counts = BTreeMap::new();
-        self.all.iter().for_each(|finding| *counts.entry((&*finding.uri, &*finding.rule)).or_default() += 1);
+        self.all.iter().for_each(|finding| *counts.entry(finding.kind()).or_default() += 1);
         counts
     }
 
     /// The first of the same rule and file as `like` that starts within `lines`.
     pub fn within(&self, like: &Finding, lines: Range<usize>) -> Option<&Finding> {
-        let is_alike = |other: &&Finding| other.rule == like.rule && other.uri == like.uri;
+        let is_alike = |other: &&Finding| other.kind() == like.kind();
         self.all.iter().filter(is_alike).find(|other| lines.contains(&other.lines.start))
     }
 }
 
 impl Finding {
+    pub fn kind(&self) -> (&str, &str) {
+        (&self.uri, &self.rule)
+    }
+
     fn new(checkout: &Checkout, run: &Value, result: &Value) -> Self {
         let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
         let driver = &run["tool"]["driver"];
@@ -91,6 +95,7 @@ impl Finding {
             || described["properties"]["kind"] == "flake8-bandit"
             || list(&described["properties"]["tags"]).iter().any(|tag| tag == "security");
         let file = path_of(&uri).and_then(|path| checkout.file_named(&path));
+        let uri = checkout.without_copy(&uri).replace("file://", "");
         Self { rule, message: text(&result["message"]["text"]), uri, file, lines, is_security }
     }
 }

@@ -15,6 +15,7 @@ pub use options::ScanOptions;
 pub use outcome::{FindingOutcome, FindingStatus, Scan};
 
 use crate::calibration::registry::Wanted;
+use crate::edit::source::{Language, is_test_file};
 use crate::edit::{Subject, diff};
 use crate::search::{Plan, Reply, Searcher};
 use crate::support::error::{Error, Result};
@@ -34,6 +35,12 @@ pub fn repair_findings(
 ) -> Result<Scan> {
     let checkout = Checkout::open(&options.project)?;
     let current = Findings::of(&checkout, &options.scanner)?;
+    if let Some(file) = checkout.altered_files().find(|file| Language::of_code(file).is_some()) {
+        let name = checkout.root.name(file);
+        return Err(Error::Check(format!(
+            "the scanner changed {name} in its copy, which hides findings; for Ruff, add --no-fix"
+        )));
+    }
     let mut scan = Scan { model: searcher.generator().model_name().into(), ..Scan::default() };
     if current.errors > 0 && current.all.is_empty() {
         return Err(Error::Check(format!(
@@ -60,6 +67,7 @@ pub fn repair_findings(
         observe(done, findings.len());
         work.take(finding)?;
     }
+    work.recount(&findings);
     Ok(work.finish())
 }
 
@@ -101,6 +109,9 @@ impl Work<'_> {
     fn fix(&mut self, first_seen: &Finding, outcome: &mut FindingOutcome) -> Result<FindingStatus> {
         let skip = |reason: &str| Error::Input(reason.into());
         let file = first_seen.file.as_deref().ok_or_else(|| skip("it names no file of the project's own"))?;
+        if is_test_file(file) {
+            return Err(skip("tests are never revised"));
+        }
         outcome.line.ok_or_else(|| skip("it names no line"))?;
         let [original, code] = self.texts_of(file).map_err(|error| skip(&error.to_string()))?;
         let lines = if original == code {
@@ -108,7 +119,13 @@ impl Work<'_> {
         } else {
             diff::moved(&original, &code, first_seen.lines.start)
         };
-        let Some(finding) = self.current.within(first_seen, lines) else { return Ok(FindingStatus::FixedWithAnother) };
+        let flagged =
+            |text: &str, finding: &Finding| text.lines().nth(finding.lines.start).map(|line| line.trim().to_owned());
+        let is_moved = |other: &&Finding| {
+            other.kind() == first_seen.kind() && flagged(&code, other) == flagged(&original, first_seen)
+        };
+        let finding = self.current.within(first_seen, lines).or_else(|| self.current.all.iter().find(is_moved));
+        let Some(finding) = finding else { return Ok(FindingStatus::FixedWithAnother) };
         let time = self.options.time_limit.map(|limit| limit.saturating_sub(self.start.elapsed()));
         if time.is_some_and(|time| time.is_zero()) {
             return Err(skip("the time ran out"));
@@ -135,6 +152,25 @@ impl Work<'_> {
         self.current = after;
         self.texts.insert(file.into(), [original, fix.revision.text]);
         Ok(FindingStatus::Fixed)
+    }
+
+    /// An edit may move a finding out of our sight, so the last scan decides how many of each kind are gone.
+    fn recount(&mut self, findings: &[Finding]) {
+        let mut left = self.current.counts();
+        for status in [FindingStatus::Skipped, FindingStatus::NotFixed, FindingStatus::FixedWithAnother] {
+            for (finding, outcome) in
+                findings.iter().zip(&mut self.scan.findings).filter(|(_, own)| own.status == status)
+            {
+                let Some(count) = left.get_mut(&finding.kind()).filter(|count| **count > 0) else {
+                    outcome.status = FindingStatus::FixedWithAnother;
+                    continue;
+                };
+                *count -= 1;
+                if status.is_gone() {
+                    outcome.status = FindingStatus::NotFixed;
+                }
+            }
+        }
     }
 
     fn texts_of(&self, file: &Path) -> Result<[String; 2]> {

@@ -117,6 +117,11 @@ pub fn latest_changes(folder: &Path) -> String {
     String::from_utf8_lossy(&diff.unwrap_or_default()).into()
 }
 
+/// The one that git would give a file within `folder`.
+pub fn hash_of(folder: &Path, file: &Path) -> String {
+    String::from_utf8_lossy(&output(folder, &["hash-object", "--", &file.to_string_lossy()])).into()
+}
+
 fn output(folder: &Path, arguments: &[&str]) -> Vec<u8> {
     let done = Command::new("git").args(["-c", "core.fsmonitor=false"]).args(arguments).current_dir(folder).output();
     done.map(|done| done.stdout).unwrap_or_default()

@@ -1,8 +1,9 @@
 //! Makes the copy, restores it, and shows it to tests in the original's place.
 
 use std::collections::{BTreeMap, HashSet};
-use std::fs::{self, File, Metadata};
+use std::fs::{self, File, Metadata, Permissions};
 use std::io::{self, ErrorKind};
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
@@ -63,10 +64,15 @@ impl Mirror {
         renew().map_err(|error| setup_error(format!("cannot copy the project to {}", self.copy.display()), error))
     }
 
-    /// Undoes whatever the last run did, and makes the `changes`.
+    /// Undoes whatever the last run did, makes the `changes`, and sets whether some files may be executed.
     ///
     /// Each `editable` file gets the present time, since a build that is kept may be of another text of it.
-    pub fn reset(&self, editable: &[PathBuf], changes: &BTreeMap<PathBuf, Option<String>>) -> Result<()> {
+    pub fn reset(
+        &self,
+        editable: &[PathBuf],
+        changes: &BTreeMap<PathBuf, Option<String>>,
+        modes: &BTreeMap<PathBuf, bool>,
+    ) -> Result<()> {
         self.renew()?;
         let touch = |file: &PathBuf| File::open(self.copy.join(file))?.set_modified(SystemTime::now());
         let reset = || {
@@ -74,7 +80,14 @@ impl Mirror {
                 .iter()
                 .filter(|file| self.holds_file(file) && self.copy.join(file).exists())
                 .try_for_each(touch)?;
-            changes.iter().try_for_each(|(file, text)| self.change(file, text.as_deref()))
+            changes.iter().try_for_each(|(file, text)| self.change(file, text.as_deref()))?;
+            let own = modes.iter().filter(|(file, _)| self.holds_file(file) || changes.contains_key(*file));
+            own.into_iter().try_for_each(|(file, &is_executable)| {
+                fs::set_permissions(
+                    self.copy.join(file),
+                    Permissions::from_mode(if is_executable { 0o755 } else { 0o644 }),
+                )
+            })
         };
         reset().map_err(|error| setup_error(format!("cannot copy the project to {}", self.copy.display()), error))
     }
@@ -95,6 +108,13 @@ impl Mirror {
     /// The project's own, without git's.
     pub fn files(&self) -> impl Iterator<Item = &Path> {
         self.entries.keys().map(PathBuf::as_path).filter(|path| self.holds_file(path))
+    }
+
+    pub fn is_altered(&self, file: &Path) -> bool {
+        let Some(Entry::File { source, .. }) = self.entries.get(file) else { return false };
+        let copy = self.copy.join(file);
+        !copy.symlink_metadata().is_ok_and(|own| is_intact(source, false, &own))
+            && fs::read(source).ok() != fs::read(copy).ok()
     }
 
     pub fn has_entry(&self, path: &Path) -> bool {

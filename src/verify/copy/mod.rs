@@ -8,5 +8,5 @@ mod mirror;
 mod overlay;
 mod paths;
 
-pub use git::latest_changes;
+pub use git::{hash_of, latest_changes};
 pub use mirror::Mirror;

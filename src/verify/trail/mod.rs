@@ -35,13 +35,14 @@ impl Trail {
     }
 }
 
-/// The lines that any test runs, by file. Empty unless they can be traced, or the command writes a report.
+/// The lines of the code that any test runs, by file. Empty unless they can be traced, or the command writes a report.
 pub fn lines_run(checkout: &Checkout, command: &str) -> Result<BTreeMap<PathBuf, BTreeSet<usize>>> {
     let start = SystemTime::now();
     let tests = traced::survey(checkout, command)?;
     let mut all = reports::read(checkout, start)?;
-    for (file, lines) in tests.into_iter().flat_map(|test| test.lines) {
-        all.entry(file).or_default().extend(lines);
+    for (file, lines) in tests.iter().flat_map(|test| &test.lines) {
+        all.entry(file.clone()).or_default().extend(lines);
     }
+    tests.iter().for_each(|test| drop(all.remove(&test.file)));
     Ok(all)
 }

@@ -39,16 +39,17 @@ def in_project(filename: str) -> str:
     return path[len(ROOT) :] if path.startswith(ROOT) and not filename.startswith("<") else ""
 
 
-def log(name: str, is_failing: bool, lines: dict[str, set[int]], frames: Any = ()) -> None:
-    entry = {"name": name, "is_failing": is_failing, "lines": lines, "traceback": frames}
+def log(test: Failing | Passing, is_failing: bool, lines: dict[str, set[int]], frames: Any = ()) -> None:
+    entry = {"name": test.name, "file": test.file, "is_failing": is_failing, "lines": lines, "traceback": frames}
     file = open_file(os.path.join(FOLDER, "log"), os.O_WRONLY | os.O_APPEND)
     write(file, json.dumps(entry, default=list).encode() + b"\n")
     close(file)
 
 
 class Failing:
-    def __init__(self, name: str) -> None:
+    def __init__(self, name: str, file: str) -> None:
         self.name = name
+        self.file = file
         self.deadline = now() + SECONDS_FOR_UNFINISHED if ascii(name) == PLAN["unfinished"] else None
         self.lines: dict[str, set[int]] = {}
 
@@ -72,14 +73,15 @@ class Failing:
     def end(self, has_passed: bool, trace: Any) -> None:
         frames = [(in_project(frame.f_code.co_filename), line or 0) for frame, line in traceback.walk_tb(trace)]
         # A thread that the test left running may still add lines.
-        log(self.name, True, dict(self.lines), [frame for frame in reversed(frames) if frame[0]])
+        log(self, True, dict(self.lines), [frame for frame in reversed(frames) if frame[0]])
 
 
 class Passing:
     """It watches only the suspects' lines, and a function only until it has run them all."""
 
-    def __init__(self, name: str) -> None:
+    def __init__(self, name: str, file: str) -> None:
         self.name = name
+        self.file = file
         self.unseen: dict[int, set[int]] = {}
 
     def on_call(self, frame: Any, _event: str, _: Any) -> Any:
@@ -101,20 +103,21 @@ class Passing:
             _, file, wanted = suspects[key]
             lines.setdefault(file, set()).update(wanted - unseen)
         if has_passed:
-            log(self.name, False, lines)
+            log(self, False, lines)
 
 
 running: list[Failing | Passing] = []
 
 
-def start(name: str) -> None:
+def start(name: str, module: Any) -> None:
+    """A doctest has no `module` of tests."""
     is_failing = PLAN["is_survey"] or ascii(name) in FAILING
     if not is_failing:
         passing_starts.append(now())
         if passing_starts[-1] - passing_starts[0] > SECONDS_FOR_PASSING:
             # Runners take this for a request to clean up and stop.
             raise KeyboardInterrupt
-    running[:] = [Failing(name) if is_failing else Passing(name)]
+    running[:] = [(Failing if is_failing else Passing)(name, in_project(getattr(module, "__file__", None) or "<none>"))]
     threading.settrace(running[0].on_call)
     sys.settrace(running[0].on_call)
 

@@ -15,6 +15,8 @@ use crate::verify::verdict::{Checked, Extent};
 #[derive(Debug, Deserialize)]
 pub struct TracedTest {
     pub name: String,
+    /// The one that defines it, if that is a file of tests within the project.
+    pub file: PathBuf,
     pub is_failing: bool,
     /// By file. A passing test has only those that a failing one ran too.
     pub lines: BTreeMap<PathBuf, BTreeSet<usize>>,

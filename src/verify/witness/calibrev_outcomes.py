@@ -114,7 +114,7 @@ class Session:
 
     def pytest_runtest_setup(self, item: Any) -> None:
         if TRACE:
-            TRACE.start(item.nodeid)
+            TRACE.start(item.nodeid, getattr(item, "module", None) if hasattr(item, "function") else None)
 
     def pytest_runtest_makereport(self, item: Any, call: Any) -> None:
         self.trace = call.excinfo.tb if call.excinfo else None
@@ -197,7 +197,7 @@ def watch_unittest(module: Any) -> None:
             started.append(test)
             log_unittest("started", [test])
             if TRACE:
-                TRACE.start(test.id())
+                TRACE.start(test.id(), sys.modules.get(type(test).__module__))
         start_test(result, test)
 
     def add_success_watched(result: Any, test: Any) -> None:

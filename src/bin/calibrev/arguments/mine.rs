@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use calibrev::{Cutoffs, Error, Miner, Source};
+use calibrev::{BugSource, Cutoffs, Error, Miner};
 use clap::Args;
 
 use super::limits::LimitArguments;
@@ -29,7 +29,7 @@ pub struct MineArguments {
         value_delimiter = ',',
         default_value = "history,rewrite,mutation"
     )]
-    sources: Vec<Source>,
+    sources: Vec<BugSource>,
     /// The repository [default: the working folder's]
     #[arg(long, value_name = "DIR", env = "CALIBREV_PROJECT")]
     project: Option<PathBuf>,
