@@ -52,11 +52,12 @@ pub use front::instruments;
 #[cfg(test)]
 mod testing;
 
+pub use calibration::record::{Correction, RecordPlace, Tally, Track, TrackRecord, TrackSummary};
 pub use calibration::score::{Score, Scores};
 pub use calibration::trace::{Branch, Label, Status, Traces};
 pub use calibration::{
-    Acceptance, Backoff, Bin, Calibrator, CalibratorUsed, Certificate, Comparison, Confidence, Cutoffs, Decision,
-    Evaluation, FitOptions, Judgement, Method, Slice,
+    Acceptance, Backing, Backoff, Bin, Calibrator, CalibratorUsed, Certificate, Comparison, Confidence, Cutoffs,
+    Decision, Evaluation, FitOptions, Judgement, Method, Slice,
 };
 #[cfg(feature = "reviser")]
 pub use edit::Case;
@@ -80,6 +81,8 @@ pub use support::error::Error;
 #[cfg(feature = "reviser")]
 pub use tasks::import::{ImportOptions, Imported};
 #[cfg(feature = "reviser")]
+pub use tasks::learn::{LearnOptions, Lesson};
+#[cfg(feature = "reviser")]
 pub use tasks::localize::{
     ConstraintReport, ConstraintStatus, Constraints, Localization, LocalizeOptions, Localizer, Patch, PatchStatus,
     Ranking, Suspect, Violation,
@@ -101,4 +104,4 @@ pub use tasks::scan::{FindingOutcome, FindingStatus, Scan, ScanOptions};
 #[cfg(feature = "reviser")]
 pub use tasks::study::{Split, Study, StudyOptions, StudyProgress};
 #[cfg(feature = "reviser")]
-pub use verify::{Confinement, Limits, ProjectOptions};
+pub use verify::{Confinement, Limits, ProjectOptions, workload_of};

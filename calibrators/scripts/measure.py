@@ -17,6 +17,7 @@ Json = dict[str, Any]
 
 FOLDS = 5
 PLACEHOLDER = "name-to-come"
+NOT_POOLED = ("provenance", "attention", "rival_logprobs", "embedding")
 # A task's page, its labels with the main one first, and its sets for training and test.
 TASKS = [
     ("repair", ["checks_passed", "exact_match"], "repair", None),
@@ -123,6 +124,40 @@ def blind_figures(one: Shipped) -> Json:
             if name
         )
         return fit((training,), tuple(test), "--label", one.label, "--method", "combined", "--score", "score")[1]
+
+
+def as_from_any_model(row: Json) -> Json:
+    """Without its model's name, and without what another engine cannot report."""
+    return {name: value for name, value in row.items() if name not in NOT_POOLED}
+
+
+@dataclass(frozen=True)
+class Pooled:
+    """The prior for models without a calibrator: one fit on the rows of all that have one."""
+
+    page: str
+    label: str
+    training: str
+
+    @property
+    def file(self) -> Path:
+        return plan.FOLDER / f"any-model-{self.page}.json"
+
+    def own(self) -> tuple[str, Json]:
+        text, figures = pooled_fit(self.training, self.label)
+        return text.replace(PLACEHOLDER, f"any-model-{self.page}-{self.label}"), figures
+
+
+@functools.cache
+def pooled_fit(training: str, label: str) -> tuple[str, Json]:
+    rows = [as_from_any_model(row) for model in plan.MODELS for row in changed_rows(model, training)]
+    with tempfile.TemporaryDirectory() as folder:
+        file = write_rows(Path(folder, "rows"), rows)
+        return fit((file,), (), "--label", label, "--method", "combined", "--name", PLACEHOLDER)
+
+
+def all_pooled() -> list[Pooled]:
+    return [Pooled(page, labels[0], training) for page, labels, training, _ in TASKS]
 
 
 def all_shipped() -> list[Shipped]:

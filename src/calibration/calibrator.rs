@@ -20,8 +20,15 @@ use crate::support::error::{Error, Result};
 use crate::support::files;
 use crate::support::hash;
 
-/// The version that we write, and the newest that we read.
-pub(super) const FORMAT: u64 = 1;
+/// How the names of the priors for any model start.
+pub(super) const POOLED: &str = "any-model-";
+/// The newest version that we read.
+const FORMAT: u64 = 2;
+
+/// The oldest version that holds it. The second added users' own columns.
+pub(super) fn format_for(method: &Fitted) -> u64 {
+    if method.columns().is_empty() { 1 } else { 2 }
+}
 
 /// A map from a revision's scores to the probability of a label. One exists only once fitted.
 #[derive(Debug, Clone, PartialEq)]
@@ -103,6 +110,11 @@ impl Calibrator {
         self.0.method.describe()
     }
 
+    /// The columns of your own that it reads: see [`Traces::read_with_columns`].
+    pub fn columns(&self) -> Vec<String> {
+        self.0.method.columns()
+    }
+
     /// What [`Method::Auto`] chose, and why.
     pub fn choice(&self) -> Option<&str> {
         self.0.choice.as_deref()
@@ -141,9 +153,9 @@ impl Calibrator {
         let mut warnings = BTreeSet::new();
         for row in &traces.rows {
             self.check(&row.trace).map_err(|error| row.error(error))?;
-            warnings.extend(self.0.valid_for.doubt(&row.trace).filter(|_| row.trace.is_changed()));
+            warnings.extend(self.doubt(&row.trace).filter(|_| row.trace.is_changed()));
         }
-        let mut set = SampleSet::collect(traces, self.0.score, self.0.label)?;
+        let mut set = SampleSet::collect_outcomes(traces, self.0.score, self.0.label)?;
         self.0.method.space().map_or(Ok(()), |space| set.embed(space, embedder))?;
         warnings.extend(set.remarks.iter().cloned());
         let samples = set.all();
@@ -237,7 +249,7 @@ impl Calibrator {
             let Forecast { probability, route, doubt } = self.0.method.predict(&evidence);
             judgement.confidence = Some(Confidence(probability));
             judgement.decision = Some(cutoffs.decide(Confidence(probability), self.certificate()));
-            judgement.warnings.extend(self.0.valid_for.doubt(trace).into_iter().chain(doubt.map(str::to_owned)));
+            judgement.warnings.extend(self.doubt(trace).into_iter().chain(doubt.map(str::to_owned)));
             judgement.warnings.extend(self.0.fitted_on.novelties(trace, evidence.score));
             route
         } else {
@@ -264,6 +276,15 @@ impl Calibrator {
         Judgement { calibrator: Some(CalibratorUsed { name, label, route: route.to_string(), certified }), ..judgement }
     }
 
+    fn doubt(&self, trace: &Trace) -> Option<String> {
+        self.0.valid_for.doubt(trace).filter(|_| !self.is_pooled())
+    }
+
+    /// Whether it is a shipped prior for models without a calibrator of their own.
+    pub(crate) fn is_pooled(&self) -> bool {
+        self.0.name.starts_with(POOLED)
+    }
+
     fn mismatch(&self, difference: String) -> Error {
         Error::Mismatch { name: self.0.name.clone(), difference }
     }
@@ -273,11 +294,11 @@ impl Calibrator {
         let version = serde_json::from_str::<Versioned>(text).ok().map(|file| file.format);
         if let Some(version) = version.filter(|&version| version > FORMAT) {
             return Err(format!(
-                "its format is version {version}, and this release reads version {FORMAT}; upgrade calibrev"
+                "its format is version {version}, and this release reads up to {FORMAT}; upgrade calibrev"
             ));
         }
         let stored: Stored = files::parse_json(text).map_err(not_ours)?;
-        if stored.format == FORMAT
+        if stored.format >= format_for(&stored.method)
             && stored.method.is_sound()
             && stored.certificate.as_ref().is_none_or(Certificate::is_sound)
         {

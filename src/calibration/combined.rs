@@ -14,8 +14,24 @@ const PENALTIES: [f64; 3] = [100.0, 10.0, 1.0];
 const FURTHEST: f64 = 5.0;
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(untagged)]
+enum Input {
+    Ours(Feature),
+    Users { column: String },
+}
+
+impl Input {
+    fn of(&self, evidence: &Evidence) -> Option<f64> {
+        match self {
+            Self::Ours(feature) => feature.of(evidence),
+            Self::Users { column } => evidence.trace.own_columns.as_ref()?.get(column).copied(),
+        }
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 struct Term {
-    feature: Feature,
+    feature: Input,
     center: f64,
     scale: f64,
     weight: f64,
@@ -58,7 +74,17 @@ impl Combined {
     }
 
     pub fn features(&self) -> Vec<String> {
-        self.terms.iter().map(|term| crate::calibration::trace::stored_name(term.feature)).collect()
+        let name = |term: &Term| match &term.feature {
+            Input::Ours(feature) => crate::calibration::trace::stored_name(feature),
+            Input::Users { column } => format!("your `{column}`"),
+        };
+        self.terms.iter().map(name).collect()
+    }
+
+    pub fn columns(&self) -> Vec<String> {
+        let column =
+            |term: &Term| if let Input::Users { column } = &term.feature { Some(column.clone()) } else { None };
+        self.terms.iter().filter_map(column).collect()
     }
 
     pub fn is_sound(&self) -> bool {
@@ -66,12 +92,13 @@ impl Combined {
     }
 
     fn fit_with(samples: &[&Sample], penalty: f64) -> Result<Self, String> {
-        let term = |feature: Feature| {
+        let term = |feature: Input| {
             let values: Vec<f64> = samples.iter().map(|sample| feature.of(&sample.evidence)).collect::<Option<_>>()?;
             let (center, scale) = logistic::standardisation(&values, samples);
             values.iter().any(|&value| value != values[0]).then_some(Term { feature, center, scale, weight: 0.0 })
         };
-        let mut terms: Vec<Term> = Feature::all().filter_map(term).collect();
+        let columns = sample::own_columns(samples).into_iter().map(|column| Input::Users { column: column.clone() });
+        let mut terms: Vec<Term> = Feature::all().map(Input::Ours).chain(columns).filter_map(term).collect();
         if terms.is_empty() {
             return Err("no feature differs between the rows".into());
         }

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::sync::Mutex;
 
-use super::calibrator::{FORMAT, Stored};
+use super::calibrator::{POOLED, Stored, format_for};
 use super::certificate::{self, Certificate, Split};
 use super::embedder::Embedder;
 use super::embeddings::Space;
@@ -124,7 +124,9 @@ impl Calibrator {
         if options.name.as_deref().is_some_and(|name| name.trim().is_empty()) {
             return Err(Error::Input("a calibrator's name cannot be empty".into()));
         }
-        if let Some(name) = options.name.as_deref().filter(|name| Self::shipped_as(name).is_some()) {
+        if let Some(name) =
+            options.name.as_deref().filter(|name| Self::shipped_as(name).is_some() || name.starts_with(POOLED))
+        {
             return Err(Error::Input(format!(
                 "`{name}` is the name of a shipped calibrator, and a result could not say which judged it; choose another"
             )));
@@ -138,6 +140,7 @@ impl Calibrator {
             set.remarks
                 .insert("the rows differ in `task`, and are fitted together; --where task=NAME chooses one".into());
         }
+        require_columns(&set.all(), options)?;
         // Refused before any text is embedded.
         Curve::fit(&set.all(), recipe).map_err(Error::Fit)?;
         if options.precision.is_some() {
@@ -154,7 +157,7 @@ impl Calibrator {
         };
         let untried = untried.map_or(String::new(), |reason| format!(" Local was not tried: {reason}."));
         Ok(Self(Stored {
-            format: FORMAT,
+            format: format_for(&fit.fitted),
             name: options.name.clone().unwrap_or_else(|| default_name(&valid_for, label)),
             valid_for,
             label,
@@ -167,6 +170,21 @@ impl Calibrator {
             offline: options.offline,
         }))
     }
+}
+
+/// A column with a gap would be left out of the fit unseen.
+fn require_columns(samples: &[&Sample], options: &FitOptions) -> Result<()> {
+    for name in sample::own_columns(samples) {
+        if options.paper || ![Method::Auto, Method::Combined].contains(&options.method) {
+            return Err(Error::Input(format!("only a combined fit takes a feature such as `{name}`")));
+        }
+        let lacks =
+            |sample: &&&Sample| !sample.row.trace.own_columns.as_ref().is_some_and(|own| own.contains_key(name));
+        if let Some(lacking) = samples.iter().find(lacks) {
+            return Err(lacking.row.error(format!("field `{name}` is missing, and it is to be a feature")));
+        }
+    }
+    Ok(())
 }
 
 /// The certificate, and the fit that it vouches for. Without one there is nothing to keep frozen, and all rows can be fitted.

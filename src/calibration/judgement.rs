@@ -14,11 +14,40 @@ use crate::support::error::{Error, Result};
 #[cfg_attr(feature = "reviser", derive(utoipa::ToSchema))]
 pub struct Confidence(pub(super) f64);
 
+/// How often a wrong candidate passed the visible tests, over the journals in `studies/`.
+const FALSE_PASSES: f64 = 0.024;
+
 impl Confidence {
     /// From 0 to 1.
     pub fn probability(self) -> f64 {
         self.0
     }
+
+    /// That a repair is right, given that it has passed its tests: Bayes' rule, where a right one always passes.
+    pub(crate) fn after_a_pass(self) -> Self {
+        Self(self.0 / (self.0 + (1.0 - self.0) * FALSE_PASSES))
+    }
+}
+
+/// What stands behind a confidence. It is empty where there is none, or no track record.
+#[derive(Debug, Clone, Default, PartialEq, Serialize)]
+#[cfg_attr(feature = "reviser", derive(utoipa::ToSchema))]
+#[non_exhaustive]
+pub struct Backing {
+    /// Nine times in ten, the true rate for such edits in this workload lies between these.
+    #[cfg_attr(feature = "reviser", schema(value_type = Option<Vec<f64>>))]
+    pub range: Option<[f64; 2]>,
+    /// How many of the workload's verdicts were used.
+    pub verdicts: usize,
+    /// The calibrator's own confidence, before they corrected it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub prior: Option<f64>,
+    /// Whose verdicts they are.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub workload: Option<String>,
+    /// A digest of them, as `calibrev record` shows it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub record_state: Option<String>,
 }
 
 /// What to do with a revision, by the [`Cutoffs`].
@@ -26,11 +55,11 @@ impl Confidence {
 #[cfg_attr(feature = "reviser", derive(utoipa::ToSchema))]
 #[serde(rename_all = "snake_case")]
 pub enum Decision {
-    /// The confidence reaches the certified threshold, or the cut-off for accepting.
+    /// The calibrator's own confidence reaches its certified threshold, or the whole range reaches the cut-off for accepting.
     Accept,
     /// The revision is neither accepted nor rejected, so a person should look at it.
     Review,
-    /// The confidence is under the cut-off for rejecting, or the revision is no real change.
+    /// The whole range is under the cut-off for rejecting, or the revision is no real change.
     Reject,
 }
 
@@ -60,12 +89,16 @@ impl Cutoffs {
         Err(Error::Input(format!("cannot reject under {low} and accept from {high}: they must rise within 0 to 1")))
     }
 
-    pub(super) fn decide(self, Confidence(confidence): Confidence, certificate: Option<&Certificate>) -> Decision {
+    pub(crate) fn decide(self, Confidence(confidence): Confidence, certificate: Option<&Certificate>) -> Decision {
+        self.decide_within([confidence; 2], certificate)
+    }
+
+    pub(super) fn decide_within(self, [low, high]: [f64; 2], certificate: Option<&Certificate>) -> Decision {
         let by_calibrator = certificate.map_or(0.9, |certificate| certificate.threshold.unwrap_or(f64::INFINITY));
         let accept_from = self.accept_from.unwrap_or(by_calibrator);
-        if confidence < self.reject_under.unwrap_or(accept_from.min(0.1)) {
+        if high < self.reject_under.unwrap_or(accept_from.min(0.1)) {
             Decision::Reject
-        } else if confidence >= accept_from {
+        } else if low >= accept_from {
             Decision::Accept
         } else {
             Decision::Review
@@ -109,6 +142,9 @@ pub struct Judgement {
     pub scores: Scores,
     /// `None` unless the revision's status is `changed` and it has scores: calibrators are fitted on no others.
     pub confidence: Option<Confidence>,
+    /// Its range, and the verdicts behind it.
+    #[serde(flatten)]
+    pub backing: Backing,
     /// `None` without a calibrator.
     pub decision: Option<Decision>,
     /// The calibrator that judged the row, if any did.
@@ -126,6 +162,7 @@ impl Judgement {
             rank: trace.candidates.and(trace.rank),
             scores,
             confidence: None,
+            backing: Backing::default(),
             decision: None,
             calibrator: None,
             warnings: Vec::new(),

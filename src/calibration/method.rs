@@ -98,6 +98,11 @@ impl Fitted {
         self.local().and_then(Local::space)
     }
 
+    /// The users' own columns that it reads.
+    pub fn columns(&self) -> Vec<String> {
+        if let Self::Combined { regression, .. } = self { regression.columns() } else { Vec::new() }
+    }
+
     pub fn local(&self) -> Option<&Local> {
         if let Self::Local(local) = self { Some(local) } else { None }
     }

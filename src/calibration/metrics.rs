@@ -22,6 +22,7 @@ impl From<(f64, bool)> for Observation {
 
 /// One of ten equal ranges of confidence. An inner edge belongs to the upper bin, and 1 to the last.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "reviser", derive(utoipa::ToSchema))]
 #[non_exhaustive]
 pub struct Bin {
     /// The lowest confidence that belongs to it.

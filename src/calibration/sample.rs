@@ -68,6 +68,11 @@ pub fn groups(samples: &[&Sample]) -> BTreeSet<Group> {
     samples.iter().map(|sample| sample.group).collect()
 }
 
+/// The users' own columns that any of them has.
+pub fn own_columns<'a>(samples: &[&'a Sample]) -> BTreeSet<&'a String> {
+    samples.iter().flat_map(|sample| &sample.row.trace.own_columns).flat_map(BTreeMap::keys).collect()
+}
+
 /// Each sample's part, out of `parts`. Groups are dealt out whole, in the order of their digests.
 pub fn deal(samples: &[&Sample], parts: usize) -> Vec<usize> {
     let part_of: BTreeMap<Group, usize> = groups(samples).into_iter().zip((0..parts).cycle()).collect();

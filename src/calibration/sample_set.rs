@@ -26,7 +26,22 @@ pub struct SampleSet<'a> {
 }
 
 impl<'a> SampleSet<'a> {
+    /// For a fit, which must not mix meanings of "correct".
     pub fn collect(traces: &'a Traces, score: Score, label: Label) -> Result<Self> {
+        Self::labelled_by(traces, score, label, |row| row.trace.label(label))
+    }
+
+    /// For measuring, which takes every outcome that the track record would.
+    pub fn collect_outcomes(traces: &'a Traces, score: Score, label: Label) -> Result<Self> {
+        Self::labelled_by(traces, score, label, |row| row.outcome(label))
+    }
+
+    fn labelled_by(
+        traces: &'a Traces,
+        score: Score,
+        label: Label,
+        outcome: impl Fn(&Row) -> Option<bool>,
+    ) -> Result<Self> {
         let mut samples = Vec::new();
         let mut left_out = BTreeMap::new();
         for row in &traces.rows {
@@ -40,7 +55,7 @@ impl<'a> SampleSet<'a> {
                 *left_out.entry("unscored".into()).or_default() += 1;
                 continue;
             }
-            if row.may_lack_label && trace.label(label).is_none() {
+            if row.may_lack_label && outcome(row).is_none() {
                 *left_out.entry("otherwise labelled".into()).or_default() += 1;
                 continue;
             }
@@ -51,8 +66,7 @@ impl<'a> SampleSet<'a> {
             }
             let evidence = Evidence::new(trace, score).map_err(|reason| row.error(reason))?;
             let field = if label == Label::Correct { label.to_string() } else { format!("labels.{label}") };
-            let correct =
-                trace.label(label).ok_or_else(|| row.error(format!("field `{field}`: the label is missing")))?;
+            let correct = outcome(row).ok_or_else(|| row.error(format!("field `{field}`: the label is missing")))?;
             let name = trace.group.clone().or(trace.id.clone()).unwrap_or_else(|| name_by_content(row));
             let group = hash::seed([name]);
             samples.push(Sample { row, evidence, correct, weight, named_group: group, group });

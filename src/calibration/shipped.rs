@@ -23,6 +23,10 @@ static SHIPPED: LazyLock<Vec<Calibrator>> = LazyLock::new(|| {
         "smollm2-360m-instruct-refinement-edit_progress",
         "smollm2-360m-instruct-vulnerability",
         "smollm2-360m-instruct-supplied-repair",
+        "any-model-repair",
+        "any-model-refinement",
+        "any-model-vulnerability",
+        "any-model-supplied-repair",
     ];
     texts.map(|text| Calibrator::parse(text).expect("compiled-in calibrators are valid")).into()
 });

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use crate::calibration::trace::Traces;
-use crate::calibration::{Calibrator, Comparison, Cutoffs, Embedder, Evaluation, FitOptions, Judgement};
+use crate::calibration::{Calibrator, Comparison, Cutoffs, Embedder, Evaluation, FitOptions, Judgement, record};
 use crate::support::error::Result;
 
 impl Calibrator {
@@ -15,6 +15,13 @@ impl Calibrator {
     /// Judges every row, in order. Rows need no labels.
     pub fn apply(&self, traces: &Traces, cutoffs: Cutoffs) -> Result<Vec<Judgement>> {
         self.apply_with(traces, cutoffs, &embedder(self.is_offline()))
+    }
+
+    /// Judges every row in order, as a track record that starts empty would: a group's labels count once its last row is judged.
+    pub fn apply_online(&self, traces: &Traces, cutoffs: Cutoffs) -> Result<Vec<Judgement>> {
+        let mut judgements = self.apply(traces, cutoffs)?;
+        record::replay(self, traces, &mut judgements, cutoffs);
+        Ok(judgements)
     }
 
     /// Measures it on labelled rows. Overlap with its training rows gives a warning.

@@ -3,15 +3,17 @@
 use std::path::Path;
 
 use crate::edit::Case;
-use crate::search::{Options, Searcher};
+use crate::search::{Options, Revision, Searcher};
 use crate::support::error::Result;
+use crate::tasks::learn::{self, LearnOptions, Lesson};
 use crate::tasks::localize::{Localization, Localizer};
 use crate::tasks::repair::{self, Attempt, Repair, RepairOptions};
-use crate::tasks::review::{self, Change, Review, ReviewOptions};
+use crate::tasks::review::{self, Change, Review, ReviewOptions, ReviewTests};
 use crate::tasks::revise::{self, Outcome, Terms};
 use crate::tasks::run::{self, RunOptions, RunProgress};
 use crate::tasks::scan::{self, Scan, ScanOptions};
 use crate::tasks::study::{self, Study, StudyOptions, StudyProgress};
+use crate::verify::ProjectOptions;
 
 /// A model, ready to revise code and to score revisions. Keep one for many requests.
 pub struct Reviser(Searcher);
@@ -30,6 +32,32 @@ impl Reviser {
     /// Judges an edit that someone else wrote.
     pub fn score(&mut self, case: &Case, revision: impl Into<String>) -> Result<Outcome> {
         self.revise(&Case { revision: Some(revision.into()), candidates: None, ..case.clone() })
+    }
+
+    /// Judges an edit of the file at `path` that someone else wrote, runs `test` on it, confined, and learns from the verdict.
+    pub fn score_and_test(
+        &mut self,
+        case: &Case,
+        revision: impl Into<String>,
+        path: impl AsRef<Path>,
+        test: &str,
+        options: &ProjectOptions,
+    ) -> Result<(Outcome, ReviewTests)> {
+        let case = Case { revision: Some(revision.into()), candidates: None, ..case.clone() };
+        review::score_and_test(&self.0, &case, path.as_ref(), test, options)
+    }
+
+    /// Tells the track record how one of this reviser's revisions turned out. One without a confidence teaches nothing.
+    pub fn feedback(&mut self, revision: &Revision, correct: bool) -> Result<()> {
+        let verdict = revision.claim.as_ref().map(|claim| (claim, correct));
+        self.0.learner().map_or(Ok(()), |learner| learner.record()?.add(verdict))
+    }
+
+    /// Mines the project's bugs, repairs each, and adds the verdicts to the track record. A later call goes on from there.
+    ///
+    /// Model-written code is executed, confined. `observe` is called after each try.
+    pub fn learn(&mut self, options: &LearnOptions, observe: impl FnMut(&Lesson)) -> Result<Lesson> {
+        learn::learn(&self.0, options, observe)
     }
 
     /// Looks for a revision of `case`, the code of the file at `path`, that makes the tests pass.

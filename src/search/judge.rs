@@ -3,15 +3,18 @@
 use std::sync::Arc;
 
 use super::candidate::Candidate;
+use super::learner::{Learner, Occasion};
 use super::objection;
 use super::options::Options;
 use super::revision::Revision;
+use crate::calibration::record::Identity;
 use crate::calibration::registry::{self, InService};
 use crate::calibration::trace::{Status, Trace};
-use crate::calibration::{Embedder, Judgement};
+use crate::calibration::{Decision, Embedder, Judgement};
 use crate::edit::reply::Flaw;
 use crate::edit::{Case, source};
 use crate::support::error::Result;
+use crate::support::hash;
 
 const SERVERS_ADVICE: &str = "Serve with --store and --calibrators, send feedback, and run `calibrev fit` on the store";
 
@@ -24,6 +27,8 @@ pub struct Judge<'a> {
     /// Why a calibrator that fits was passed over.
     pub passed_over: Option<String>,
     pub embedder: &'a dyn Embedder,
+    pub learner: Option<&'a Learner>,
+    pub occasion: Occasion<'a>,
     /// The caller talks to a server, and comes by a calibrator in another way.
     pub is_served: bool,
 }
@@ -53,11 +58,16 @@ impl Judge<'_> {
         let name = self.case.id.as_deref().unwrap_or("code").replace(char::is_control, "?");
         let diff = source::unified_diff(&name, &self.case.code, &candidate.text);
         let trace = self.trace(&candidate, diff.clone(), rank);
-        let judgement = match &self.calibrator {
+        let mut judgement = match &self.calibrator {
             Some(held) => held.calibrator.judge(&trace, self.options.cutoffs, self.embedder)?,
             None => Judgement::uncalibrated(&trace),
         };
-        let objection = objection::find(&candidate, &judgement);
+        let identity = self.identity(&candidate);
+        let claim = match self.learner.zip(self.calibrator.as_ref()) {
+            Some((learner, held)) => learner.correct(&mut judgement, held, self.occasion.workload, &trace, identity)?,
+            None => None,
+        };
+        let objection = objection::find(&candidate, &judgement, self.is_too_doubtful(&judgement));
         let mut warnings = judgement.warnings;
         warnings.extend(self.calibrator.is_none().then(|| self.how_to_calibrate()));
         warnings.extend(self.passed_over.clone());
@@ -68,6 +78,8 @@ impl Judge<'_> {
             diff,
             status: candidate.status,
             confidence: judgement.confidence,
+            backing: judgement.backing,
+            confidence_after_tests: None,
             decision: judgement.decision,
             objection,
             calibrator: judgement.calibrator,
@@ -76,8 +88,27 @@ impl Judge<'_> {
             rank,
             branch: candidate.branch,
             tokens: candidate.tokens,
+            claim,
         };
         Ok(Judged { revision, trace, calibrator: self.calibrator.clone(), warnings })
+    }
+
+    /// A wide range is no reason to save an edit. Only another model's prior is too weak to refuse one by itself.
+    fn is_too_doubtful(&self, judgement: &Judgement) -> bool {
+        let own = self.calibrator.as_ref().filter(|held| !held.calibrator.is_pooled()).zip(judgement.confidence);
+        let by_confidence =
+            own.map(|(held, confidence)| self.options.cutoffs.decide(confidence, held.calibrator.certificate()));
+        by_confidence.or(judgement.decision) == Some(Decision::Reject)
+    }
+
+    /// A bug is known by its code, since an `id` or a `group` may be just a file's name, which many bugs share.
+    fn identity(&self, candidate: &Candidate) -> Identity {
+        let Case { code, lines, .. } = self.case;
+        Identity {
+            bug: hash::digest([code, &lines.map(|lines| lines.to_string()).unwrap_or_default()]),
+            edit: hash::digest([code, &candidate.identity]),
+            is_planted: self.occasion.is_planted,
+        }
     }
 
     fn trace(&self, candidate: &Candidate, diff: String, rank: usize) -> Trace {

@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use crate::calibration::record::RecordPlace;
 use crate::calibration::{Calibrator, Cutoffs};
 use crate::engine::model::{Arithmetic, Device, Manifest};
 use crate::engine::upstream::Upstream;
@@ -38,6 +39,10 @@ pub struct Options {
     pub calibrator: Option<Calibrator>,
     /// Where a confidence becomes a decision.
     pub cutoffs: Cutoffs,
+    /// Where the verdicts that correct the confidences are kept.
+    pub record: RecordPlace,
+    /// Whose verdicts those are.
+    pub workload: String,
     /// Use only files that are already in the cache.
     pub offline: bool,
     /// Draw a bar on stderr during downloads.
@@ -61,6 +66,8 @@ impl Default for Options {
             context_tokens: 512,
             calibrator: None,
             cutoffs: Cutoffs::default(),
+            record: RecordPlace::default(),
+            workload: "default".into(),
             offline: false,
             show_progress: false,
         }

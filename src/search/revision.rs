@@ -7,9 +7,10 @@ use serde_json::Value;
 use utoipa::ToSchema;
 
 use super::token::Token;
+use crate::calibration::record::Claim;
 use crate::calibration::score::Scores;
-use crate::calibration::trace::{Branch, Status};
-use crate::calibration::{CalibratorUsed, Confidence, Decision};
+use crate::calibration::trace::{Branch, Label, Status};
+use crate::calibration::{Backing, CalibratorUsed, Confidence, Decision};
 use crate::edit::Case;
 use crate::support::error::{Error, Result};
 use crate::support::files;
@@ -29,6 +30,12 @@ pub struct Revision {
     pub status: Status,
     /// `None` without a calibrator, and for any status but [`Status::Changed`].
     pub confidence: Option<Confidence>,
+    /// Its range, and the verdicts behind it.
+    #[serde(flatten)]
+    pub backing: Backing,
+    /// On a repair's fix: the chance that it is right, given that it passed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub confidence_after_tests: Option<Confidence>,
     /// None without a calibrator.
     pub decision: Option<Decision>,
     /// Why it must not replace the file. `None` if it may, as a fix that passed the tests always may.
@@ -47,9 +54,16 @@ pub struct Revision {
     /// Exactly the scored tokens. There are none where an upstream's could not be laid over its reply.
     #[schema(required = false)]
     pub tokens: Vec<Token>,
+    #[serde(skip)]
+    pub(crate) claim: Option<Claim>,
 }
 
 impl Revision {
+    /// Set if its confidence is about passing tests, so that their verdict bears on it.
+    pub(crate) fn claim_on_tests(&self) -> Option<&Claim> {
+        self.claim.as_ref().filter(|claim| claim.track.label == Label::ChecksPassed)
+    }
+
     pub(crate) fn to_json(&self, with_tokens: bool) -> Value {
         let mut value = serde_json::json!(self);
         value.as_object_mut().filter(|_| !with_tokens).map(|fields| fields.shift_remove("tokens"));

@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 
 use super::candidate::Candidate;
 use super::judge::{Judge, Judged};
+use super::learner::Occasion;
 use super::sieve::{Exploration, Sieve, Worth};
 use super::writer::{Breadth, Writer};
 use crate::engine::decode::Usage;
@@ -31,13 +32,26 @@ pub struct Plan {
     pub finishes_round: bool,
     /// Take the first reply whatever it is worth.
     pub keeps_first: bool,
+    /// Add each verdict to the track record, so that it bears on the next candidate too.
+    pub learns: bool,
+    /// After the first round, stop at one whose confidences are all under this.
+    pub stops_under: f64,
 }
 
 impl Plan {
     /// Branches, each taken as it is found.
     pub fn of(candidates: usize) -> Self {
         let exploration = Exploration::Branch(Breadth::default());
-        Self { exploration, candidates, time: None, round: 1, finishes_round: false, keeps_first: false }
+        Self {
+            exploration,
+            candidates,
+            time: None,
+            round: 1,
+            finishes_round: false,
+            keeps_first: false,
+            learns: false,
+            stops_under: 0.0,
+        }
     }
 }
 
@@ -67,6 +81,8 @@ pub struct Found {
     pub replies: Vec<Reply>,
     /// Why the writer stopped short: an interrupt, or a fault of an upstream.
     pub fault: Option<Error>,
+    /// The confidence of the candidate that was no longer worth a test.
+    pub stopped_at: Option<f64>,
 }
 
 impl Found {
@@ -97,7 +113,12 @@ pub struct Stream<'a> {
     pub(super) judge: Judge<'a>,
 }
 
-impl Stream<'_> {
+impl<'a> Stream<'a> {
+    pub fn on(mut self, occasion: Occasion<'a>) -> Self {
+        self.judge.occasion = occasion;
+        self
+    }
+
     /// With `tests`, it ends at the first fix. Without, it finds at least one reply to show: the first, if no other will do.
     pub fn run(
         &mut self,
@@ -107,15 +128,19 @@ impl Stream<'_> {
     ) -> Result<Found> {
         let has_tests = tests.is_some();
         let original = &self.judge.case.code;
+        let learner = self.judge.learner.filter(|_| plan.learns);
         let mut take = |reply: &mut Reply| -> Result<bool> {
-            if let Some((tests, judged)) = tests.as_deref_mut().zip(reply.judged.as_ref()) {
-                reply.confirmation = Some(tests.confirm(original, &judged.revision.text)?);
+            if let Some((tests, judged)) = tests.as_deref_mut().zip(reply.judged.as_mut()) {
+                let confirmation = tests.confirm(original, &judged.revision.text)?;
+                let verdict = judged.revision.claim_on_tests().zip(confirmation.verdict());
+                judged.warnings.extend(learner.and_then(|learner| learner.learn(verdict)));
+                reply.confirmation = Some(confirmation);
             }
             show(reply);
             Ok(reply.is_fix())
         };
         let mut sieve = Sieve::new(plan.exploration);
-        let mut found = Found { replies: Vec::new(), fault: None };
+        let mut found = Found { replies: Vec::new(), fault: None, stopped_at: None };
         loop {
             let start = found.replies.len();
             self.write_round(plan, has_tests, &mut sieve, &mut found)?;
@@ -124,6 +149,11 @@ impl Stream<'_> {
             round.sort_by(|a, b| {
                 a.judged.as_ref().zip(b.judged.as_ref()).map_or(std::cmp::Ordering::Equal, |(a, b)| Judged::order(a, b))
             });
+            let best = round.first().and_then(|reply| reply.judged.as_ref()?.revision.confidence);
+            found.stopped_at = best.map(|own| own.probability()).filter(|&best| start > 0 && best < plan.stops_under);
+            if found.stopped_at.is_some() {
+                return Ok(found);
+            }
             let is_last = round.len() < plan.round;
             let mut has_fix = false;
             for reply in round {

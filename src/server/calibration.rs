@@ -13,6 +13,7 @@ use super::body::Upload;
 use super::failure::Failure;
 use super::{feedback, work};
 use crate::calibration::Judgement;
+use crate::calibration::record::{Identity, require_workload};
 use crate::calibration::registry::{Choice, Slot, Wanted};
 use crate::calibration::trace::{self, Label, Trace};
 
@@ -22,6 +23,8 @@ use crate::calibration::trace::{self, Label, Trace};
 pub struct CalibrationRequest {
     /// A name from `/v1/calibrators`. By default, the first there that fits.
     calibrator: Option<String>,
+    /// Whose verdicts correct the confidence, and whose the feedback will be. By default, the server's.
+    workload: Option<String>,
     /// Natural logarithms, one for each token.
     logprobs: Option<Vec<f64>>,
     score: Option<f64>,
@@ -46,11 +49,12 @@ pub struct Calibrated {
 pub async fn calibrate(State(app): State<Arc<App>>, upload: Upload) -> Result<Json<Calibrated>, Failure> {
     work::aside(app, move |app| {
         let body = upload.open()?;
-        let trace = trace::parse_row(&body.text).map_err(Failure::invalid)?;
-        let name = body.parse::<CalibrationRequest>()?.calibrator;
         let registry = app.searcher.registry();
+        let trace = trace::parse_row(&body.text, &registry.columns()).map_err(Failure::invalid)?;
+        let CalibrationRequest { calibrator: name, workload, .. } = body.parse()?;
+        workload.as_deref().map_or(Ok(()), require_workload)?;
         let wanted = name.as_deref().map_or(Wanted::FirstThatFits, Wanted::Named);
-        let Choice { used: chosen, passed_over } = registry.choose(wanted, &trace, |one| one.can_judge(&trace))?;
+        let Choice { used: chosen, passed_over } = app.searcher.choose(wanted, &trace, |one| one.can_judge(&trace))?;
         let mut judgement = match &chosen {
             Some(held) => held.calibrator.judge(&trace, app.searcher.options().cutoffs, registry.embedder())?,
             None => {
@@ -60,9 +64,15 @@ pub async fn calibrate(State(app): State<Arc<App>>, upload: Upload) -> Result<Js
             }
         };
         judgement.warnings.extend(passed_over);
+        let claim = match app.searcher.learner().zip(chosen.as_ref()) {
+            Some((learner, held)) => {
+                learner.correct(&mut judgement, held, workload.as_deref(), &trace, Identity::of_row(&trace))?
+            }
+            None => None,
+        };
         let kept = Trace { group: trace.group.clone().or(trace.id.clone()), ..trace };
         let told = chosen.as_deref().zip(judgement.confidence);
-        let trace_id = feedback::keep(app, &kept, told, &mut judgement.warnings);
+        let trace_id = feedback::keep(app, &kept, told, claim.as_ref(), &mut judgement.warnings);
         Ok(Json(Calibrated { judgement, trace_id }))
     })
     .await

@@ -11,11 +11,13 @@ use utoipa::ToSchema;
 use super::app::App;
 use super::body::{Body, Upload};
 use super::failure::Failure;
-use super::work;
+use super::{record, work};
 use crate::calibration::Confidence;
+use crate::calibration::record::{Claim, Correction};
 use crate::calibration::registry::InService;
 use crate::calibration::trace::Trace;
-use crate::calibration::trace::store::{Feedback, Forecast};
+use crate::calibration::trace::store::{Feedback, Forecast, Kept, Store};
+use crate::support::error::Error;
 
 const FIELDS: &[&str] = &["trace_id", "id", "correct", "checks_passed", "exact_match", "edit_progress"];
 
@@ -28,11 +30,29 @@ pub struct Labelled {
     feedback: Feedback,
 }
 
+#[derive(Serialize, ToSchema)]
+pub struct Receipt {
+    #[serde(flatten)]
+    labelled: Labelled,
+    /// The same bug's other candidates that have no feedback yet, each with what it would get now.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[schema(required = false)]
+    remaining: Vec<Remaining>,
+}
+
+#[derive(Serialize, ToSchema)]
+struct Remaining {
+    trace_id: String,
+    #[serde(flatten)]
+    correction: Correction,
+}
+
 /// The trace's id in the store, if there is one. A store that fails costs the id, and not the answer.
 pub fn keep(
     app: &App,
     trace: &Trace,
     told: Option<(&InService, Confidence)>,
+    claim: Option<&Claim>,
     warnings: &mut Vec<String>,
 ) -> Option<String> {
     let store = app.store.as_ref()?;
@@ -50,6 +70,7 @@ pub fn keep(
         version,
         label: calibrator.cross_validation().label,
         confidence: confidence.probability(),
+        claim: claim.map(|claim| serde_json::json!(claim)),
     });
     let id =
         store.insert(&trace, forecast).inspect_err(|error| tracing::error!(%error, "trace not stored")).ok().flatten();
@@ -62,21 +83,40 @@ pub fn keep(
 
 /// Say how a revision turned out
 ///
-/// The answer comes once the label is on the disk. A label that is sent again replaces the earlier one.
+/// The answer comes once the label is on the disk, and the next confidence reflects it. A label that is sent again replaces the earlier one.
 #[utoipa::path(post, path = "/v1/feedback", tag = "Calibration",
     request_body(content = Labelled, example = json!({"trace_id": "0123456789abcdef0123456789abcdef", "checks_passed": true})),
-    responses((status = 200, description = "All of the trace's labels", body = Labelled)))]
-pub async fn label(State(app): State<Arc<App>>, upload: Upload) -> Result<Json<Labelled>, Failure> {
+    responses((status = 200, description = "All of the trace's labels", body = Receipt)))]
+pub async fn label(State(app): State<Arc<App>>, upload: Upload) -> Result<Json<Receipt>, Failure> {
     work::aside(app, move |app| {
         let Labelled { trace_id, feedback } = read(&upload.open()?)?;
         let missing = |code, message| Failure::new(StatusCode::NOT_FOUND, code, message);
         let store =
             app.store.as_ref().ok_or(missing("no_store", "this server keeps no traces; start it with --store FILE"))?;
         let unknown = missing("unknown_trace", "no trace has that id; the oldest are dropped when the store is full");
-        let feedback = store.label(&trace_id, feedback)?.ok_or(unknown)?;
-        Ok(Json(Labelled { trace_id, feedback }))
+        let kept = store.label(&trace_id, feedback)?.ok_or(unknown)?;
+        // The label is safe in the store, from which the record catches up at the next start.
+        let remaining = learn(app, store, &kept).inspect_err(|error| tracing::error!(%error, "verdict not recorded"));
+        let labelled = Labelled { trace_id, feedback: kept.feedback };
+        Ok(Json(Receipt { labelled, remaining: remaining.unwrap_or_default() }))
     })
     .await
+}
+
+fn learn(App { searcher, .. }: &App, store: &Store, kept: &Kept) -> Result<Vec<Remaining>, Error> {
+    let Some((learner, (claim, correct))) = searcher.learner().zip(record::verdict(searcher, kept)) else {
+        return Ok(Vec::new());
+    };
+    let record = learner.record()?;
+    record.add([(&claim, correct)])?;
+    let mut remaining = Vec::new();
+    for other in store.unlabelled_near(&kept.id, &claim.identity.bug)? {
+        let is_sibling = |own: &Claim| own.track == claim.track && own.identity.edit != claim.identity.edit;
+        if let Some(own) = record::claim(searcher, &other).filter(is_sibling) {
+            remaining.push(Remaining { trace_id: other.id, correction: record.reconsider(&own)? });
+        }
+    }
+    Ok(remaining)
 }
 
 fn read(body: &Body) -> Result<Labelled, Failure> {

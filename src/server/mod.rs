@@ -15,6 +15,7 @@ mod monitoring;
 mod openai;
 mod options;
 mod queue;
+mod record;
 mod revisions;
 mod routes;
 #[cfg(test)]
@@ -65,6 +66,9 @@ impl Server {
         let listener = TcpListener::bind((options.host.as_str(), options.port)).map_err(refused)?;
         let address = listener.local_addr().map_err(refused)?;
         let store = options.store.as_ref().map(|path| Store::open(path, options.store_bytes)).transpose()?;
+        if let Some(Err(error)) = store.as_ref().map(|store| record::catch_up(&searcher, store)) {
+            tracing::warn!(%error, "the store's feedback did not reach the track record");
+        }
         let is_loopback = address.ip().is_loopback();
         if !is_loopback && options.api_key.is_none() {
             tracing::warn!("other machines can call this server, and it has no --api-key");

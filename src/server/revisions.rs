@@ -12,10 +12,11 @@ use super::body::{Body, Upload};
 use super::caller::{Caller, SentEvent, event};
 use super::failure::Failure;
 use super::{feedback, work};
+use crate::calibration::record::require_workload;
 use crate::calibration::registry::Wanted;
 use crate::edit::Case;
 use crate::engine::decode::Usage;
-use crate::search::{Generator, Judged};
+use crate::search::{Generator, Judged, Occasion};
 use crate::support::hash;
 use crate::tasks::revise::{Outcome, Terms};
 
@@ -34,7 +35,7 @@ const CASE_FIELDS: &[&str] = &[
     "hidden_tests",
     "fault_lines",
 ];
-const SETTINGS: &[&str] = &["function", "stream", "tokens", "allow_unchanged", "calibrator"];
+const SETTINGS: &[&str] = &["function", "stream", "tokens", "allow_unchanged", "calibrator", "workload"];
 /// A caller who sends one of these expects another answer than we would give.
 const UNSUPPORTED: [&str; 11] =
     ["temperature", "top_p", "top_k", "seed", "n", "stop", "max_tokens", "model", "logit_bias", "check", "test"];
@@ -62,6 +63,8 @@ struct Settings {
     allow_unchanged: Option<bool>,
     /// A name from `/v1/calibrators`. By default, the first there that fits.
     calibrator: Option<String>,
+    /// Whose verdicts correct the confidence, and whose the feedback will be. By default, the server's.
+    workload: Option<String>,
 }
 
 /// Propose revisions, each with a confidence
@@ -97,6 +100,7 @@ fn read(body: &Body) -> Result<Checked, Failure> {
         }
     }
     let mut request = RevisionRequest { case: body.parse()?, settings: body.parse()? };
+    request.settings.workload.as_deref().map_or(Ok(()), require_workload)?;
     let case = &mut request.case;
     case.validate()?;
     // All that is asked about one piece of code must fall on one side of a split.
@@ -120,7 +124,8 @@ fn answer(app: &App, caller: &Caller, (request, mut warnings): Checked) -> Resul
     let streams = settings.stream == Some(true);
     let with_tokens = settings.tokens == Some(true);
     let show = |Judged { revision, trace, calibrator, warnings }: &mut Judged| {
-        revision.trace_id = feedback::keep(app, trace, calibrator.as_deref().zip(revision.confidence), warnings);
+        let told = calibrator.as_deref().zip(revision.confidence);
+        revision.trace_id = feedback::keep(app, trace, told, revision.claim.as_ref(), warnings);
         caller.note_result();
         if streams {
             caller.send(event(&revision.to_json(with_tokens)).event("revision"));
@@ -129,6 +134,7 @@ fn answer(app: &App, caller: &Caller, (request, mut warnings): Checked) -> Resul
     let terms = Terms {
         interrupt: caller.interrupt.clone(),
         calibrator: settings.calibrator.as_deref().map_or(Wanted::FirstThatFits, Wanted::Named),
+        occasion: Occasion { workload: settings.workload.as_deref(), is_planted: false },
         settles_for_fewer: true,
         allow_unchanged: settings.allow_unchanged,
         show: Some(&show),

@@ -14,7 +14,7 @@ use utoipa::{OpenApi, ToSchema};
 
 use super::app::App;
 use super::failure::Failure;
-use super::{calibration, feedback, guard, monitoring, openai, revisions};
+use super::{calibration, feedback, guard, monitoring, openai, record, revisions};
 
 const PAGE_POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'unsafe-inline'; img-src data:; connect-src 'self'; frame-ancestors 'none'";
 
@@ -29,6 +29,7 @@ pub fn router(app: Arc<App>) -> Router {
         .route("/v1/calibrate", post(calibration::calibrate))
         .route("/v1/calibrators", get(calibration::list))
         .route("/v1/feedback", post(feedback::label))
+        .route("/v1/record", get(record::show))
         .route("/v1/chat/completions", post(openai::chat))
         .route("/v1/completions", post(openai::completions))
         .route("/v1/models", get(openai::models))
@@ -54,6 +55,7 @@ pub fn router(app: Arc<App>) -> Router {
         calibration::calibrate,
         calibration::list,
         feedback::label,
+        record::show,
         openai::chat,
         openai::completions,
         openai::models,

@@ -209,6 +209,7 @@ fn a_trace_without_scores_is_kept_out_of_the_store() {
             &server.app,
             &crate::calibration::trace::Trace { logprobs, ..Default::default() },
             None,
+            None,
             &mut warnings,
         );
         assert_eq!([id.is_some(), warnings.is_empty()], [is_kept; 2]);

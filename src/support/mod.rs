@@ -1,6 +1,7 @@
-//! What any program needs: errors, files, digests, intervals, resumable output and HTML pages.
+//! What any program needs: errors, files, databases, digests, intervals, resumable output and HTML pages.
 
 pub mod bootstrap;
+pub mod database;
 pub mod error;
 pub mod files;
 pub mod hash;

@@ -3,6 +3,7 @@
 pub mod complete;
 pub mod import;
 mod job;
+pub mod learn;
 pub mod localize;
 pub mod mine;
 pub mod places;

@@ -81,6 +81,11 @@ impl Confirmation {
         Self { ending, time: Duration::ZERO, advice: Vec::new() }
     }
 
+    /// Whether it is a fix. `None` where the tests disagreed with themselves.
+    pub fn verdict(&self) -> Option<bool> {
+        (self.ending != Ending::PassedOnce).then(|| self.is_fix())
+    }
+
     pub fn is_fix(&self) -> bool {
         matches!(self.ending, Ending::PassedTwice | Ending::Untested)
     }

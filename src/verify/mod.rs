@@ -32,6 +32,8 @@ mod root;
 
 mod history;
 
+mod workload;
+
 mod checkout;
 
 mod capture;
@@ -71,6 +73,7 @@ pub use suite::{Suite, require_runner};
 pub use tester::Tester;
 pub use trail::{Frame, TracedTest, Trail, lines_run};
 pub use verdict::{Checked, Evasion, Verdict};
+pub use workload::workload_of;
 
 /// For a regular expression that is written in our source.
 pub fn pattern(text: &str) -> regex::Regex {

@@ -13,7 +13,7 @@ import tables
 
 def test_nothing_would_change():
     assert list(rebuild.changes(plan.FOLDER)) == []
-    assert {one.file for one in measure.all_shipped()} == set(plan.FOLDER.glob("*.json"))
+    assert {one.file for one in [*measure.all_shipped(), *measure.all_pooled()]} == set(plan.FOLDER.glob("*.json"))
 
 
 def test_an_altered_weight_or_figure_is_noticed(tmp_path):

@@ -83,8 +83,8 @@ fn a_damaged_or_newer_calibrator_is_refused() {
     let text = workspace.read("c.json");
     workspace.write("cut.json", &text[..text.len() / 2]);
     workspace.refuses("apply cut.json rows.csv", "cut.json: this is not a calibrator file");
-    workspace.write("new.json", text.replace("\"format\": 1", "\"format\": 2"));
-    workspace.refuses("apply new.json rows.csv", "version 2");
+    workspace.write("new.json", text.replace("\"format\": 1", "\"format\": 3"));
+    workspace.refuses("apply new.json rows.csv", "version 3");
     workspace.write("windows.json", format!("\u{feff}{}", text.replace('\n', "\r\n")));
     assert_eq!(workspace.json("apply windows.json rows.csv"), workspace.json("apply c.json rows.csv"));
 }
@@ -128,7 +128,10 @@ fn calibrators_of_format_1_open_whole_and_answer_as_they_did() {
     for method in ["local", "combined"] {
         let stored = format!("{formats}/calibrator-1-{method}");
         let read = |ending: &str| std::fs::read_to_string(format!("{stored}{ending}")).unwrap();
-        let answers = workspace.json(&format!("apply {stored}.json {formats}/traces-1-imported.jsonl"));
+        let mut answers = workspace.json(&format!("apply {stored}.json {formats}/traces-1-imported.jsonl"));
+        for answer in answers.as_array_mut().unwrap().iter_mut().filter_map(|answer| answer.as_object_mut()) {
+            assert_eq!(json!(["range", "verdicts"].map(|field| answer.shift_remove(field))), json!([null, 0]));
+        }
         assert!(largest_gap(&answers, &serde_json::from_str(&read(".answers.json")).unwrap()) < 1e-12);
         calibrev::Calibrator::load(format!("{stored}.json")).unwrap().save(workspace.path("again.json")).unwrap();
         assert_eq!(workspace.read("again.json"), read(".json"));

@@ -19,7 +19,7 @@ fn holds(workspace: &Workspace, name: &str, text: &str) -> bool {
 fn feedback_becomes_a_calibrator_that_serves_without_a_restart() {
     let workspace = Workspace::new(TINY);
     fs::create_dir(workspace.path("shelf")).unwrap();
-    let sidecar = Sidecar::start(&workspace, "--store store.db --calibrators shelf");
+    let sidecar = Sidecar::start(&workspace, "--store store.db --calibrators shelf --no-record");
     let score = |index: usize, task: &str| {
         let case = json!({ "code": format!("SECRET = {index}"), "revision": format!("SECRET = {}", 7 * index + 1), "task": task });
         sidecar.answer("/v1/score", case)["revisions"][0].take()
@@ -96,10 +96,10 @@ fn a_calibrator_of_some_other_engines_rows_judges_our_revisions_only_by_name() {
     workspace.write("rows.csv", OWN_ROWS);
     workspace.expect(0, "fit rows.csv -o c.json --name theirs");
     let sidecar = Sidecar::start(&workspace, "--calibrators .");
-    let is_judged = |name: Value| {
-        sidecar.answer("/v1/score", json!({ "code": "a", "revision": "b", "calibrator": name }))["revisions"][0]["confidence"].is_f64()
+    let judge = |name: Value| {
+        sidecar.answer("/v1/score", json!({ "code": "a", "revision": "b", "calibrator": name }))["revisions"][0]["calibrator"]["name"].take()
     };
-    assert_eq!([json!(null), json!("theirs")].map(is_judged), [false, true]);
+    assert_eq!([json!(null), json!("theirs")].map(judge), ["any-model-supplied-repair-checks_passed", "theirs"]);
     assert_eq!(sidecar.answer("/v1/calibrate", json!({ "logprobs": [-1] }))["calibrator"]["name"], "theirs");
 }
 

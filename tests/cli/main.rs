@@ -13,6 +13,7 @@ mod manual;
 mod mine;
 mod project;
 mod real_model;
+mod record;
 mod refusals;
 mod repair;
 mod review;

@@ -14,7 +14,7 @@ use crate::workspace::{ROOT, TINY, Workspace};
 use arguments::Cli;
 
 const COLUMNS: usize = 100;
-const LINES: usize = 30;
+const LINES: usize = 32;
 
 /// Each command's name, and an empty one for the overview.
 fn commands() -> Vec<String> {

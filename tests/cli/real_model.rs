@@ -140,8 +140,9 @@ fn with_lines_the_rest_of_a_long_file_keeps_its_bytes() {
 }
 
 #[test]
-fn a_confidence_needs_a_calibrator_and_guards_the_file() {
-    let workspace = with_code(CODE);
+fn without_a_record_a_confidence_needs_a_calibrator_and_guards_the_file() {
+    let mut workspace = with_code(CODE);
+    workspace.set("CALIBREV_NO_RECORD", 1);
     let printed = workspace.expect(1, "revise a.py --json --write --min-confidence 0.01");
     let outcome: Value = serde_json::from_str(&printed.stdout).unwrap();
     let revision = outcome["revisions"][0].as_object().unwrap();

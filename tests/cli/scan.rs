@@ -67,7 +67,7 @@ fn a_scanner_or_tests_that_do_not_work_are_named() {
     workspace.refuses("repair --scan no-such-scanner", "not found");
     workspace.refuses(&format!("repair {BANDIT} --test false"), "must pass before any finding is fixed");
     assert!(
-        workspace.expect(1, &format!("repair {BANDIT} --write --min-confidence 0.5")).stderr.contains("not written")
+        workspace.expect(1, &format!("repair {BANDIT} --write --min-confidence 0.99")).stderr.contains("not written")
     );
     assert_eq!(workspace.read("my é.py"), UNSAFE);
 }

@@ -21,7 +21,8 @@ fn chat(content: &str, more: Value) -> Value {
 
 #[test]
 fn an_answer_is_the_same_alone_under_load_and_on_the_command_line() {
-    let workspace = Workspace::new(SMALL);
+    let mut workspace = Workspace::new(SMALL);
+    workspace.set("CALIBREV_WORKLOAD", "ours");
     let sidecar = Sidecar::start(&workspace, "");
     let case = json!({ "id": "a.py", "code": CODE, "language": "python", "candidates": 2, "tokens": true });
     let mut requests = vec![
@@ -93,7 +94,7 @@ fn every_route_but_the_probes_needs_the_key() {
     let routes: Vec<_> = described
         .chain(["/", "/page.js", "/openapi.json", "/v1/models/a", "/absent"].map(|route| (route, false)))
         .collect();
-    assert_eq!(routes.len(), 16);
+    assert_eq!(routes.len(), 17);
     for (route, is_post) in routes {
         let request = || if is_post { sidecar.post(route, &json!({})) } else { sidecar.get(route) };
         if ["/health", "/ready"].contains(&route) {
@@ -213,7 +214,7 @@ fn an_echo_gives_the_log_likelihoods_that_transformers_does() {
     let prompts = lengths.map(|length| [context, &reply[..length]].concat());
     let request =
         json!({ "prompt": prompts, "temperature": 0, "max_tokens": 1, "logprobs": 1, "seed": 1234, "echo": true });
-    let answer = Sidecar::start(&Workspace::new(TINY), "").answer("/v1/completions", request);
+    let answer = Sidecar::start(&Workspace::new(TINY), "--arithmetic exact").answer("/v1/completions", request);
     for (index, length) in lengths.into_iter().enumerate() {
         let continuation = |field: &str| {
             let all = answer["choices"][index]["logprobs"][field].as_array().unwrap();

@@ -61,7 +61,7 @@ fn they_fit_their_models_manifests_and_prompts() {
     let manifest = |model: &Value| {
         read(format!("models/{}.json", model.as_str().unwrap().rsplit('/').next().unwrap().to_lowercase()))
     };
-    for file in files() {
+    for file in files().into_iter().filter(|file| !file.to_string_lossy().contains("any-model-")) {
         let provenance = &read(file)["valid_for"]["provenance"];
         let own = manifest(&provenance["model"]);
         let default = manifest(&json!(calibrev::Options::default().model));

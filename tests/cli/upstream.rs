@@ -21,7 +21,8 @@ fn only_the_code_is_scored_and_further_candidates_are_sampled() {
         ["a = 1\nb = 2\nc = 3\n", "a = 1\nb = 5\nc = 3\n", "a = 1\nb = 5\nc = 3\n", "a = 6\n"].map(reply).into(),
     );
     let revisions =
-        workspace(&server).json("revise a.py --candidates 2 --tokens --upstream-key sesame")["revisions"].take();
+        workspace(&server).json("revise a.py --candidates 2 --tokens --upstream-key sesame --no-record")["revisions"]
+            .take();
     assert_eq!(column(&revisions, "text"), json!([CODE.replace('2', "5"), CODE.replace('1', "6")]));
     assert_eq!(column(&revisions[1]["tokens"], "text"), json!(["a ", "= ", "6\n"]));
     let token = &revisions[0]["tokens"][5];

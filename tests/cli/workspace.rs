@@ -14,12 +14,16 @@ pub const OWN_ROWS: &str = "logprobs,correct\n-0.1,1\n-0.2,1\n-0.5,0\n-0.7,1\n-2
 
 pub struct Workspace {
     folder: tempfile::TempDir,
+    /// Stands for the user's own folder of state.
+    pub state: tempfile::TempDir,
     variables: Vec<(&'static str, String)>,
 }
 
 impl Workspace {
     pub fn new(model: &str) -> Self {
-        Self { folder: tempfile::tempdir().unwrap(), variables: vec![("CALIBREV_MODEL", model.into())] }
+        let [folder, state] = [(); 2].map(|()| tempfile::tempdir().unwrap());
+        let variables = vec![("CALIBREV_MODEL", model.into()), ("XDG_STATE_HOME", state.path().display().to_string())];
+        Self { folder, state, variables }
     }
 
     pub fn set(&mut self, variable: &'static str, value: impl ToString) {

@@ -38,6 +38,8 @@ def test_it_shows_diffs_confidences_and_doubt_and_takes_feedback(page, url):
     shown = cards.first.locator(".tokens").text_content()
     cards.first.get_by_role("button", name="It was right").click()
     expect(cards.first.locator(".saved")).to_contain_text("Saved")
+    expect(cards.first.locator(".range")).to_contain_text("The true rate here")
+    expect(page.locator("#record tbody")).to_contain_text("% to ")
     cards.first.get_by_role("button", name="Use as the code").click()
     assert page.get_by_label("Code").input_value().strip() == shown.strip()
 

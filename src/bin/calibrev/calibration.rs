@@ -39,7 +39,7 @@ pub fn fit(arguments: FitArguments, json: bool) -> Result<Goal> {
     options.score = arguments.score;
     options.precision = arguments.precision;
     options.name = arguments.name;
-    let calibrator = fit_and_save(&arguments.traces.read()?, &options, &arguments.output, json)?;
+    let calibrator = fit_and_save(&arguments.traces.read(&arguments.features)?, &options, &arguments.output, json)?;
     if json {
         output::print_json(&summary(&calibrator))?;
     }
@@ -84,8 +84,9 @@ pub fn list_shipped(json: bool) -> Result<Goal> {
 pub fn apply(arguments: ApplyArguments, json: bool) -> Result<Goal> {
     let calibrator = arguments.rows.calibrator()?;
     let cutoffs = arguments.cutoffs.cutoffs()?;
-    let traces = arguments.rows.traces.read()?;
-    let judgements = output::with_spinner(WORKING, || calibrator.apply(&traces, cutoffs))?;
+    let traces = arguments.rows.traces.read(&calibrator.columns())?;
+    let apply = if arguments.online { Calibrator::apply_online } else { Calibrator::apply };
+    let judgements = output::with_spinner(WORKING, || apply(&calibrator, &traces, cutoffs))?;
     if json {
         output::print_json(&judgements)?;
     } else {
@@ -96,7 +97,7 @@ pub fn apply(arguments: ApplyArguments, json: bool) -> Result<Goal> {
 
 pub fn evaluate(arguments: EvaluateArguments, json: bool) -> Result<Goal> {
     let calibrator = arguments.rows.calibrator()?;
-    let traces = arguments.rows.traces.read()?;
+    let traces = arguments.rows.traces.read(&calibrator.columns())?;
     let evaluation = output::with_spinner(WORKING, || match &arguments.report {
         Some(page) => calibrator.evaluate_with_report(&traces, page),
         None => calibrator.evaluate(&traces),

@@ -23,7 +23,9 @@ pub fn localize(file: &Path, arguments: &LocalizeArguments, json: bool) -> Resul
     let case = arguments.code.case(file)?;
     let options = arguments.options()?;
     let localizer = output::with_spinner("running the tests", || Localizer::new(&case, file, &options))?;
-    let mut reviser = options.needs_model().then(|| arguments.model.reviser(Cutoffs::default())).transpose()?;
+    let record = || arguments.record.of_project(Some(file), None);
+    let mut reviser =
+        options.needs_model().then(|| arguments.model.reviser(Cutoffs::default(), record())).transpose()?;
     let spinner = output::spinner("");
     let found = localizer.locate(reviser.as_mut(), |stage| spinner.set_message(stage.to_owned()))?;
     drop(spinner);

@@ -7,6 +7,7 @@ mod localize;
 mod mine;
 mod output;
 mod places;
+mod record;
 mod repair;
 mod review;
 mod revision;
@@ -15,6 +16,7 @@ mod saving;
 mod scan;
 mod serve;
 mod show_evaluation;
+mod show_record;
 mod show_revision;
 #[cfg(all(target_os = "linux", target_env = "gnu"))]
 mod signals;
@@ -63,6 +65,8 @@ fn main() -> ExitCode {
             Some(file) => localize::localize(file, &arguments, json),
             None => places::localize(&arguments, json),
         },
+        Command::Learn(arguments) => record::learn(&arguments, json),
+        Command::Record(arguments) => record::record(&arguments, json),
         Command::Study(arguments) => study::study(arguments, json),
         Command::Serve(arguments) => serve::serve(arguments),
         Command::Mine(arguments) => mine::mine(&arguments, json),

@@ -9,13 +9,8 @@ use crate::output;
 
 pub fn mine(arguments: &MineArguments, json: bool) -> Result<Goal> {
     let spinner = output::spinner("running the tests");
-    let progress = arguments.miner()?.mine(&arguments.output, |progress| {
-        spinner.set_message(summary(progress));
-        // Without a terminal there is no spinner, and a log should still show signs of life.
-        if spinner.is_hidden() {
-            output::note(summary(progress));
-        }
-    })?;
+    let progress =
+        arguments.miner()?.mine(&arguments.output, |progress| output::progress(&spinner, summary(progress)))?;
     drop(spinner);
     let reasons: String = progress.rejected.iter().map(|(reason, count)| format!("\n{count:>6}  {reason}")).collect();
     let rest = match progress.is_finished {

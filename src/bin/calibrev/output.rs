@@ -40,6 +40,14 @@ pub fn spinner(message: &'static str) -> ProgressBar {
     spinner
 }
 
+/// Without a terminal there is no spinner, and a log should still show signs of life.
+pub fn progress(spinner: &ProgressBar, message: String) {
+    if spinner.is_hidden() {
+        note(&message);
+    }
+    spinner.set_message(message);
+}
+
 /// A bar on stderr, which vanishes when dropped.
 pub fn progress_bar() -> ProgressBar {
     indicator("{bar:30} {msg}, {eta} left")

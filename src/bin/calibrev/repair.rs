@@ -1,7 +1,7 @@
 //! The command `repair`, and what it tried for a person to read.
 
 use anyhow::{Result, bail};
-use calibrev::{Attempt, Cutoffs, PatchFile, Repair, RepairStatus};
+use calibrev::{Attempt, PatchFile, Repair, RepairStatus};
 
 use crate::arguments::RepairArguments;
 use crate::goal::Goal;
@@ -18,7 +18,7 @@ pub fn repair(arguments: &RepairArguments, json: bool) -> Result<Goal> {
         None => arguments.code.require_no_part().map(|()| None)?,
     };
     let patch = arguments.patch.as_deref().map(PatchFile::new).transpose()?;
-    let mut reviser = arguments.model.reviser(Cutoffs::default())?;
+    let mut reviser = arguments.reviser()?;
     let spinner = output::spinner("testing and revising");
     let mut tested = 0;
     let observe = |attempt: &Attempt| {

@@ -8,8 +8,8 @@ use console::style;
 
 use crate::arguments::ScoreArguments;
 use crate::goal::Goal;
-use crate::output::{self, inert, one_line};
-use crate::show_revision::percent;
+use crate::output::{self, one_line};
+use crate::show_revision::{self, percent};
 
 pub fn review(diff: &Path, arguments: &ScoreArguments, json: bool) -> Result<Goal> {
     let request = &arguments.request;
@@ -18,7 +18,7 @@ pub fn review(diff: &Path, arguments: &ScoreArguments, json: bool) -> Result<Goa
         bail!("--tokens needs two files, and not --diff");
     }
     let change = Change::read(diff, arguments.project.as_deref())?;
-    let mut reviser = request.model.reviser(request.cutoffs.cutoffs()?)?;
+    let mut reviser = request.reviser(None, arguments.project.as_deref())?;
     let spinner = output::spinner("starting");
     let observe = |done: usize, parts| spinner.set_message(format!("judging part {} of {parts}", done + 1));
     let review = reviser.review(&change, &arguments.review_options(), observe)?;
@@ -39,11 +39,10 @@ fn render(review: &Review) -> String {
         (None, _) => "none: there is no calibrator".into(),
     };
     let mut conclusion = vec![format!("Confidence  {confidence}")];
+    conclusion.extend(show_revision::range(&review.backing));
     let calibrator = review.parts.iter().find_map(|part| part.calibrator.as_ref());
     conclusion.extend(calibrator.map(|used| format!("Calibrator  {}", one_line(&used.name))));
-    conclusion.extend(review.tests.iter().map(|tests| format!("Tests       {}", tests.result)));
-    let failure = review.tests.iter().flat_map(|tests| &tests.failure).flat_map(|failure| failure.lines());
-    conclusion.extend(failure.map(|line| format!("            {}", inert(line))));
+    conclusion.extend(review.tests.as_ref().map(show_revision::tests));
     let sections: [Vec<String>; 3] =
         [review.parts.iter().map(judged).collect(), review.not_judged.iter().map(unjudged).collect(), conclusion];
     sections.iter().filter(|rows| !rows.is_empty()).map(|rows| rows.join("\n")).collect::<Vec<_>>().join("\n\n")

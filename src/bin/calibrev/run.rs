@@ -9,7 +9,8 @@ use crate::{calibration, output};
 
 pub fn run(arguments: RunArguments, json: bool) -> Result<Goal> {
     let options = arguments.options();
-    let mut reviser = arguments.model.reviser(Cutoffs::default())?;
+    let mut reviser =
+        arguments.model.reviser(Cutoffs::default(), arguments.record.of_project(None, options.project.as_deref()))?;
     let bar = output::progress_bar();
     let progress = reviser.run(&arguments.cases, &arguments.output, &options, |progress| {
         bar.set_length((progress.cases - progress.resumed) as u64);

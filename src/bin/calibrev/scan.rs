@@ -1,7 +1,7 @@
 //! The command `repair --scan`, and each finding's outcome for a person to read.
 
 use anyhow::Result;
-use calibrev::{Cutoffs, FindingOutcome, FindingStatus, PatchFile, Scan, ScanOptions};
+use calibrev::{FindingOutcome, FindingStatus, PatchFile, Scan, ScanOptions};
 use console::style;
 
 use crate::arguments::RepairArguments;
@@ -13,7 +13,7 @@ use crate::{repair, show_revision};
 pub fn repair(options: &ScanOptions, arguments: &RepairArguments, json: bool) -> Result<Goal> {
     arguments.code.require_no_part()?;
     let patch = arguments.patch.as_deref().map(PatchFile::new).transpose()?;
-    let mut reviser = arguments.model.reviser(Cutoffs::default())?;
+    let mut reviser = arguments.reviser()?;
     let spinner = output::spinner("scanning");
     let scan = reviser
         .repair_findings(options, |done, count| spinner.set_message(format!("finding {} of {count}", done + 1)))?;

@@ -19,8 +19,11 @@ pub fn serve(arguments: ServeArguments) -> Result<Goal> {
         .with(lines.log_internal_errors(false).with_writer(std::io::stderr))
         .with(ours)
         .init();
-    let reviser = arguments.model.reviser(arguments.cutoffs.cutoffs()?)?;
-    match Server::bind(reviser, arguments.options())?.run() {
+    let options = arguments.options();
+    let place = arguments.record.place(options.store.as_ref().map(|store| store.with_added_extension("record")));
+    let workload = arguments.record.workload.clone().unwrap_or("server".into());
+    let reviser = arguments.model.reviser(arguments.cutoffs.cutoffs()?, (place, workload))?;
+    match Server::bind(reviser, options)?.run() {
         Err(calibrev::Error::Interrupted) => Ok(Goal::Missed),
         served => Ok(served.map(|()| Goal::Reached)?),
     }

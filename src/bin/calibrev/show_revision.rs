@@ -1,11 +1,12 @@
 //! A revision for a person to read: the diff, the confidence and the doubtful tokens.
 
-use calibrev::{Decision, Label, Outcome, Revision, Status, Token};
+use calibrev::{Backing, Confidence, Decision, Label, Outcome, ReviewTests, Revision, Status, Token};
 use console::{Style, style};
 
 use crate::output::inert;
 
 const DOUBTFUL_TOKENS: usize = 5;
+const FEW_VERDICTS: usize = 20;
 
 pub fn render(outcome: &Outcome, all_tokens: bool) -> String {
     let count = outcome.revisions.len();
@@ -64,16 +65,20 @@ pub fn judgement(revision: &Revision, stage: Stage) -> String {
                 (Decision::Accept, false) => " (by a cut-off that is not certified)",
                 _ => "",
             };
-            let percent = style(percent(confidence.probability())).bold();
-            let ending = match stage {
-                Stage::Proposed { .. } => format!("\nDecision    {decision}{basis}"),
-                Stage::Tested => ", before any test ran".into(),
+            let bold = |confidence: Confidence| style(percent(confidence.probability())).bold();
+            let stated = match (&stage, revision.confidence_after_tests) {
+                (Stage::Proposed { .. }, _) => format!("Confidence  {} that {event}", bold(confidence)),
+                (Stage::Tested, None) => format!("Confidence  {} that {event}, before any test ran", bold(confidence)),
+                (Stage::Tested, Some(after)) => format!(
+                    "Confidence  {} that it is right, now that it has passed\nBeforehand  {} that {event}",
+                    bold(after),
+                    percent(confidence.probability())
+                ),
             };
+            let decided = matches!(stage, Stage::Proposed { .. }).then(|| format!("Decision    {decision}{basis}"));
             let route = if calibrator.route == "global" { String::new() } else { format!(" ({})", calibrator.route) };
-            vec![
-                format!("Confidence  {percent} that {event}{ending}"),
-                format!("Calibrator  {}{route}", inert(&calibrator.name)),
-            ]
+            let named = format!("Calibrator  {}{route}", inert(&calibrator.name));
+            [Some(stated), range(&revision.backing), decided, Some(named)].into_iter().flatten().collect()
         }
         _ if revision.status == Status::NoEdit => vec!["Confidence  none: the reply is no edit".into()],
         _ if revision.status == Status::Changed && revision.tokens.is_empty() => {
@@ -87,6 +92,25 @@ pub fn judgement(revision: &Revision, stage: Stage) -> String {
             .push(format!("Branch      it leaves the model's first answer, taking a runner-up on line {}", token.line));
     }
     lines.join("\n")
+}
+
+pub fn range(backing: &Backing) -> Option<String> {
+    let [low, high] = backing.range?.map(percent);
+    Some(match backing.verdicts {
+        0 => format!("Range       {low} to {high}: wide, since no verdict here backs it yet; see `calibrev learn`"),
+        1 => format!("Range       {low} to {high}, from only 1 verdict here"),
+        few @ ..FEW_VERDICTS => format!("Range       {low} to {high}, from only {few} verdicts here"),
+        many => format!("Range       {low} to {high}, from {many} verdicts here"),
+    })
+}
+
+pub fn tests(tests: &ReviewTests) -> String {
+    let failure = tests.failure.iter().flat_map(|failure| failure.lines());
+    format!(
+        "Tests       {}{}",
+        tests.result,
+        failure.map(|line| format!("\n            {}", inert(line))).collect::<String>()
+    )
 }
 
 /// A probability in whole percent, never rounded to 0% or 100%.

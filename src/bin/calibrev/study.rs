@@ -1,14 +1,14 @@
 //! The command `study`, with its progress.
 
 use anyhow::Result;
-use calibrev::{Cutoffs, StudyProgress};
+use calibrev::{Cutoffs, Reviser, StudyProgress};
 
 use crate::arguments::StudyArguments;
 use crate::goal::Goal;
 use crate::output;
 
 pub fn study(arguments: StudyArguments, json: bool) -> Result<Goal> {
-    let mut reviser = arguments.model.reviser(Cutoffs::default())?;
+    let mut reviser = Reviser::new(arguments.model.options(Cutoffs::default())?)?;
     let bar = output::progress_bar();
     let study = reviser.study(&arguments.cases, &arguments.output, &arguments.options(), |progress| {
         let StudyProgress { done, programs, failing, .. } = progress;

@@ -12,7 +12,8 @@ use std::sync::{Arc, LazyLock, Mutex};
 use std::time::{Duration, Instant, SystemTime};
 use std::{fs, io};
 
-use super::trace::Trace;
+use super::calibrator::POOLED;
+use super::trace::{Origin, Trace};
 use super::{Calibrator, Embedder};
 use crate::support::error::{Error, Result};
 
@@ -164,6 +165,11 @@ impl Registry {
         slots
     }
 
+    /// The users' own columns that any of them reads.
+    pub fn columns(&self) -> Vec<String> {
+        self.slots().iter().flat_map(|slot| &slot.held).flat_map(|held| held.calibrator.columns()).collect()
+    }
+
     pub fn choose(&self, wanted: Wanted, trace: &Trace, fits: impl Fn(&Calibrator) -> bool) -> Result<Choice> {
         let in_service: Vec<_> =
             self.slots().into_iter().filter_map(|slot| Some((slot.held?, slot.is_chosen))).collect();
@@ -224,10 +230,18 @@ impl Calibrator {
     }
 }
 
+/// The prior for a trace whose model has no calibrator, if one ships for its task and origin.
+pub fn pooled_prior(trace: &Trace) -> Option<Arc<InService>> {
+    let origin = if trace.provenance.as_ref()?.origin == Origin::Supplied { "supplied-" } else { "" };
+    let name = format!("{POOLED}{origin}{}", trace.task.as_ref()?);
+    let mut shipped = SHIPPED.iter().filter_map(|slot| slot.held.clone());
+    shipped.find(|held| held.answers_to(&name) && held.calibrator.check(trace).is_ok())
+}
+
 /// The tasks for which a shipped calibrator would judge such a trace.
 pub fn shipped_tasks(trace: &Trace) -> Vec<&'static str> {
     let any_task = Trace { task: None, ..trace.clone() };
-    let fitting = Calibrator::shipped().iter().filter(|calibrator| calibrator.check(&any_task).is_ok());
+    let fitting = Calibrator::shipped().iter().filter(|one| !one.is_pooled() && one.check(&any_task).is_ok());
     let mut tasks: Vec<_> = fitting.filter_map(|calibrator| calibrator.scope().task.as_deref()).collect();
     tasks.dedup();
     tasks
@@ -238,7 +252,8 @@ fn first_that_fits(in_service: &[(Arc<InService>, bool)], trace: &Trace, fits: i
     let is_alike = |held: &InService| held.calibrator.scope().provenance.is_some() == trace.provenance.is_some();
     let mut fitting: Vec<_> = in_service
         .iter()
-        .filter(|(held, is_chosen)| (*is_chosen || is_alike(held)) && fits(&held.calibrator))
+        .filter(|(held, is_chosen)| *is_chosen || (is_alike(held) && !held.calibrator.is_pooled()))
+        .filter(|(held, _)| fits(&held.calibrator))
         .collect();
     if trace.task.is_none() {
         fitting.sort_by_key(|(held, _)| held.calibrator.scope().task.is_some());

@@ -7,7 +7,7 @@ use serde::de::{DeserializeOwned, MapAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 use serde_json::value::RawValue;
 
-use super::{Branch, Edit, FORMAT, Labels, Provenance, Request, Status, Trace, labels, weights};
+use super::{Branch, Edit, FORMAT, Labels, Provenance, Request, Status, Trace, columns, labels, weights};
 use crate::support::files;
 
 const LABELS: [&str; 3] = ["checks_passed", "exact_match", "edit_progress"];
@@ -108,9 +108,15 @@ pub struct Columns {
     foreign: BTreeSet<String>,
     /// The columns with a number under a name that may mean a weight.
     weights: BTreeMap<String, weights::Naming>,
+    /// The plain names of those that serve as features.
+    features: Vec<String>,
 }
 
 impl Columns {
+    pub fn with_features(features: &[String]) -> Self {
+        Self { features: features.into(), ..Self::default() }
+    }
+
     pub fn observe(&mut self, row: &Fields) {
         let is_trace = row.is_trace();
         for (name, value) in row.filled() {
@@ -152,6 +158,14 @@ impl Columns {
             format!("{{{}}}", kept.map(|(name, value)| format!("\"{name}\":{value}")).collect::<Vec<_>>().join(","))
         };
         let mut trace: Trace = parse(&object(&|_| true))?;
+        for (name, value) in row.filled().filter(|_| !self.features.is_empty()) {
+            let name = Some(columns::plain_name(name)).filter(|name| self.features.contains(name));
+            let Some(name) = name else { continue };
+            trace
+                .own_columns
+                .get_or_insert_default()
+                .extend(columns::number(&name, value)?.map(|number| (name, number)));
+        }
         let loose: Labels = parse(&object(&|name| LABELS.contains(&name)))?;
         trace.labels = trace.labels.or(Some(loose).filter(|labels| *labels != Labels::default()));
         if let Some(name) = self.weight()?.filter(|_| trace.is_changed()) {

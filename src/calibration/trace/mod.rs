@@ -1,5 +1,6 @@
 //! A trace: what one revision leaves behind for calibrators, with or without its text.
 
+mod columns;
 mod distance;
 mod fields;
 mod filter;
@@ -15,6 +16,7 @@ mod tests;
 mod variant;
 mod weights;
 
+use std::collections::BTreeMap;
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
@@ -198,6 +200,8 @@ pub(crate) struct Trace {
     pub correct: Option<bool>,
     /// How much a user's row counts in a fit and in figures. By default 1.
     pub weight: Option<f64>,
+    /// Those of a user's own numbers that serve as features.
+    pub own_columns: Option<BTreeMap<String, f64>>,
 }
 
 impl Trace {

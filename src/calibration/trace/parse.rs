@@ -31,9 +31,9 @@ pub(super) fn fields(line: &str) -> Result<Fields<'_>, String> {
 }
 
 /// One row by itself.
-pub fn parse_row(json: &str) -> Result<Trace, String> {
+pub fn parse_row(json: &str, features: &[String]) -> Result<Trace, String> {
     let fields = fields(json)?;
-    let mut columns = Columns::default();
+    let mut columns = Columns::with_features(features);
     columns.observe(&fields);
     columns.trace(&fields).and_then(|trace| validate(&trace).map(|()| trace))
 }

@@ -4,11 +4,14 @@ use std::borrow::Cow;
 use std::path::Path;
 use std::sync::Arc;
 
+use super::columns::plain_name;
 use super::fields::Columns;
 use super::parse::{fields, validate};
 use super::{Row, store, table};
 use crate::support::error::{Error, Result};
 use crate::support::files;
+
+const LABELS: [&str; 4] = ["correct", "checks_passed", "exact_match", "edit_progress"];
 
 /// Rows to fit, apply or evaluate a calibrator on.
 pub struct Traces {
@@ -18,21 +21,38 @@ pub struct Traces {
 impl Traces {
     /// Reads files of JSON Lines or CSV, and the labelled rows of a server's store. `-` is stdin.
     pub fn read(paths: impl IntoIterator<Item = impl AsRef<Path>>) -> Result<Self> {
+        Self::read_with_columns(paths, &[])
+    }
+
+    /// Also reads these numeric columns of your own, which a fit then takes as features beside ours.
+    ///
+    /// To apply or measure a calibrator, give it [`Calibrator::columns`](crate::Calibrator::columns).
+    pub fn read_with_columns(paths: impl IntoIterator<Item = impl AsRef<Path>>, columns: &[String]) -> Result<Self> {
+        let features: Vec<String> = columns.iter().map(|name| plain_name(name)).collect();
+        if let Some(label) = features.iter().find(|name| LABELS.contains(&name.as_str())) {
+            return Err(Error::Input(format!("`{label}` is a label, so it cannot be a feature")));
+        }
         let mut rows = Vec::new();
         for path in paths {
             let path = path.as_ref();
             if store::is_store(path) {
                 store::append_labelled_rows(path, &mut rows)?;
             } else {
-                append_measured_rows(path, &files::read_data(path)?, &mut rows)?;
+                append_measured_rows(path, &files::read_data(path)?, &features, &mut rows)?;
             }
+        }
+        let has = |row: &Row, name: &String| row.trace.own_columns.as_ref().is_some_and(|own| own.contains_key(name));
+        if let Some(absent) = features.iter().find(|name| !rows.iter().any(|row| has(row, name))) {
+            return Err(Error::Input(format!(
+                "no row has a number in the column `{absent}`, which is to be a feature"
+            )));
         }
         Ok(Self { rows })
     }
 
     pub(crate) fn parse(path: &Path, text: &str) -> Result<Self> {
         let mut rows = Vec::new();
-        append_measured_rows(path, text, &mut rows)?;
+        append_measured_rows(path, text, &[], &mut rows)?;
         Ok(Self { rows })
     }
 }
@@ -40,18 +60,18 @@ impl Traces {
 /// Rows that need no measurements.
 pub fn read_labels(path: &Path) -> Result<Vec<Row>> {
     let mut rows = Vec::new();
-    append_rows(path, &files::read_data(path)?, &["id"], &mut rows)?;
+    append_rows(path, &files::read_data(path)?, &["id"], &[], &mut rows)?;
     Ok(rows)
 }
 
-fn append_measured_rows(path: &Path, text: &str, rows: &mut Vec<Row>) -> Result<()> {
+fn append_measured_rows(path: &Path, text: &str, features: &[String], rows: &mut Vec<Row>) -> Result<()> {
     let earlier = rows.len();
-    append_rows(path, text, &["score", "logprobs"], rows)?;
+    append_rows(path, text, &["score", "logprobs"], features, rows)?;
     rows[earlier..].iter().try_for_each(|row| validate(&row.trace).map_err(|reason| row.error(reason)))
 }
 
 /// A table's header is the first row to name one of `key_columns`.
-fn append_rows(path: &Path, text: &str, key_columns: &[&str], rows: &mut Vec<Row>) -> Result<()> {
+fn append_rows(path: &Path, text: &str, key_columns: &[&str], features: &[String], rows: &mut Vec<Row>) -> Result<()> {
     let lines: Vec<(usize, Cow<str>)> = match text.trim_start().chars().next() {
         Some('[') => {
             return Err(Error::file(path, "this is a JSON array; write one object on each line (jq -c '.[]')"));
@@ -60,7 +80,7 @@ fn append_rows(path: &Path, text: &str, key_columns: &[&str], rows: &mut Vec<Row
             files::require_few_rows(path, files::numbered_lines(text).count())?;
             files::numbered_lines(text).map(|(number, line)| (number, line.into())).collect()
         }
-        Some(_) => table::to_json_lines(path, text, key_columns)?
+        Some(_) => table::to_json_lines(path, text, key_columns, features)?
             .into_iter()
             .map(|(number, line)| (number, line.into()))
             .collect(),
@@ -70,7 +90,7 @@ fn append_rows(path: &Path, text: &str, key_columns: &[&str], rows: &mut Vec<Row
     }
     files::require_few_rows(path, rows.len() + lines.len())?;
 
-    let mut columns = Columns::default();
+    let mut columns = Columns::with_features(features);
     for (line, json) in &lines {
         files::require_short_row(path, *line, json.len())?;
         columns.observe(&fields(json).map_err(|reason| Error::row(path, *line, reason))?);

@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use super::Trace;
+use super::{Label, Trace};
 use crate::support::error::Error;
 
 pub(crate) struct Row {
@@ -26,6 +26,11 @@ impl Row {
     /// Its own id, or else its place in its file.
     pub fn id(&self) -> String {
         self.trace.id.clone().unwrap_or_else(|| self.ordinal.to_string())
+    }
+
+    /// In a store, a caller's own `correct` stands in for any other label.
+    pub fn outcome(&self, label: Label) -> Option<bool> {
+        self.trace.label(label).or(self.trace.correct.filter(|_| self.may_lack_label))
     }
 
     pub fn error(&self, reason: impl ToString) -> Error {

@@ -1,22 +1,21 @@
 //! The server's store: traces under ids, and the feedback on them, in one SQLite file of bounded size.
 
 use std::fs::File;
-use std::io::{ErrorKind, Read};
-use std::os::unix::fs::OpenOptionsExt;
+use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard};
-use std::time::Duration;
 
-use rusqlite::{Connection, ErrorCode, OpenFlags, OptionalExtension, TransactionBehavior, params};
+use rusqlite::{Connection, Params, TransactionBehavior, params};
 use serde::{Deserialize, Serialize};
 
 use super::{Label, Labels, Row, Trace, parse};
+use crate::support::database::{self, Database};
 use crate::support::error::{Error, Result};
 use crate::support::files;
 
-/// The version that we write, and the newest that we read.
-const FORMAT: i64 = 1;
-const APPLICATION_ID: i64 = 0x6361_6c69;
+// EXTRA also syncs the journal's removal, so a label that was acknowledged outlasts a loss of power.
+const STORE: Database =
+    Database { name: "a store", application_id: 0x6361_6c69, format: 1, schema: SCHEMA, synchronous: "EXTRA" };
 const SCHEMA: &str = "
     CREATE TABLE traces (
         number INTEGER PRIMARY KEY,
@@ -36,7 +35,8 @@ const SCHEMA: &str = "
 const LABELLED_SHARE: f64 = 0.75;
 /// No one row may push out more than this share of the store.
 const LARGEST_ROW_SHARE: f64 = 0.125;
-const BUSY_TIMEOUT: Duration = Duration::from_secs(20);
+/// A bug's candidates are stored at about one time, so they are sought only among this many rows on either side.
+const NEIGHBOURS: i64 = 256;
 
 /// How a revision turned out. Give at least one label.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -54,6 +54,10 @@ pub struct Feedback {
 }
 
 impl Feedback {
+    pub fn outcome(self, label: Label) -> Option<bool> {
+        self.onto(Trace::default()).label(label).or(self.correct)
+    }
+
     fn onto(self, trace: Trace) -> Trace {
         let Self { correct, checks_passed, exact_match, edit_progress } = self;
         Trace { correct, labels: Some(Labels { checks_passed, exact_match, edit_progress }), ..trace }
@@ -67,6 +71,20 @@ pub struct Forecast<'a> {
     pub version: &'a str,
     pub label: Label,
     pub confidence: f64,
+    /// What the track record needs to take a verdict on it, as JSON.
+    pub claim: Option<serde_json::Value>,
+}
+
+/// A row as it is kept.
+pub struct Kept {
+    pub id: String,
+    /// In seconds since 1970.
+    pub created: i64,
+    pub confidence: Option<f64>,
+    pub feedback: Feedback,
+    /// As in its [`Forecast`].
+    pub claim: Option<String>,
+    pub trace: Trace,
 }
 
 pub struct Store {
@@ -77,10 +95,7 @@ pub struct Store {
 
 impl Store {
     pub fn open(path: &Path, most_bytes: u64) -> Result<Self> {
-        files::require_named(path)?;
-        // The file is private, since it may come to hold code. `connect` reports any fault in making it.
-        File::options().write(true).create_new(true).mode(0o600).open(path).ok();
-        let connection = Mutex::new(connect(path, OpenFlags::SQLITE_OPEN_CREATE)?);
+        let connection = Mutex::new(STORE.open_or_create(path)?);
         let store = Self { path: path.into(), connection, most_bytes: most_bytes as f64 };
         // A forgotten flag must not cost rows.
         let used = store.using(|connection| used_bytes(connection))?;
@@ -94,7 +109,11 @@ impl Store {
     /// Keeps `trace` under a new id, which it returns. `None` for one that is too large.
     pub fn insert(&self, trace: &Trace, forecast: Option<Forecast>) -> Result<Option<String>> {
         let id = uuid::Uuid::new_v4().simple().to_string();
-        let line = Trace { id: Some(id.clone()), correct: None, labels: None, ..trace.clone() }.to_value().to_string();
+        let mut fields = Trace { id: Some(id.clone()), correct: None, labels: None, ..trace.clone() }.to_value();
+        if let Some(claim) = forecast.as_ref().and_then(|told| told.claim.clone()) {
+            fields["claim"] = claim;
+        }
+        let line = fields.to_string();
         if line.len() as f64 > LARGEST_ROW_SHARE * self.most_bytes {
             return Ok(None);
         }
@@ -107,7 +126,7 @@ impl Store {
                     id,
                     line.len() as i64,
                     forecast.map(|told| told.calibrator),
- forecast.map(|told| told.version),
+                    forecast.map(|told| told.version),
                     forecast.map(|told| told.label.to_string()),
                     forecast.map(|told| told.confidence),
                     line
@@ -119,17 +138,28 @@ impl Store {
         Ok(Some(id))
     }
 
-    /// Returns once it is on the disk, with all the row's labels. `None` if there is no such row.
-    pub fn label(&self, id: &str, feedback: Feedback) -> Result<Option<Feedback>> {
-        let update =
-            "UPDATE traces SET feedback = json_patch(coalesce(feedback, '{}'), ?) WHERE id = ? RETURNING feedback";
-        let merged: Option<String> = self.using(|connection| {
-            // Outside a transaction, a failure to commit would go unseen.
+    /// Returns once it is on the disk. `None` if there is no such row.
+    pub fn label(&self, id: &str, feedback: Feedback) -> Result<Option<Kept>> {
+        let update = "UPDATE traces SET feedback = json_patch(coalesce(feedback, '{}'), ?) WHERE id = ?";
+        self.using(|connection| {
             let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
-            let merged = transaction.query_row(update, params![files::json_line(&feedback), id], |row| row.get(0));
-            merged.optional().and_then(|merged| transaction.commit().map(|()| merged))
+            transaction.execute(update, params![files::json_line(&feedback), id])?;
+            transaction.commit()
         })?;
-        merged.map(|text| files::parse_json(&text).map_err(|reason| Error::file(&self.path, reason))).transpose()
+        Ok(self.select("id = ?", [id])?.pop())
+    }
+
+    /// The latest `count` rows with feedback, the oldest first.
+    pub fn labelled(&self, count: usize) -> Result<Vec<Kept>> {
+        let latest = "SELECT number FROM traces WHERE feedback IS NOT NULL ORDER BY number DESC LIMIT ?";
+        self.select(&format!("number IN ({latest})"), [count as i64])
+    }
+
+    /// The rows without feedback that were stored about when `id` was, and whose JSON holds `mark`.
+    pub fn unlabelled_near(&self, id: &str, mark: &str) -> Result<Vec<Kept>> {
+        let own = "(SELECT number FROM traces WHERE id = ?1)";
+        let near = format!("number BETWEEN {own} - {NEIGHBOURS} AND {own} + {NEIGHBOURS}");
+        self.select(&format!("{near} AND feedback IS NULL AND instr(trace, ?2)"), [id, mark])
     }
 
     /// The confidences of the latest `count` labelled rows that one version of a calibrator judged, with how they turned out.
@@ -171,9 +201,21 @@ impl Store {
             || drop_where("IS NOT NULL")?)
     }
 
+    fn select(&self, condition: &str, values: impl Params) -> Result<Vec<Kept>> {
+        let columns = "id, created, confidence, coalesce(feedback, '{}'), trace -> 'claim', trace";
+        let query = format!("SELECT {columns} FROM traces WHERE {condition} ORDER BY number");
+        let rows: Vec<(_, _, _, String, _, String)> =
+            self.using(|connection| connection.prepare(&query)?.query_map(values, |row| row.try_into())?.collect())?;
+        let kept = rows.into_iter().map(|(id, created, confidence, feedback, claim, trace)| {
+            let feedback = files::parse_json(&feedback)?;
+            Ok(Kept { id, created, confidence, feedback, claim, trace: parse::parse_stored(&trace)? })
+        });
+        kept.collect::<Result<_, String>>().map_err(|reason| Error::file(&self.path, reason))
+    }
+
     fn using<T>(&self, work: impl FnOnce(&mut Connection) -> rusqlite::Result<T>) -> Result<T> {
         let mut connection: MutexGuard<_> = self.connection.lock().unwrap_or_else(|poisoned| poisoned.into_inner());
-        work(&mut connection).map_err(|error| store_error(&self.path, error))
+        work(&mut connection).map_err(|error| database::fault(&self.path, error))
     }
 }
 
@@ -187,8 +229,8 @@ pub fn is_store(path: &Path) -> bool {
 
 /// Adds the rows that have feedback. A server may be writing meanwhile.
 pub fn append_labelled_rows(path: &Path, rows: &mut Vec<Row>) -> Result<()> {
-    let failed = |error| store_error(path, error);
-    let connection = connect(path, OpenFlags::empty())?;
+    let failed = |error| database::fault(path, error);
+    let connection = STORE.open(path)?;
     let count = "SELECT count(*) FROM traces WHERE feedback IS NOT NULL";
     let count: i64 = connection.query_row(count, [], |row| row.get(0)).map_err(failed)?;
     if count == 0 {
@@ -207,42 +249,6 @@ pub fn append_labelled_rows(path: &Path, rows: &mut Vec<Row>) -> Result<()> {
         rows.push(Row { may_lack_label: true, ..Row::new(trace, ordinal, shared.clone(), number as usize) });
     }
     Ok(())
-}
-
-fn store_error(path: &Path, error: rusqlite::Error) -> Error {
-    let is_full = error.sqlite_error_code() == Some(ErrorCode::DiskFull);
-    if is_full { files::write_error(path, ErrorKind::StorageFull.into()) } else { Error::file(path, error) }
-}
-
-/// Even a reader opens it for writing, to roll back what a killed server left half done.
-fn connect(path: &Path, flags: OpenFlags) -> Result<Connection> {
-    let open = || -> rusqlite::Result<(Connection, i64, i64)> {
-        // A relative name could be one of SQLite's own, such as `:memory:`.
-        let mut connection =
-            Connection::open_with_flags(Path::new(".").join(path), flags | OpenFlags::SQLITE_OPEN_READ_WRITE)?;
-        connection.busy_timeout(BUSY_TIMEOUT)?;
-        // The default rollback journal keeps the store in one file. EXTRA also syncs the journal's removal.
-        connection.pragma_update(None, "synchronous", "EXTRA")?;
-        let tables: i64 = connection.query_row("SELECT count(*) FROM sqlite_schema", [], |row| row.get(0))?;
-        if tables == 0 && !flags.is_empty() {
-            let transaction = connection.transaction()?;
-            transaction.execute_batch(SCHEMA)?;
-            transaction.pragma_update(None, "application_id", APPLICATION_ID)?;
-            transaction.pragma_update(None, "user_version", FORMAT)?;
-            transaction.commit()?;
-        }
-        let [owner, version] =
-            ["application_id", "user_version"].map(|name| connection.pragma_query_value(None, name, |row| row.get(0)));
-        Ok((connection, owner?, version?))
-    };
-    match open().map_err(|error| store_error(path, error))? {
-        (connection, APPLICATION_ID, ..=FORMAT) => Ok(connection),
-        (_, APPLICATION_ID, version) => Err(Error::file(
-            path,
-            format!("its format is version {version}, and this release reads up to {FORMAT}; upgrade calibrev"),
-        )),
-        _ => Err(Error::file(path, "this database is not a store of ours")),
-    }
 }
 
 fn used_bytes(connection: &Connection) -> rusqlite::Result<f64> {

@@ -5,7 +5,7 @@ use std::path::Path;
 use csv::StringRecord;
 use serde_json::{Map, Value, json};
 
-use super::weights;
+use super::{columns, weights};
 use crate::support::error::{Error, Result};
 use crate::support::files;
 
@@ -20,13 +20,20 @@ const OPENING_BYTES: usize = 4 << 20;
 const MOST_SEPARATORS: usize = 1_000_000;
 
 /// Each row below the header as a line of JSON, with its line number, so that one reader checks both forms.
-pub fn to_json_lines(path: &Path, text: &str, key_columns: &[&str]) -> Result<Vec<(usize, String)>> {
+pub fn to_json_lines(
+    path: &Path,
+    text: &str,
+    key_columns: &[&str],
+    features: &[String],
+) -> Result<Vec<(usize, String)>> {
     let mut table = Table::find(text, key_columns).ok_or_else(|| {
         let names = key_columns.join("` or `");
         Error::file(path, format!("it is neither JSON Lines nor a table with a `{names}` column"))
     })?;
-    let is_twice = |ours: &&&str| table.columns.iter().filter(|name| name == *ours).count() > 1;
-    if let Some(twice) = TEXT_COLUMNS.iter().chain(&NUMBER_COLUMNS).find(is_twice) {
+    let is_twice = |ours: &&str| table.columns.iter().filter(|name| name == ours).count() > 1;
+    if let Some(twice) =
+        TEXT_COLUMNS.into_iter().chain(NUMBER_COLUMNS).chain(features.iter().map(String::as_str)).find(is_twice)
+    {
         return Err(Error::file(path, format!("two columns are named `{twice}`")));
     }
     for (count, (line, raw)) in (0..).zip(files::numbered_lines(text)) {
@@ -42,7 +49,9 @@ pub fn to_json_lines(path: &Path, text: &str, key_columns: &[&str]) -> Result<Ve
     }
     let decimal_comma = table.rows().any(|(_, record)| {
         let mut cells = table.columns.iter().zip(&record);
-        cells.any(|(name, cell)| (name == "score" || is_weight(name)) && has_decimal_comma(cell))
+        cells.any(|(name, cell)| {
+            (name == "score" || is_weight(name) || features.contains(name)) && has_decimal_comma(cell)
+        })
     });
     table.decimal_comma = decimal_comma;
 
@@ -58,7 +67,7 @@ pub fn to_json_lines(path: &Path, text: &str, key_columns: &[&str]) -> Result<Ve
         if raw.contains(['\r', '\n']) && raw.matches('"').count() % 2 == 1 {
             return Err(Error::row(path, line, "a quote is never closed"));
         }
-        let row = table.to_json(&record).map_err(|reason| Error::row(path, line, reason))?;
+        let row = table.to_json(&record, features).map_err(|reason| Error::row(path, line, reason))?;
         lines.push((line, row.to_string()));
     }
     Ok(lines)
@@ -125,7 +134,7 @@ impl<'a> Table<'a> {
         })
     }
 
-    fn to_json(&self, record: &StringRecord) -> Result<Value, String> {
+    fn to_json(&self, record: &StringRecord, features: &[String]) -> Result<Value, String> {
         let is_long = record.iter().skip(self.columns.len()).any(|cell| !cell.is_empty());
         // Between spaces, nothing shows which cell is missing.
         if is_long || (self.separator == b' ' && record.len() < self.columns.len()) {
@@ -134,16 +143,20 @@ impl<'a> Table<'a> {
         }
         let mut fields = Map::new();
         for (column, cell) in self.columns.iter().zip(record).filter(|(_, cell)| !cell.is_empty()) {
-            let value = self.value(column, cell).map_err(|reason| format!("field `{column}`: {reason}"))?;
+            let value = self
+                .value(column, cell, features.contains(column))
+                .map_err(|reason| format!("field `{column}`: {reason}"))?;
             fields.extend(value.map(|value| (column.clone(), value)));
         }
         Ok(fields.into())
     }
 
     /// `None` for a column that is not read.
-    fn value(&self, column: &str, cell: &str) -> Result<Option<Value>, String> {
+    fn value(&self, column: &str, cell: &str, is_feature: bool) -> Result<Option<Value>, String> {
         Ok(Some(match column {
             "score" => json!(self.decimal(cell)?),
+            _ if is_feature && cell.contains(',') => json!(self.decimal(cell)?),
+            _ if is_feature => json!(cell),
             // Without a bracket or a digit, it is a word of the user's, such as `high`.
             "logprobs" | "attention" | "embedding"
                 if cell.starts_with(|c: char| "[(-+.".contains(c) || c.is_ascii_digit()) =>
@@ -206,7 +219,7 @@ fn has_decimal_comma(number: &str) -> bool {
 }
 
 fn column_name(cell: &str) -> String {
-    let name = cell.trim_start_matches('#').trim_matches(['"', ' ']).to_lowercase().replace([' ', '-'], "_");
+    let name = columns::plain_name(cell);
     // As a batch of requests calls it.
     if name == "custom_id" { "id".into() } else { name }
 }

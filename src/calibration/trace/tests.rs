@@ -166,7 +166,7 @@ fn a_users_own_error_field_does_not_remove_the_row() {
 #[test]
 fn a_users_own_column_is_not_taken_for_the_field_of_that_name() {
     let plain = json!({ "score": 0.5, "correct": true });
-    let expected = parse_row(&plain.to_string()).unwrap();
+    let expected = parse_row(&plain.to_string(), &[]).unwrap();
     let fields = json!(Trace::default());
     let documented = ["score", "correct", "id", "group", "weight"];
     let texts = ["task", "dataset", "language", "text", "diff", "embedder"];
@@ -180,7 +180,7 @@ fn a_users_own_column_is_not_taken_for_the_field_of_that_name() {
                 json!({ name: value, "score": 0.5, "correct": true }),
                 json!({ "score": 0.5, "correct": true, name: value }),
             ] {
-                assert_eq!(parse_row(&row.to_string()), Ok(expected.clone()), "{row}");
+                assert_eq!(parse_row(&row.to_string(), &[]), Ok(expected.clone()), "{row}");
             }
         }
     }
@@ -192,8 +192,11 @@ fn a_status_is_ours_only_if_every_value_in_its_column_is() {
     assert_eq!([first("changed").trace.status, first("").trace.status], [Some(Status::Unchanged); 2]);
     let own = first("renamed");
     assert!(own.trace.status.is_none() && own.remarks[0].starts_with("`status` is ignored"));
-    assert_refused(parse_row(r#"{"format": 1, "imported": true, "score": 1, "status": "merged"}"#), "field `status`");
-    assert_eq!(parse_row(r#"{"format": 1, "score": 1, "rank": 2}"#).unwrap().rank, Some(2));
+    assert_refused(
+        parse_row(r#"{"format": 1, "imported": true, "score": 1, "status": "merged"}"#, &[]),
+        "field `status`",
+    );
+    assert_eq!(parse_row(r#"{"format": 1, "score": 1, "rank": 2}"#, &[]).unwrap().rank, Some(2));
 }
 
 fn stored(store: &store::Store, size: usize) -> String {
@@ -212,7 +215,8 @@ fn a_full_store_drops_unlabelled_rows_first_and_still_takes_new_ones() {
     let unlabelled = stored(&store, 20_000);
     store.label(&labelled, right).unwrap().unwrap();
     (0..40).for_each(|_| drop(stored(&store, 20_000)));
-    assert_eq!((store.label(&labelled, right).unwrap(), store.label(&unlabelled, right).unwrap()), (Some(right), None));
+    let feedback = |id: &String| store.label(id, right).unwrap().map(|kept| kept.feedback);
+    assert_eq!([&labelled, &unlabelled].map(feedback), [Some(right), None]);
     for _ in 0..40 {
         // A row's feedback comes two requests later.
         let [id, ..] = [(); 3].map(|()| stored(&store, 20_000));

@@ -8,7 +8,7 @@ use regex::Regex;
 static TEST_FILE: LazyLock<Regex> = LazyLock::new(|| {
     let names = concat!(
         r"(^|/)(tests?|__tests__|__mocks__|specs?|testdata)/",
-        r"|(^|/)(conftest|tests?|test[_-][^/]*|[^/]*([_.-](tests?|spec)|[a-z0-9]Tests?))\.\w+$"
+        r"|(^|/)(conftest|tests?|test[_-][^/]*|[^/]*([_.-](tests?|spec)|[a-zA-Z0-9]Tests?))\.\w+$"
     );
     Regex::new(names).expect("the pattern is valid")
 });

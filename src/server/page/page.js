@@ -63,6 +63,30 @@ function meaning(label, task) {
   return isScanned ? "that it passes its security check, which does not make it safe" : MEANINGS[label];
 }
 
+function backing({ range, verdicts }) {
+  if (!range) return "";
+  const basis = verdicts === 0 ? "No verdict backs it yet, so the range is wide." : `Verdicts behind it: ${verdicts}.`;
+  return `The true rate here is probably ${percent(range[0])} to ${percent(range[1])}. ${basis}`;
+}
+
+function trackTable({ task, calibrator, real }) {
+  const table = element("table", "");
+  table.createCaption().textContent = `Track record${task ? ` for ${task}` : ""}, by ${calibrator}`;
+  const headings = ["When it said", "Verdicts", "Right"].map((text) => element("th", text, { scope: "col" }));
+  table.createTHead().insertRow().append(...headings);
+  const body = table.createTBody();
+  for (const { from, to, n, share_correct } of real.bins) {
+    const cells = [`${Math.round(100 * from)}% to ${Math.round(100 * to)}%`, n, Math.round(n * share_correct)];
+    body.insertRow().append(...cells.map((text) => element("td", text)));
+  }
+  return table;
+}
+
+async function showRecord() {
+  const { data } = await (await call("v1/record")).json();
+  field("record").replaceChildren(...data.filter(({ real }) => real.verdicts > 0).map(trackTable));
+}
+
 function card(revision, task) {
   const { confidence, decision, calibrator, status } = revision;
   const tokens = revision.tokens ?? [];
@@ -72,6 +96,7 @@ function card(revision, task) {
   const reason = status === "changed" ? lack : `the revision is ${status}`;
   part("confidence").textContent = confidence === null ? "No confidence" : percent(confidence);
   part("meaning").textContent = confidence === null ? reason : meaning(calibrator.label, task);
+  part("range").textContent = backing(revision);
   part("decision").textContent = decision ?? "";
   if (decision) part("decision").classList.add(decision);
   part("notes").textContent = [
@@ -95,6 +120,7 @@ function card(revision, task) {
     button.onclick = async () => {
       const sent = call("v1/feedback", { trace_id: revision.trace_id, correct: button.value === "true" });
       part("saved").textContent = await sent.then(() => `Saved: ${button.textContent.toLowerCase()}.`, (error) => error.message);
+      await showRecord();
     };
   }
   return article;
@@ -143,3 +169,4 @@ field("code").onpaste = () => {
 };
 field("stop").onclick = () => running.abort();
 field("model").textContent = `Model: ${(await (await call("v1/models")).json()).data[0].id}.`;
+await showRecord();

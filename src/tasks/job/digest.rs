@@ -33,6 +33,8 @@ pub fn digest(searcher: &Searcher, listed: &JobCase, options: &RunOptions) -> St
         // No trace holds a confidence.
         calibrator: _,
         cutoffs: _,
+        record: _,
+        workload: _,
         // These decide where and how fast a row is made.
         device: _,
         threads: _,

@@ -65,6 +65,10 @@ impl MinedCase {
         serde_json::from_str(line).is_ok_and(|Fields { code, commit }| code.is_none() && commit.is_some())
     }
 
+    pub fn is_planted(&self) -> bool {
+        self.source != BugSource::History
+    }
+
     /// The file with the bug, from its text at the commit.
     pub fn planted_in(&self, fixed: &str) -> Result<String> {
         let source = Source::new(fixed);

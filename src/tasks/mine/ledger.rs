@@ -33,16 +33,28 @@ struct Rejection {
     reason: String,
 }
 
-pub struct Ledger {
+/// Whatever takes a miner's finds.
+pub trait Collector {
+    /// Whether the try of this id can be skipped.
+    fn has_settled(&self, id: &str) -> Result<bool>;
+
+    /// A case, or why the try gave none.
+    fn take(&mut self, id: &str, found: Result<MinedCase, &str>) -> Result<()>;
+
+    fn warn(&mut self, warning: String);
+}
+
+pub struct Ledger<'a> {
     cases: Journal,
     rejections: Journal,
     test: String,
     settled: HashSet<String>,
+    observe: &'a mut dyn FnMut(&MineProgress),
     pub progress: MineProgress,
 }
 
-impl Ledger {
-    pub fn open(output: &Path, test: &str) -> Result<Self> {
+impl<'a> Ledger<'a> {
+    pub fn open(output: &Path, test: &str, observe: &'a mut dyn FnMut(&MineProgress)) -> Result<Self> {
         let mut settled = HashSet::new();
         let mut progress = MineProgress::default();
         let cases = Journal::open(output, "a case that `mine` wrote", |line| {
@@ -58,25 +70,38 @@ impl Ledger {
             }
             Line::Last
         })?;
-        Ok(Self { cases, rejections, test: test.into(), settled, progress })
+        Ok(Self { cases, rejections, test: test.into(), settled, observe, progress })
+    }
+}
+
+impl Collector for Ledger<'_> {
+    fn has_settled(&self, id: &str) -> Result<bool> {
+        Ok(self.settled.contains(id))
     }
 
-    pub fn has_settled(&self, id: &str) -> bool {
-        self.settled.contains(id)
-    }
-
-    pub fn record(&mut self, id: &str, found: Result<MinedCase, &str>) -> Result<()> {
+    fn take(&mut self, id: &str, found: Result<MinedCase, &str>) -> Result<()> {
         self.settled.insert(id.into());
         match found {
             Ok(case) => {
                 *self.progress.cases.entry(case.source).or_default() += 1;
-                self.cases.append(&files::json_line(&case))
+                self.cases.append(&files::json_line(&case))?;
             }
             Err(reason) => {
                 *self.progress.rejected.entry(reason.into()).or_default() += 1;
                 let [id, test, reason] = [id, &self.test, reason].map(String::from);
-                self.rejections.append(&files::json_line(&Rejection { format: MinedCase::FORMAT, id, test, reason }))
+                self.rejections.append(&files::json_line(&Rejection {
+                    format: MinedCase::FORMAT,
+                    id,
+                    test,
+                    reason,
+                }))?;
             }
         }
+        (self.observe)(&self.progress);
+        Ok(())
+    }
+
+    fn warn(&mut self, warning: String) {
+        self.progress.warnings.push(warning);
     }
 }

@@ -9,7 +9,7 @@ use std::collections::{BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-pub use ledger::MineProgress;
+pub use ledger::{Collector, MineProgress};
 
 use crate::edit::source::{Language, is_test_file};
 use crate::search::{Options, Searcher};
@@ -54,30 +54,47 @@ impl Miner {
 
     /// Appends cases to `output`, and skips what an earlier call settled. `observe` is called after each try.
     pub fn mine(&self, output: impl AsRef<Path>, mut observe: impl FnMut(&MineProgress)) -> Result<MineProgress> {
+        let prover = self.prover()?;
+        let mut ledger = Ledger::open(output.as_ref(), &self.test, &mut observe)?;
+        ledger.progress.is_finished = self.collect(prover, &mut ledger, None)?;
+        Ok(ledger.progress)
+    }
+
+    /// Returns whether nothing is left to try. `searcher` writes the rewrites, in place of [`Miner::model`].
+    pub(crate) fn mine_into(&self, collector: &mut dyn Collector, searcher: &Searcher) -> Result<bool> {
+        self.collect(self.prover()?, collector, Some(searcher))
+    }
+
+    fn prover(&self) -> Result<Prover<'_>> {
         verify::require_command(&self.test)?;
-        let prover = Prover {
+        Ok(Prover {
             deadline: self.time_limit.and_then(|limit| Instant::now().checked_add(limit)),
             history: History::open(self.project.folder.as_deref())?,
             tester: Tester::new(self.project.limits, &self.project.confinement)?.into(),
             test: &self.test,
-        };
-        let ledger = Ledger::open(output.as_ref(), &self.test)?;
-        let mut work = Work { miner: self, prover, ledger, searcher: None, observe: &mut observe };
-        match work.take_all() {
-            Ok(()) => work.ledger.progress.is_finished = true,
-            Err(Error::Interrupted) => {}
-            Err(error) => return Err(error),
+        })
+    }
+
+    fn collect<'a>(
+        &'a self,
+        prover: Prover<'a>,
+        collector: &'a mut dyn Collector,
+        lent: Option<&'a Searcher>,
+    ) -> Result<bool> {
+        match (Work { miner: self, prover, collector, lent, own: None }).take_all() {
+            Err(Error::Interrupted) => Ok(false),
+            done => done.map(|()| true),
         }
-        Ok(work.ledger.progress)
     }
 }
 
 struct Work<'a> {
     miner: &'a Miner,
     prover: Prover<'a>,
-    ledger: Ledger,
-    searcher: Option<Searcher>,
-    observe: &'a mut dyn FnMut(&MineProgress),
+    collector: &'a mut dyn Collector,
+    /// The searcher that writes the rewrites is one of these.
+    lent: Option<&'a Searcher>,
+    own: Option<Searcher>,
 }
 
 impl Work<'_> {
@@ -88,7 +105,7 @@ impl Work<'_> {
         let warning = |first: &String| {
             format!("tests that fail on the last commit are left out: {} in all, such as {first}", ignored.len())
         };
-        self.ledger.progress.warnings.extend(ignored.first().map(warning));
+        ignored.first().into_iter().for_each(|first| self.collector.warn(warning(first)));
         if self.miner.sources.contains(&BugSource::History) {
             self.take_history()?;
         }
@@ -96,6 +113,14 @@ impl Work<'_> {
             self.plant(&head)?;
         }
         Ok(())
+    }
+
+    fn searcher(&mut self) -> Result<&Searcher> {
+        if let Some(lent) = self.lent {
+            return Ok(lent);
+        }
+        let own = self.own.take().map_or_else(|| Searcher::new(self.miner.model.clone()), Ok)?;
+        Ok(self.own.insert(own))
     }
 
     fn sound_head(&self, head: &str, editable: Vec<PathBuf>) -> Result<Sound> {
@@ -114,7 +139,7 @@ impl Work<'_> {
         for commit in self.prover.history.commits()? {
             self.prover.time_left()?;
             let id = format!("{}/{}", BugSource::History, &commit.hash[..SHORT_HASH]);
-            let bug = (!self.ledger.has_settled(&id)).then(|| Bug::undone_by(&commit, &self.prover.history));
+            let bug = (!self.collector.has_settled(&id)?).then(|| Bug::undone_by(&commit, &self.prover.history));
             let Some(bug) = bug.flatten() else { continue };
             let found = match self.prover.sound(&commit.hash, vec![bug.function.file.clone()]) {
                 Ok(Ok(sound)) => self.prover.case(&id, BugSource::History, &sound, bug)?,
@@ -122,8 +147,7 @@ impl Work<'_> {
                 Err(error) if error.concerns_one_case() => Err("git cannot check the commit out"),
                 Err(error) => return Err(error),
             };
-            self.ledger.record(&id, found)?;
-            (self.observe)(&self.ledger.progress);
+            self.collector.take(&id, found)?;
         }
         Ok(())
     }
@@ -154,22 +178,22 @@ impl Work<'_> {
 
         let mut sources = vec![BugSource::Rewrite, BugSource::Mutation];
         sources.retain(|source| self.miner.sources.contains(source));
-        if self.miner.model.upstream.is_some() && sources.first() == Some(&BugSource::Rewrite) {
-            self.ledger.progress.warnings.push("there are no rewrites, since they need the local engine".into());
+        if self.lent.map_or(&self.miner.model, Searcher::options).upstream.is_some()
+            && sources.first() == Some(&BugSource::Rewrite)
+        {
+            self.collector.warn("there are no rewrites, since they need the local engine".into());
             sources.remove(0);
         }
         for (name, function) in &functions {
             for &source in &sources {
                 let id = format!("{source}/{name}");
-                if self.ledger.has_settled(&id) {
+                if self.collector.has_settled(&id)? {
                     continue;
                 }
                 let texts = match source {
                     BugSource::Rewrite => {
-                        let searcher =
-                            self.searcher.take().map_or_else(|| Searcher::new(self.miner.model.clone()), Ok)?;
                         let time = self.prover.time_left()?;
-                        planting::rewrite(self.searcher.insert(searcher), function, time)?.into_iter().collect()
+                        planting::rewrite(self.searcher()?, function, time)?.into_iter().collect()
                     }
                     _ => planting::mutants(function, |line| is_run(&function.file, line + 1)),
                 };
@@ -180,8 +204,7 @@ impl Work<'_> {
                         break;
                     }
                 }
-                self.ledger.record(&id, found)?;
-                (self.observe)(&self.ledger.progress);
+                self.collector.take(&id, found)?;
             }
         }
         Ok(())

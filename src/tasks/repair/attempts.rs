@@ -65,6 +65,7 @@ impl<'a> Attempts<'a> {
         let subject = Subject::new(&asked)?;
         let mut stream = self.searcher.stream(&subject, Wanted::Chosen)?;
         let plan = strategy.plan(options.attempts, options.time_limit, options.seed);
+        let plan = Plan { learns: true, stops_under: options.stop_under, ..plan };
         // Without confidences there is nothing to sort by, so each candidate is tested as it comes.
         let plan = if stream.has_calibrator() { plan } else { Plan { round: 1, ..plan } };
         let mut tests = Guarded { tests: screen.before(project), keeps_assertions: place.is_some() };
@@ -80,12 +81,17 @@ impl<'a> Attempts<'a> {
             self.repair.attempts.push(attempt);
         })?;
         self.repair.usage.add_request(stream.usage());
+        let stopped =
+            |confidence| format!("a candidate at {confidence:.3} was under --stop-under, so no more were tried there");
+        self.repair.warnings.extend(found.stopped_at.map(stopped));
         self.repair.conclude(found.settled()?, case, project)
     }
 
     pub fn finish(mut self) -> Repair {
         let advice = self.advice.iter().filter(|_| self.repair.fix.is_none());
-        self.repair.warnings = warnings::distinct(self.repair.warnings.iter().chain(advice));
+        let unrecorded =
+            self.searcher.learner().and_then(|learner| learner.record().err()).map(|error| error.to_string());
+        self.repair.warnings = warnings::distinct(self.repair.warnings.iter().chain(advice).chain(&unrecorded));
         self.repair
     }
 }

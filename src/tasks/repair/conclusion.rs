@@ -3,7 +3,10 @@
 use similar::{ChangeTag, TextDiff};
 
 use super::outcome::{Repair, RepairStatus};
+use crate::calibration::Confidence;
+use crate::calibration::trace::Label;
 use crate::edit::Case;
+use crate::edit::instruction::REPAIR;
 use crate::search::{Judged, Reply, Revision, Worth};
 use crate::support::error::Result;
 use crate::verify::{Checked, Ending, Project, Verdict, evasion};
@@ -31,7 +34,11 @@ impl Repair {
                 self.untested_lines = unexecuted.map(|lines| changed.filter(|line| lines.contains(line)).collect());
             }
             self.status = RepairStatus::Fixed;
-            self.fix = Some(Revision { objection: None, ..revision });
+            // The rate of false passes is known only for repairs and their tests.
+            let is_about_tests = revision.calibrator.as_ref().is_some_and(|used| used.label == Label::ChecksPassed);
+            let before = revision.confidence.filter(|_| is_about_tests && case.task() == REPAIR);
+            let confidence_after_tests = before.map(Confidence::after_a_pass);
+            self.fix = Some(Revision { objection: None, confidence_after_tests, ..revision });
             self.original = Some(case.clone());
             self.warnings = warnings;
         } else if has_passed_once {

@@ -20,6 +20,8 @@ pub struct RepairOptions {
     pub attempts: usize,
     /// When the model stops writing, counted from its start.
     pub time_limit: Option<Duration>,
+    /// Give a place up once its next candidate has a confidence under this. The first is always tested.
+    pub stop_under: f64,
     /// For the strategies that sample.
     pub seed: u64,
     /// For each run of the tests.
@@ -37,6 +39,7 @@ impl RepairOptions {
             strategy: Strategy::default(),
             attempts: 8,
             time_limit: None,
+            stop_under: 0.0,
             seed: 0,
             limits: Limits::FOR_A_PROJECT,
             confinement: Confinement::default(),

@@ -3,7 +3,7 @@
 use serde::Serialize;
 use serde_json::Value;
 
-use crate::calibration::Confidence;
+use crate::calibration::{Backing, Confidence};
 use crate::edit::Case;
 use crate::engine::decode::Usage;
 use crate::search::Revision;
@@ -75,18 +75,22 @@ pub struct Attempt {
     pub diff: String,
     /// As it stood before the test. `None` without a calibrator.
     pub confidence: Option<Confidence>,
+    /// Its range, and the verdicts behind it.
+    #[serde(flatten)]
+    pub backing: Backing,
     /// `passed`, `passed only once`, `removes tests`, `exits early`, `skips tests`, or how else the tests ended.
     pub result: String,
 }
 
 impl Attempt {
     pub(crate) fn new(revision: &Revision, confirmation: &Confirmation) -> Self {
-        let Revision { diff, confidence, .. } = revision;
+        let Revision { diff, confidence, backing, .. } = revision;
         Self {
             file: None,
             function: None,
             diff: diff.clone(),
             confidence: *confidence,
+            backing: backing.clone(),
             result: confirmation.ending.to_string(),
         }
     }

@@ -10,7 +10,9 @@ use std::path::{Path, PathBuf};
 
 pub use change::Change;
 pub use outcome::{Doubt, JudgedPart, Review, ReviewTests, Unjudged};
+pub use verdict::score_and_test;
 
+use crate::calibration::Backing;
 use crate::calibration::trace::Status;
 use crate::edit::Case;
 use crate::edit::diff::{self, Part, Sides};
@@ -20,7 +22,7 @@ use crate::support::error::{Error, Result};
 use crate::support::warnings;
 use crate::tasks::revise::{self, Terms};
 use crate::tasks::sarif;
-use crate::verify::ProjectOptions;
+use crate::verify::{ProjectOptions, failure};
 use change::{ChangedFile, Kind};
 
 const MOST_DOUBTS: usize = 3;
@@ -60,11 +62,9 @@ pub fn review(
         return Err(Error::Input("scoring a diff needs the local engine; leave out --upstream".into()));
     }
     let mut review = Review { model: searcher.generator().model_name().into(), ..Review::default() };
-    if let Some(test) = &options.test {
-        let (tests, warnings) = verdict::run(test, change, &options.project)?;
-        review.tests = Some(tests);
-        review.warnings = warnings;
-    }
+    let checked = options.test.as_ref().map(|test| verdict::run(test, change, &options.project)).transpose()?;
+    review.tests = checked.as_ref().map(ReviewTests::of);
+    review.warnings = checked.iter().flat_map(failure::advice).collect();
 
     let mut pending = Vec::new();
     for file in &change.files {
@@ -73,13 +73,19 @@ pub fn review(
             Err(unjudged) => review.not_judged.push(unjudged),
         }
     }
+    let mut revisions = Vec::new();
     for (done, (name, part)) in pending.iter().enumerate() {
         observe(done, pending.len());
-        review.judge(searcher, &asked, name, part)?;
+        revisions.extend(review.judge(searcher, &asked, name, part)?);
     }
     let confidences = review.parts.iter().map(|part| part.confidence.map(|own| own.probability()));
     review.confidence = confidences.product::<Option<f64>>().filter(|_| !review.parts.is_empty());
     let unseen = review.not_judged.iter().filter(|part| part.may_change_behaviour).count();
+    review.backing = backing_of_all(&review.parts).unwrap_or_default();
+    // A failure of several parts cannot be laid at any one, and to count only their passes would flatter them.
+    if let ([only], 0, Some(checked)) = (&revisions[..], unseen, &checked) {
+        review.warnings.extend(verdict::learn(searcher, only, checked));
+    }
     let caveat =
         format!("the confidence leaves out {unseen} of the changes, which may alter behaviour; see --judge-all");
     review.warnings.extend((unseen > 0 && review.confidence.is_some()).then_some(caveat));
@@ -87,6 +93,12 @@ pub fn review(
     options.sarif.iter().try_for_each(|path| reports::save_sarif(&review, path))?;
     options.summary.iter().try_for_each(|path| reports::save_summary(&review, path))?;
     Ok(review)
+}
+
+fn backing_of_all(parts: &[JudgedPart]) -> Option<Backing> {
+    let product = |of: fn(&Backing) -> Option<f64>| parts.iter().map(|part| of(&part.backing)).product::<Option<f64>>();
+    let range = [product(|own| Some(own.range?[0]))?, product(|own| Some(own.range?[1]))?];
+    Some(Backing { range: Some(range), prior: product(|own| own.prior), ..parts.first()?.backing.clone() })
 }
 
 fn judgeable(file: &ChangedFile) -> Result<Vec<Part>, Unjudged> {
@@ -115,7 +127,8 @@ fn judgeable(file: &ChangedFile) -> Result<Vec<Part>, Unjudged> {
 }
 
 impl Review {
-    fn judge(&mut self, searcher: &Searcher, asked: &Case, name: &str, part: &Part) -> Result<()> {
+    /// `None` for a part that is not judged.
+    fn judge(&mut self, searcher: &Searcher, asked: &Case, name: &str, part: &Part) -> Result<Option<Revision>> {
         let lines = LineSpan::of(part.lines_in_new.clone());
         let case = Case {
             instruction: asked.instruction.clone(),
@@ -127,7 +140,7 @@ impl Review {
         let mut pass_over = |reason: &str, may_change_behaviour: bool| {
             let reason = reason.into();
             self.not_judged.push(Unjudged { file: name.into(), lines: Some(lines), reason, may_change_behaviour });
-            Ok(())
+            Ok(None)
         };
         let mut outcome = match revise::revise(searcher, &case, Terms::default()) {
             Ok((outcome, _)) => outcome,
@@ -147,10 +160,11 @@ impl Review {
             lines,
             doubts: doubts(&revision, part),
             confidence: revision.confidence,
+            backing: revision.backing.clone(),
             decision: revision.decision,
-            calibrator: revision.calibrator,
+            calibrator: revision.calibrator.clone(),
         });
-        Ok(())
+        Ok(Some(revision))
     }
 }
 

@@ -2,9 +2,10 @@
 
 use serde::Serialize;
 
-use crate::calibration::{CalibratorUsed, Confidence, Decision};
+use crate::calibration::{Backing, CalibratorUsed, Confidence, Decision};
 use crate::edit::source::LineSpan;
 use crate::engine::decode::Usage;
+use crate::verify::{Checked, failure};
 
 /// How far to trust an edit of many files.
 #[derive(Debug, Clone, Default, PartialEq, Serialize)]
@@ -14,6 +15,9 @@ pub struct Review {
     pub model: String,
     /// The product of the parts' confidences, as if their faults were independent. `None` unless each part has one.
     pub confidence: Option<f64>,
+    /// The products of the ends of the parts' ranges, and the verdicts behind them.
+    #[serde(flatten)]
+    pub backing: Backing,
     /// In the diff's order.
     pub parts: Vec<JudgedPart>,
     /// The confidence says nothing of these.
@@ -38,6 +42,9 @@ pub struct JudgedPart {
     pub lines: LineSpan,
     /// That this part is right, if the rest of its file is as the diff leaves it. `None` without a calibrator.
     pub confidence: Option<Confidence>,
+    /// Its range, and the verdicts behind it.
+    #[serde(flatten)]
+    pub backing: Backing,
     /// `None` without a calibrator.
     pub decision: Option<Decision>,
     /// The one that judged it, if any did.
@@ -76,7 +83,7 @@ pub struct Unjudged {
     pub may_change_behaviour: bool,
 }
 
-/// How the tests ended on the diff's new side.
+/// How the tests ended on the edited code.
 #[derive(Debug, Clone, PartialEq, Serialize)]
 #[non_exhaustive]
 pub struct ReviewTests {
@@ -88,12 +95,24 @@ pub struct ReviewTests {
     pub failure: Option<String>,
 }
 
+impl ReviewTests {
+    /// `None` if they passed.
+    pub fn shortfall(&self) -> Option<String> {
+        (!self.passed).then(|| format!("the tests do not pass: {}", self.result))
+    }
+
+    pub(super) fn of(checked: &Checked) -> Self {
+        let failure = (!checked.passed()).then(|| failure::summary(checked));
+        Self { passed: checked.passed(), result: checked.verdict.to_string(), failure }
+    }
+}
+
 impl Review {
     /// Why the edit falls short: its tests fail, or it may change behaviour and has no confidence of at least `minimum`.
     pub fn shortfall(&self, minimum: Option<f64>) -> Option<String> {
         let is_inert = self.parts.is_empty() && !self.not_judged.iter().any(|part| part.may_change_behaviour);
-        if let Some(tests) = self.tests.as_ref().filter(|tests| !tests.passed) {
-            return Some(format!("the tests do not pass: {}", tests.result));
+        if let Some(failed) = self.tests.as_ref().and_then(ReviewTests::shortfall) {
+            return Some(failed);
         }
         let minimum = minimum.filter(|&minimum| minimum > 0.0 && !is_inert)?;
         match self.confidence {

@@ -54,6 +54,13 @@ fn summary(review: &Review) -> String {
         ),
         None => "**No confidence.**".into(),
     }];
+    let backed = |[low, high]: [f64; 2]| {
+        format!(
+            "The true rate probably lies between {low:.2} and {high:.2}. Verdicts behind it: {}.",
+            review.backing.verdicts
+        )
+    };
+    sections.extend(review.backing.range.map(backed));
     sections.extend(review.tests.as_ref().map(|tests| {
         let failure = tests.failure.as_ref().map(|text| format!("\n\n{0}\n{text}\n{0}", fence(text)));
         format!("**Tests:** {}.{}", tests.result, failure.unwrap_or_default())

@@ -1,14 +1,40 @@
-//! The project's tests, on the new side of a change.
+//! The project's tests, on the new side of a change or of one file's edit.
 
 use std::path::Path;
 
 use super::change::{Change, ChangedFile, Kind};
 use super::outcome::ReviewTests;
+use crate::edit::Case;
+use crate::search::{Revision, Searcher};
 use crate::support::error::{Error, Result};
-use crate::verify::{Checkout, ProjectOptions, failure, hash_of};
+use crate::tasks::revise::{self, Outcome, Terms};
+use crate::verify::{Checked, Checkout, Project, ProjectOptions, Tester, failure, hash_of};
 
-/// Also returns warnings.
-pub fn run(test: &str, change: &Change, options: &ProjectOptions) -> Result<(ReviewTests, Vec<String>)> {
+/// Scores [`Case::revision`] of the file at `path`, and tests it.
+pub fn score_and_test(
+    searcher: &Searcher,
+    case: &Case,
+    path: &Path,
+    test: &str,
+    options: &ProjectOptions,
+) -> Result<(Outcome, ReviewTests)> {
+    let tester = Tester::new(options.limits, &options.confinement)?;
+    let project = Project::new(tester, path, &case.code, options.folder.as_deref(), test)?;
+    let (mut outcome, _) = revise::revise(searcher, case, Terms::default())?;
+    let checked = project.test(&outcome.revisions[0].text)?;
+    project.require_verdict(&checked)?;
+    outcome.warnings.extend(failure::advice(&checked));
+    outcome.warnings.extend(learn(searcher, &outcome.revisions[0], &checked));
+    Ok((outcome, ReviewTests::of(&checked)))
+}
+
+/// Tests that lacked something say nothing of the edit. Returns a warning if the verdict could not be kept.
+pub fn learn(searcher: &Searcher, revision: &Revision, checked: &Checked) -> Option<String> {
+    let claim = revision.claim_on_tests().filter(|_| failure::obstacle(checked).is_none())?;
+    searcher.learner()?.learn([(claim, checked.passed())])
+}
+
+pub fn run(test: &str, change: &Change, options: &ProjectOptions) -> Result<Checked> {
     let (opaque, files): (Vec<&ChangedFile>, Vec<&ChangedFile>) =
         change.files.iter().partition(|file| matches!(file.kind, Kind::Opaque(_)));
     let left: Vec<&Path> = files.iter().filter_map(|file| file.path.as_deref()).collect();
@@ -39,10 +65,7 @@ pub fn run(test: &str, change: &Change, options: &ProjectOptions) -> Result<(Rev
     for (path, text) in texts {
         checkout = checkout.with(path, text);
     }
-    let checked = checkout.test(test)?;
-    let warnings = failure::advice(&checked);
-    let failure = (!checked.passed()).then(|| failure::summary(&checked));
-    Ok((ReviewTests { passed: checked.passed(), result: checked.verdict.to_string(), failure }, warnings))
+    checkout.test(test)
 }
 
 /// Whether the project has the new side of a file that we cannot write. Without a hash, the other files must tell.

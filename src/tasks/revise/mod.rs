@@ -9,7 +9,7 @@ pub use outcome::Outcome;
 use crate::calibration::registry::Wanted;
 use crate::calibration::trace::Trace;
 use crate::edit::{Case, Subject};
-use crate::search::{Found, Judged, Plan, Searcher};
+use crate::search::{Found, Judged, Occasion, Plan, Searcher};
 use crate::support::error::Result;
 use crate::support::interrupt::Interrupt;
 use crate::support::warnings;
@@ -19,6 +19,7 @@ use crate::support::warnings;
 pub struct Terms<'a> {
     pub interrupt: Interrupt,
     pub calibrator: Wanted<'a>,
+    pub occasion: Occasion<'a>,
     /// By default, as the searcher's options say.
     pub allow_unchanged: Option<bool>,
     /// Return the candidates that were found before the time ran out or an upstream failed. A job must not.
@@ -31,10 +32,10 @@ pub struct Terms<'a> {
 pub fn revise(searcher: &Searcher, case: &Case, terms: Terms) -> Result<(Outcome, Vec<Trace>)> {
     let mut subject = Subject::new(case)?;
     subject.interrupt = terms.interrupt;
-    let mut stream = searcher.stream(&subject, terms.calibrator)?;
+    let mut stream = searcher.stream(&subject, terms.calibrator)?.on(terms.occasion);
     let count = case.candidates.unwrap_or(1);
     let keeps_first = terms.allow_unchanged.unwrap_or(searcher.options().allow_unchanged) || case.revision.is_some();
-    let Found { replies, fault } = stream.run(Plan { keeps_first, ..Plan::of(count) }, None, |reply| {
+    let Found { replies, fault, .. } = stream.run(Plan { keeps_first, ..Plan::of(count) }, None, |reply| {
         terms.show.zip(reply.judged.as_mut()).into_iter().for_each(|(show, judged)| show(judged));
     })?;
     let mut judged: Vec<Judged> = replies.into_iter().filter_map(|reply| reply.judged).collect();

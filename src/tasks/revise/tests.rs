@@ -265,7 +265,9 @@ fn for_repair_one_syntax_tree_is_one_candidate() {
     assert_eq!(texts(&repairs), [script[0].0, script[2].0]);
     assert!(repairs.warnings.iter().any(|warning| warning.contains("only 2 of 3")), "{:?}", repairs.warnings);
     let review = Case { task: Some("refinement".into()), ..python("n = 0\n") };
-    assert_eq!(texts(&candidates(&review, 3, &script)), script.map(|(text, _)| text));
+    let mut refinements = candidates(&review, 3, &script);
+    refinements.revisions.sort_by_key(|revision| revision.rank);
+    assert_eq!(texts(&refinements), script.map(|(text, _)| text));
 }
 
 #[test]

@@ -15,6 +15,7 @@ use crate::support::error::Result;
 use crate::tasks::job::{self, JobCase};
 pub use crate::tasks::job::{RunOptions, Shard};
 use output::Output;
+use wave::Revised;
 
 pub fn run(
     searcher: &Searcher,
@@ -58,7 +59,7 @@ fn run_job(
     let parallel = options.parallel.unwrap_or(1).max(1);
     for wave in pending.chunks(parallel) {
         for revised in wave::revise(searcher, wave, tester.as_ref())? {
-            let (listed, mut traces) = revised?;
+            let Revised { listed, mut traces, claims } = revised?;
             let count = Some(traces.len()).filter(|&count| count > 1);
             let warnings = label::label(&listed, &mut traces, tester.as_ref(), options);
             progress.warnings.extend(warnings.map_err(|error| listed.naming(error))?);
@@ -72,6 +73,12 @@ fn run_job(
                 last_output = trace.check_output.clone().or(last_output);
                 progress.count(&listed, trace);
             }
+            // Before the rows, since a resumed job would not come back to them, and a verdict may be added twice.
+            let verdicts =
+                claims.iter().filter_map(|(rank, claim)| Some((claim, traces[rank - 1].label(claim.track.label)?)));
+            let fault = searcher.learner().and_then(|learner| learner.learn(verdicts));
+            let fault = fault.filter(|fault| !progress.warnings.contains(fault));
+            progress.warnings.extend(fault);
             output.append(&traces)?;
             progress.written += 1;
             observe(&progress);

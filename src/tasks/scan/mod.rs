@@ -14,6 +14,7 @@ use std::time::Instant;
 pub use options::ScanOptions;
 pub use outcome::{FindingOutcome, FindingStatus, Scan};
 
+use crate::calibration::Backing;
 use crate::calibration::registry::Wanted;
 use crate::edit::source::{Language, is_test_file};
 use crate::edit::{Subject, diff};
@@ -94,6 +95,7 @@ impl Work<'_> {
             status: FindingStatus::Skipped,
             reason: None,
             confidence: None,
+            backing: Backing::default(),
             calibrator: None,
             attempts: Vec::new(),
         };
@@ -137,16 +139,20 @@ impl Work<'_> {
         let tests = self.options.test.as_ref().map(|test| Project::within(&self.checkout, file, &code, test));
         let (checkout, scanner, before) = (&self.checkout, &self.options.scanner, &self.current);
         let mut check = Check { checkout, scanner, before, finding, file, tests, after: None };
-        let found = stream.run(Plan { time, ..Plan::of(self.options.attempts) }, Some(&mut check), |reply| {
-            let tested = reply.judged.as_ref().zip(reply.confirmation.as_ref());
-            outcome.attempts.extend(tested.map(|(judged, confirmation)| Attempt::new(&judged.revision, confirmation)));
-        })?;
+        let found =
+            stream.run(Plan { time, learns: true, ..Plan::of(self.options.attempts) }, Some(&mut check), |reply| {
+                let tested = reply.judged.as_ref().zip(reply.confirmation.as_ref());
+                outcome
+                    .attempts
+                    .extend(tested.map(|(judged, confirmation)| Attempt::new(&judged.revision, confirmation)));
+            })?;
         self.scan.usage.add_request(stream.usage());
         let fix = found.settled()?.into_iter().find(Reply::is_fix).and_then(|reply| reply.judged);
         let Some((fix, after)) = fix.zip(check.after) else { return Ok(FindingStatus::NotFixed) };
 
         self.scan.warnings.extend(fix.warnings.into_iter().chain(evasion::doubt(&code, &fix.revision.text)));
         outcome.confidence = fix.revision.confidence;
+        outcome.backing = fix.revision.backing;
         outcome.calibrator = fix.revision.calibrator;
         self.checkout = self.checkout.with(file, Some(&fix.revision.text));
         self.current = after;

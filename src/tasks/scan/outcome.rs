@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use crate::calibration::{CalibratorUsed, Confidence};
+use crate::calibration::{Backing, CalibratorUsed, Confidence};
 use crate::engine::decode::Usage;
 use crate::support::error::{Error, Result};
 use crate::support::files;
@@ -48,6 +48,9 @@ pub struct FindingOutcome {
     pub reason: Option<String>,
     /// That of its fix, before any check ran.
     pub confidence: Option<Confidence>,
+    /// Its range, and the verdicts behind it.
+    #[serde(flatten)]
+    pub backing: Backing,
     /// The one that judged its fix, if any did.
     pub calibrator: Option<CalibratorUsed>,
     /// In the order checked. Each diff is against the file as the earlier fixes left it.

@@ -139,7 +139,10 @@ fn a_study_counts_its_funnel_judges_by_hidden_tests_and_resumes() {
     assert_eq!(json!(study(&script, &options).unwrap())["funnel"], first["funnel"]);
     assert_eq!(fs::read_to_string(output.join(JOURNAL)).unwrap().lines().count(), journal.lines().count());
     assert_eq!(crate::Traces::read([output.join("traces.jsonl")]).unwrap().rows.len(), 4);
-    assert_refused(study(&[], &StudyOptions { attempts: 3, ..options.clone() }), "another case, model, budget");
+    assert_refused(
+        study(&[], &StudyOptions { attempts: 3, ..options.clone() }),
+        "another case, model, --arithmetic, budget",
+    );
 }
 
 #[test]

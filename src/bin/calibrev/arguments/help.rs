@@ -27,7 +27,7 @@ const PAGES: &[Page] = &[
             "Exit status:\n  \
              0  Done\n  \
              1  It ran and missed its goal: no repair or suspect line was found, --write declined,\n     \
-             a diff failed its tests or --min-confidence, a finding is left,\n     \
+             an edit failed its tests or --min-confidence, a finding is left,\n     \
              --precision was not certified, or every row of a run or an import failed\n  \
              2  Bad usage or input; the message names the cause, and no file is harmed\n  \
              3  A fault that a retry may cure: an upstream that is down, a stalled download, a full disk",
@@ -106,6 +106,21 @@ const PAGES: &[Page] = &[
         ],
     },
     Page {
+        command: "learn",
+        common: &["time-limit", "bugs", "workload", "model"],
+        examples: &[
+            "learn --test 'python3 -m pytest -q'",
+            "learn --test 'npm test' --time-limit 600 --sources history",
+        ],
+        details: &[PROJECT_TESTS],
+    },
+    Page {
+        command: "record",
+        common: &["all", "reset", "workload", "record"],
+        examples: &["record", "record --record store.db.record --workload server --reset"],
+        details: &[],
+    },
+    Page {
         command: "serve",
         common: &["host", "port", "api-key", "calibrators", "store", "model", "upstream"],
         examples: &["serve", "serve --store store.db --calibrators calibrators/ --port 9000"],
@@ -148,7 +163,7 @@ const PAGES: &[Page] = &[
     },
     Page {
         command: "fit",
-        common: &["where", "method", "precision", "name"],
+        common: &["where", "method", "feature", "precision", "name"],
         examples: &[
             "fit traces.jsonl -o calibrator.json",
             "fit store.db --where task=repair --precision 0.9 -o calibrator.json",
@@ -157,11 +172,11 @@ const PAGES: &[Page] = &[
     },
     Page {
         command: "apply",
-        common: &["where", "accept-from", "reject-under"],
+        common: &["online", "where", "accept-from", "reject-under"],
         examples: &["apply calibrator.json new.jsonl"],
         details: &[
             "Each line has a row's `id`, `scores`, `confidence`, `decision`, `calibrator` and `warnings`, and its \
-                    `rank` if its case has several candidates.",
+                    `rank` if its case has several candidates. With --online, it has a `range` and the `verdicts` behind it.",
         ],
     },
     Page {

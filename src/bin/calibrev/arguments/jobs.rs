@@ -9,6 +9,7 @@ use clap::builder::BoolishValueParser;
 
 use super::limits::LimitArguments;
 use super::model::ModelArguments;
+use super::record::RecordArguments;
 use super::values::{seconds, within};
 
 #[derive(Args)]
@@ -50,6 +51,8 @@ pub struct RunArguments {
     limits: LimitArguments,
     #[command(flatten)]
     pub model: ModelArguments,
+    #[command(flatten)]
+    pub record: RecordArguments,
 }
 
 impl RunArguments {

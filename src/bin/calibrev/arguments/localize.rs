@@ -10,6 +10,7 @@ use clap::builder::BoolishValueParser;
 use super::code::CodeArguments;
 use super::limits::LimitArguments;
 use super::model::ModelArguments;
+use super::record::RecordArguments;
 use super::values::{seconds, within};
 
 #[derive(Args)]
@@ -58,6 +59,8 @@ pub struct LocalizeArguments {
     limits: LimitArguments,
     #[command(flatten)]
     pub model: ModelArguments,
+    #[command(flatten)]
+    pub record: RecordArguments,
 }
 
 impl LocalizeArguments {

@@ -8,6 +8,7 @@ mod limits;
 mod localize;
 mod mine;
 mod model;
+mod record;
 mod repair;
 mod revision;
 mod rows;
@@ -19,7 +20,8 @@ use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
 pub use jobs::{RunArguments, StudyArguments};
 pub use localize::LocalizeArguments;
-pub use mine::MineArguments;
+pub use mine::{LearnArguments, MineArguments};
+pub use record::ShowRecordArguments;
 pub use repair::RepairArguments;
 pub use revision::{RequestArguments, ReviseArguments, ScoreArguments};
 pub use rows::{ApplyArguments, CompareArguments, EvaluateArguments, FitArguments, ImportArguments};
@@ -57,6 +59,10 @@ pub enum Command {
     Repair(RepairArguments),
     /// Rank the functions that may be why tests fail, or the lines of a Python file
     Localize(LocalizeArguments),
+    /// Learn what the confidence is worth in a project, from its own bugs
+    Learn(LearnArguments),
+    /// Show or reset the track record: when it says 70% here, how often is it right?
+    Record(ShowRecordArguments),
     /// Serve revisions and OpenAI's routes over HTTP, and take feedback
     Serve(ServeArguments),
     /// Make cases from a repository's history and tests; run it again to resume

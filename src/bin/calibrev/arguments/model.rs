@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use calibrev::{Arithmetic, Calibrator, Cutoffs, Device, Error, Options, Reviser, Upstream};
+use calibrev::{Arithmetic, Calibrator, Cutoffs, Device, Error, Options, RecordPlace, Reviser, Upstream};
 use clap::Args;
 use clap::builder::BoolishValueParser;
 
@@ -88,8 +88,10 @@ pub struct ModelArguments {
 }
 
 impl ModelArguments {
-    pub fn reviser(&self, cutoffs: Cutoffs) -> Result<Reviser, Error> {
-        Reviser::new(self.options(cutoffs)?)
+    pub fn reviser(&self, cutoffs: Cutoffs, record_and_workload: (RecordPlace, String)) -> Result<Reviser, Error> {
+        let mut options = self.options(cutoffs)?;
+        (options.record, options.workload) = record_and_workload;
+        Reviser::new(options)
     }
 
     pub fn options(&self, cutoffs: Cutoffs) -> Result<Options, Error> {

@@ -2,13 +2,14 @@
 
 use std::path::PathBuf;
 
-use calibrev::{RepairOptions, ScanOptions, Strategy};
+use calibrev::{Cutoffs, Error, RepairOptions, Reviser, ScanOptions, Strategy};
 use clap::Args;
 use clap::builder::BoolishValueParser;
 
 use super::code::CodeArguments;
 use super::limits::LimitArguments;
 use super::model::ModelArguments;
+use super::record::RecordArguments;
 use super::values::{probability, seconds, within};
 
 #[derive(Args)]
@@ -29,6 +30,9 @@ pub struct RepairArguments {
     /// Stop the model after this long
     #[arg(long, value_name = "SECONDS", env = "CALIBREV_TIME_LIMIT", value_parser = seconds)]
     time_limit: Option<std::time::Duration>,
+    /// Give a place up once its next candidate's confidence is under this; each failure lowers it
+    #[arg(long, value_name = "P", env = "CALIBREV_STOP_UNDER", value_parser = probability, conflicts_with = "scan")]
+    stop_under: Option<f64>,
     /// How candidates after the first are found, perhaps with settings: resample:temperature=0.6:top-p=0.9
     ///
     /// The strategies, with the defaults of their settings:
@@ -62,6 +66,8 @@ pub struct RepairArguments {
     limits: LimitArguments,
     #[command(flatten)]
     pub model: ModelArguments,
+    #[command(flatten)]
+    pub record: RecordArguments,
 }
 
 impl RepairArguments {
@@ -69,12 +75,17 @@ impl RepairArguments {
         let mut options = RepairOptions::new(self.test.clone().unwrap_or_default());
         options.attempts = self.attempts;
         options.time_limit = self.time_limit;
+        options.stop_under = self.stop_under.unwrap_or_default();
         options.strategy = self.strategy;
         options.seed = self.seed;
         options.project = self.project.clone();
         self.limits.apply(&mut options.limits);
         options.confinement = self.limits.confinement();
         options
+    }
+
+    pub fn reviser(&self) -> Result<Reviser, Error> {
+        self.model.reviser(Cutoffs::default(), self.record.of_project(self.file.as_deref(), self.project.as_deref()))
     }
 
     /// `None` without --scan.

@@ -1,8 +1,8 @@
 //! Flags of `revise` and `score`.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-use calibrev::ReviewOptions;
+use calibrev::{Error, ReviewOptions, Reviser};
 use clap::Args;
 use clap::builder::BoolishValueParser;
 
@@ -10,6 +10,7 @@ use super::code::CodeArguments;
 use super::cutoffs::CutoffArguments;
 use super::limits::LimitArguments;
 use super::model::ModelArguments;
+use super::record::RecordArguments;
 use super::values::{probability, within};
 
 #[derive(Args)]
@@ -47,7 +48,7 @@ pub struct ScoreArguments {
     /// With --diff, exit with 1 if any change that may alter behaviour is not judged, such as a new file
     #[arg(long, env = "CALIBREV_JUDGE_ALL", value_parser = BoolishValueParser::new())]
     pub judge_all: bool,
-    /// With --diff, also run these tests on its new side
+    /// Also run these tests on the edit, and learn from their verdict
     #[arg(long, value_name = "CMD", env = "CALIBREV_TEST")]
     test: Option<String>,
     /// With --diff, also write the doubtful parts as SARIF 2.1.0
@@ -90,4 +91,12 @@ pub struct RequestArguments {
     pub cutoffs: CutoffArguments,
     #[command(flatten)]
     pub model: ModelArguments,
+    #[command(flatten)]
+    pub record: RecordArguments,
+}
+
+impl RequestArguments {
+    pub fn reviser(&self, file: Option<&Path>, project: Option<&Path>) -> Result<Reviser, Error> {
+        self.model.reviser(self.cutoffs.cutoffs()?, self.record.of_project(file, project))
+    }
 }

@@ -47,6 +47,9 @@ pub struct FitArguments {
     /// The raw score to calibrate [default: min, or the rows' own score]
     #[arg(long, env = "CALIBREV_SCORE")]
     pub score: Option<Score>,
+    /// A numeric column of your own, such as a judge's score, to serve as a feature beside ours; may be repeated
+    #[arg(long = "feature", value_name = "COLUMN", env = "CALIBREV_FEATURE", value_delimiter = ',')]
+    pub features: Vec<String>,
     /// Certify a threshold above which this share is right, on half of the groups
     #[arg(long, value_name = "P", env = "CALIBREV_PRECISION", value_parser = probability)]
     pub precision: Option<f64>,
@@ -106,6 +109,9 @@ pub struct EvaluateArguments {
 pub struct ApplyArguments {
     #[command(flatten)]
     pub rows: CalibratedRows,
+    /// Answer in order, and learn from each group's labels once it is answered; no stored record is used or changed
+    #[arg(long, env = "CALIBREV_ONLINE", value_parser = BoolishValueParser::new())]
+    pub online: bool,
     #[command(flatten)]
     pub cutoffs: CutoffArguments,
 }
@@ -139,8 +145,8 @@ pub struct TraceArguments {
 }
 
 impl TraceArguments {
-    pub fn read(&self) -> Result<Traces, Error> {
-        let mut traces = Traces::read(&self.traces)?;
+    pub fn read(&self, columns: &[String]) -> Result<Traces, Error> {
+        let mut traces = Traces::read_with_columns(&self.traces, columns)?;
         self.conditions.iter().try_for_each(|condition| traces.keep_where(condition))?;
         Ok(traces)
     }

@@ -9,6 +9,7 @@ use clap::builder::BoolishValueParser;
 
 use super::cutoffs::CutoffArguments;
 use super::model::ModelArguments;
+use super::record::RecordArguments;
 use super::values::{seconds, within};
 
 const FEEDBACK: &str = "Feedback";
@@ -78,6 +79,8 @@ pub struct ServeArguments {
     cache_tokens: usize,
     #[command(flatten)]
     pub model: ModelArguments,
+    #[command(flatten)]
+    pub record: RecordArguments,
 }
 
 impl ServeArguments {

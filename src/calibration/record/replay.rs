@@ -1,0 +1,31 @@
+//! `apply --online`: a track record of the rows alone, which starts empty.
+
+use std::collections::{HashMap, HashSet};
+
+use super::belief::{Belief, Outcome};
+use super::claim::Identity;
+use super::correction::correct;
+use crate::calibration::trace::Traces;
+use crate::calibration::{Calibrator, Cutoffs, Judgement};
+
+/// Corrects each row's judgement by the groups that ended before it.
+pub fn replay(calibrator: &Calibrator, traces: &Traces, judgements: &mut [Judgement], cutoffs: Cutoffs) {
+    let label = calibrator.cross_validation().label;
+    let identities: Vec<Identity> = traces.rows.iter().map(|row| Identity::of_row(&row.trace)).collect();
+    let last_rows: HashMap<&str, usize> = identities.iter().map(|identity| &*identity.bug).zip(0..).collect();
+    let mut belief = Belief::new(calibrator.is_pooled());
+    let mut open: HashMap<&str, Vec<Outcome>> = HashMap::new();
+    let mut seen = HashSet::new();
+    for (index, (row, judgement)) in traces.rows.iter().zip(judgements).enumerate() {
+        let Identity { bug, edit, .. } = &identities[index];
+        let prior = correct(judgement, calibrator, &belief, false, cutoffs);
+        let verdict = row.outcome(label).filter(|_| row.trace.weight != Some(0.0));
+        if let Some((prior, correct)) = prior.zip(verdict).filter(|_| seen.insert(edit)) {
+            open.entry(bug).or_default().push(Outcome { prior, is_planted: false, correct });
+        }
+        if let Some(outcomes) = (last_rows[&**bug] == index).then(|| open.remove(&**bug)).flatten() {
+            belief.learn(&outcomes);
+            belief.leave_bug();
+        }
+    }
+}
