@@ -81,6 +81,12 @@ impl Combined {
         self.terms.iter().map(name).collect()
     }
 
+    /// Whether one of the user's own numbers lies far outside those that were fitted.
+    pub fn has_wild_column(&self, evidence: &Evidence) -> bool {
+        let users = self.terms.iter().filter(|term| matches!(term.feature, Input::Users { .. }));
+        users.filter_map(|term| term.input(evidence)).any(|input| input.abs() >= FURTHEST)
+    }
+
     pub fn columns(&self) -> Vec<String> {
         let column =
             |term: &Term| if let Input::Users { column } = &term.feature { Some(column.clone()) } else { None };

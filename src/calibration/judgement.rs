@@ -50,6 +50,13 @@ pub struct Backing {
     pub record_state: Option<String>,
 }
 
+impl Backing {
+    /// Whether it has too few verdicts to have moved far from its prior.
+    pub fn is_thin(&self) -> bool {
+        self.verdicts < 20
+    }
+}
+
 /// What to do with a revision, by the [`Cutoffs`].
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
 #[cfg_attr(feature = "reviser", derive(utoipa::ToSchema))]

@@ -75,7 +75,12 @@ impl Fitted {
         match self {
             Self::Global { curve, .. } => Forecast::new(curve.probability(evidence.score), Route::Global),
             Self::Combined { regression, backoff } => match regression.probability(evidence) {
-                Some(probability) => Forecast::new(probability, Route::Global),
+                Some(probability) => Forecast {
+                    doubt: regression
+                        .has_wild_column(evidence)
+                        .then_some("a row's own feature lies far outside those that were fitted"),
+                    ..Forecast::new(probability, Route::Global)
+                },
                 None => Forecast {
                     doubt: Some("a row lacks a feature that the calibrator uses, so it was judged by its score alone"),
                     ..Forecast::new(backoff.probability(evidence.score), Route::Backoff)

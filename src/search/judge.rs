@@ -62,9 +62,9 @@ impl Judge<'_> {
             Some(held) => held.calibrator.judge(&trace, self.options.cutoffs, self.embedder)?,
             None => Judgement::uncalibrated(&trace),
         };
-        let identity = self.identity(&candidate);
+        let identity = self.identity(&diff);
         let claim = match self.learner.zip(self.calibrator.as_ref()) {
-            Some((learner, held)) => learner.correct(&mut judgement, held, self.occasion.workload, &trace, identity)?,
+            Some((learner, held)) => learner.amend(&mut judgement, held, self.occasion.workload, &trace, identity)?,
             None => None,
         };
         let objection = objection::find(&candidate, &judgement, self.is_too_doubtful(&judgement));
@@ -93,20 +93,30 @@ impl Judge<'_> {
         Ok(Judged { revision, trace, calibrator: self.calibrator.clone(), warnings })
     }
 
-    /// A wide range is no reason to save an edit. Only another model's prior is too weak to refuse one by itself.
+    /// A wide range is no reason to save an edit. Only a pooled prior with few verdicts is too weak to refuse one.
     fn is_too_doubtful(&self, judgement: &Judgement) -> bool {
-        let own = self.calibrator.as_ref().filter(|held| !held.calibrator.is_pooled()).zip(judgement.confidence);
+        let own = self
+            .calibrator
+            .as_ref()
+            .filter(|held| !(held.calibrator.is_pooled() && judgement.backing.is_thin()))
+            .zip(judgement.confidence);
         let by_confidence =
             own.map(|(held, confidence)| self.options.cutoffs.decide(confidence, held.calibrator.certificate()));
         by_confidence.or(judgement.decision) == Some(Decision::Reject)
     }
 
-    /// A bug is known by its code, since an `id` or a `group` may be just a file's name, which many bugs share.
-    fn identity(&self, candidate: &Candidate) -> Identity {
-        let Case { code, lines, .. } = self.case;
+    /// A bug is known by the lines to revise, and an edit by its hunks, so changes elsewhere in the file make no new ones.
+    ///
+    /// An `id` or a `group` would not do: it may be just a file's name, which many bugs share.
+    fn identity(&self, diff: &str) -> Identity {
+        let is_asked = |number: &usize| self.case.lines.is_none_or(|lines| lines.numbers().contains(number));
+        let bug = hash::digest(
+            (1..).zip(self.case.code.lines()).filter(|(number, _)| is_asked(number)).map(|(_, line)| line),
+        );
+        let hunks = diff.lines().skip(2).filter(|line| !line.starts_with("@@"));
         Identity {
-            bug: hash::digest([code, &lines.map(|lines| lines.to_string()).unwrap_or_default()]),
-            edit: hash::digest([code, &candidate.identity]),
+            edit: hash::digest([bug.as_str()].into_iter().chain(hunks)),
+            bug,
             is_planted: self.occasion.is_planted,
         }
     }

@@ -44,7 +44,7 @@ impl Learner {
         self.fault.as_ref().map_or(Ok(&self.record), |fault| Err(Error::Input(unusable(fault))))
     }
 
-    pub fn correct(
+    pub fn amend(
         &self,
         judgement: &mut Judgement,
         held: &InService,
@@ -54,9 +54,9 @@ impl Learner {
     ) -> Result<Option<Claim>> {
         judgement.warnings.extend(self.fault.iter().map(unusable));
         let about = (workload.unwrap_or(&self.workload), trace, identity);
-        self.record.correct(judgement, held, about.clone(), self.cutoffs).or_else(|error| {
+        self.record.amend(judgement, held, about.clone(), self.cutoffs).or_else(|error| {
             judgement.warnings.push(unusable(error));
-            TrackRecord::in_memory().correct(judgement, held, about, self.cutoffs)
+            TrackRecord::in_memory().amend(judgement, held, about, self.cutoffs)
         })
     }
 

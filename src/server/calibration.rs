@@ -66,11 +66,11 @@ pub async fn calibrate(State(app): State<Arc<App>>, upload: Upload) -> Result<Js
         judgement.warnings.extend(passed_over);
         let claim = match app.searcher.learner().zip(chosen.as_ref()) {
             Some((learner, held)) => {
-                learner.correct(&mut judgement, held, workload.as_deref(), &trace, Identity::of_row(&trace))?
+                learner.amend(&mut judgement, held, workload.as_deref(), &trace, Identity::of_row(&trace))?
             }
             None => None,
         };
-        let kept = Trace { group: trace.group.clone().or(trace.id.clone()), ..trace };
+        let kept = Trace { group: trace.group.clone().or(trace.id.clone()), workload, ..trace };
         let told = chosen.as_deref().zip(judgement.confidence);
         let trace_id = feedback::keep(app, &kept, told, claim.as_ref(), &mut judgement.warnings);
         Ok(Json(Calibrated { judgement, trace_id }))

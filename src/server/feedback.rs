@@ -38,6 +38,10 @@ pub struct Receipt {
     #[serde(skip_serializing_if = "Vec::is_empty")]
     #[schema(required = false)]
     remaining: Vec<Remaining>,
+    /// Why the track record took no verdict from it.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[schema(required = false)]
+    warnings: Vec<String>,
 }
 
 #[derive(Serialize, ToSchema)]
@@ -95,28 +99,34 @@ pub async fn label(State(app): State<Arc<App>>, upload: Upload) -> Result<Json<R
             app.store.as_ref().ok_or(missing("no_store", "this server keeps no traces; start it with --store FILE"))?;
         let unknown = missing("unknown_trace", "no trace has that id; the oldest are dropped when the store is full");
         let kept = store.label(&trace_id, feedback)?.ok_or(unknown)?;
-        // The label is safe in the store, from which the record catches up at the next start.
-        let remaining = learn(app, store, &kept).inspect_err(|error| tracing::error!(%error, "verdict not recorded"));
         let labelled = Labelled { trace_id, feedback: kept.feedback };
-        Ok(Json(Receipt { labelled, remaining: remaining.unwrap_or_default() }))
+        let mut receipt = Receipt { labelled, remaining: Vec::new(), warnings: Vec::new() };
+        // The label is safe in the store, from which the record catches up at the next start.
+        if let Err(error) = learn(app, store, &kept, &mut receipt) {
+            tracing::error!(%error, "verdict not recorded");
+            receipt.warnings.push("the label is stored, but the track record could not take it".into());
+        }
+        Ok(Json(receipt))
     })
     .await
 }
 
-fn learn(App { searcher, .. }: &App, store: &Store, kept: &Kept) -> Result<Vec<Remaining>, Error> {
-    let Some((learner, (claim, correct))) = searcher.learner().zip(record::verdict(searcher, kept)) else {
-        return Ok(Vec::new());
+fn learn(App { searcher, .. }: &App, store: &Store, kept: &Kept, receipt: &mut Receipt) -> Result<(), Error> {
+    let Some((learner, claim)) = searcher.learner().zip(record::claim(searcher, kept)) else { return Ok(()) };
+    let label = claim.track.label;
+    let Some(correct) = kept.feedback.outcome(label) else {
+        receipt.warnings.push(format!("the confidence is about `{label}`, so the track record needs that label"));
+        return Ok(());
     };
     let record = learner.record()?;
     record.add([(&claim, correct)])?;
-    let mut remaining = Vec::new();
     for other in store.unlabelled_near(&kept.id, &claim.identity.bug)? {
         let is_sibling = |own: &Claim| own.track == claim.track && own.identity.edit != claim.identity.edit;
         if let Some(own) = record::claim(searcher, &other).filter(is_sibling) {
-            remaining.push(Remaining { trace_id: other.id, correction: record.reconsider(&own)? });
+            receipt.remaining.push(Remaining { trace_id: other.id, correction: record.reconsider(&own)? });
         }
     }
-    Ok(remaining)
+    Ok(())
 }
 
 fn read(body: &Body) -> Result<Labelled, Failure> {

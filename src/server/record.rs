@@ -53,18 +53,13 @@ pub fn catch_up(searcher: &Searcher, store: &Store) -> Result<()> {
     let record = learner.record()?;
     let mut verdicts = Vec::new();
     for kept in store.labelled(LATEST_VERDICTS)? {
-        let Some((claim, correct)) = verdict(searcher, &kept) else { continue };
+        let Some(claim) = claim(searcher, &kept) else { continue };
+        let Some(correct) = kept.feedback.outcome(claim.track.label) else { continue };
         if !record.was_reset_since(&claim.track.workload, kept.created)? {
             verdicts.push((claim, correct));
         }
     }
-    record.add(verdicts.iter().map(|(claim, correct)| (claim, *correct)))
-}
-
-/// `None` unless a calibrator judges the row, and its feedback bears on that one's label.
-pub fn verdict(searcher: &Searcher, kept: &Kept) -> Option<(Claim, bool)> {
-    let claim = claim(searcher, kept)?;
-    kept.feedback.outcome(claim.track.label).map(|correct| (claim, correct))
+    record.add_missing(verdicts.iter().map(|(claim, correct)| (claim, *correct)))
 }
 
 /// A row that was kept without one is judged as it would be today.
@@ -75,6 +70,11 @@ pub fn claim(searcher: &Searcher, Kept { claim, trace, confidence, .. }: &Kept) 
     let held = searcher.choose(Wanted::FirstThatFits, trace, |one| one.can_judge(trace)).ok()?.used?;
     let judgement = held.calibrator.judge(trace, searcher.options().cutoffs, searcher.registry().embedder()).ok()?;
     let prior = judgement.confidence?.probability();
-    let track = Track::new(&searcher.options().workload, &held.calibrator, &held.version, trace);
+    let track = Track::new(
+        trace.workload.as_ref().unwrap_or(&searcher.options().workload),
+        &held.calibrator,
+        &held.version,
+        trace,
+    );
     Some(Claim { track, identity: Identity::of_row(trace), prior, stated: confidence.unwrap_or(prior) })
 }

@@ -124,6 +124,7 @@ fn answer(app: &App, caller: &Caller, (request, mut warnings): Checked) -> Resul
     let streams = settings.stream == Some(true);
     let with_tokens = settings.tokens == Some(true);
     let show = |Judged { revision, trace, calibrator, warnings }: &mut Judged| {
+        trace.workload = settings.workload.clone();
         let told = calibrator.as_deref().zip(revision.confidence);
         revision.trace_id = feedback::keep(app, trace, told, revision.claim.as_ref(), warnings);
         caller.note_result();

@@ -1,8 +1,8 @@
 //! SQLite files that say what they are, and that only their owner can read.
 
-use std::fs::File;
+use std::fs::{self, File, Permissions};
 use std::io::ErrorKind;
-use std::os::unix::fs::OpenOptionsExt;
+use std::os::unix::fs::{OpenOptionsExt, PermissionsExt};
 use std::path::Path;
 use std::time::Duration;
 
@@ -46,7 +46,9 @@ impl Database {
             connection.busy_timeout(BUSY_TIMEOUT)?;
             // The default rollback journal keeps it in one file.
             connection.pragma_update(None, "synchronous", self.synchronous)?;
-            if !flags.is_empty() && is_empty(&connection)? {
+            if !flags.is_empty() && path.is_file() && is_empty(&connection)? {
+                // The user may have made the empty file.
+                fs::set_permissions(path, Permissions::from_mode(0o600)).ok();
                 self.lay_out(&mut connection)?;
             }
             let [owner, version] = ["application_id", "user_version"]

@@ -17,7 +17,7 @@ use crate::support::error::{Error, Result};
 pub struct Project {
     pub checkout: Checkout,
     /// Within the project.
-    pub(super) file: PathBuf,
+    pub file: PathBuf,
     /// The file's text before any revision.
     pub(super) original: String,
     /// The original's first run, which the others are set against.

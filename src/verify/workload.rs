@@ -2,10 +2,14 @@
 
 use std::path::Path;
 use std::process::Command;
+use std::sync::LazyLock;
 
+use regex::Regex;
+
+use super::pattern;
 use super::root::Root;
 
-/// The last two parts of its `origin`, which every clone shares and which hold no login; or else its folder.
+/// The host and path of its `origin`, which every clone shares, without any login; or else its folder.
 ///
 /// The project is the `given` folder, or that of `file`, or that of the working folder.
 pub fn workload_of(file: Option<&Path>, given: Option<&Path>) -> String {
@@ -19,12 +23,13 @@ pub fn workload_of(file: Option<&Path>, given: Option<&Path>) -> String {
     origin.unwrap_or_else(|| root.path.display().to_string())
 }
 
+/// `None` for a clone of a folder, whose origin says little of which project that is.
 fn name_in(url: &str) -> Option<String> {
-    let without_login = url.rsplit('@').next()?.split(['?', '#']).next()?;
-    let mut parts = without_login.trim_end_matches('/').trim_end_matches(".git").rsplit(['/', ':']);
-    let (name, owner) = (parts.next()?, parts.next()?);
-    // A clone of a folder beside it has an origin that says nothing of which project that is.
-    url.contains(':').then(|| format!("{owner}/{name}"))
+    static ADDRESS: LazyLock<Regex> = LazyLock::new(|| {
+        pattern(r"^(?:\w+://(?:.*@)?([^/:]+)(?::\d+)?|(?:.*@)?([^/:]+):)/?([^/?#][^?#]*?)(?:\.git)?/?(?:[?#].*)?$")
+    });
+    let parts = ADDRESS.captures(url)?;
+    Some(format!("{}/{}", parts.get(1).or(parts.get(2))?.as_str(), &parts[3]))
 }
 
 #[cfg(test)]
@@ -38,9 +43,9 @@ mod tests {
             "git@example.org:team/shop",
             "ssh://example.org:22/team/shop/",
         ] {
-            assert_eq!(name_in(url).as_deref(), Some("team/shop"));
+            assert_eq!(name_in(url).as_deref(), Some("example.org/team/shop"));
         }
         assert_eq!(name_in("https://me:secret@example.org/shop?token=secret").as_deref(), Some("example.org/shop"));
-        assert_eq!([name_in("../shop"), name_in("")], [None, None]);
+        assert_eq!(["../shop", "file:///srv/shop", ""].map(name_in), [None, None, None]);
     }
 }

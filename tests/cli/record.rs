@@ -49,6 +49,11 @@ fn a_repair_with_any_model_teaches_the_next_answer() {
     assert_eq!(real(&workspace), json!([1, 4, 1]));
 
     answering(&mut workspace, &[4, 5, 6, 2]);
+    let again = workspace.json(&format!("repair lib.py {TEST}"));
+    assert_eq!(again["fix"]["confidence_after_tests"], fix["confidence_after_tests"]);
+    answering(&mut workspace, &[4]);
+    assert!(workspace.expect(0, "revise lib.py").stderr.contains("this very edit as wrong"));
+    answering(&mut workspace, &[4, 5, 6, 2]);
     let shown = workspace.expect(0, &format!("repair lib.py {TEST}")).stdout;
     assert!(shown.contains("now that it has passed") && shown.contains("from only 4 verdicts"), "{shown}");
     assert_eq!(real(&workspace), json!([1, 4, 1]));
@@ -90,7 +95,7 @@ fn one_file_carries_the_record_to_another_clone_and_a_bad_one_costs_only_the_lea
     first.json(&format!("repair lib.py {TEST} --record carried.db"));
     fs::copy(first.path("carried.db"), second.path("carried.db")).unwrap();
     let revision = second.json("revise lib.py --record carried.db")["revisions"][0].take();
-    assert_eq!((&revision["workload"], &revision["verdicts"]), (&json!("team/shop"), &json!(1)));
+    assert_eq!((&revision["workload"], &revision["verdicts"]), (&json!("example.org/team/shop"), &json!(1)));
 
     let repair = second.json(&format!("repair lib.py {TEST} --record test_lib.py"));
     assert!(repair["fix"]["confidence"].is_f64() && repair["warnings"].to_string().contains("cannot be used"));
@@ -99,7 +104,7 @@ fn one_file_carries_the_record_to_another_clone_and_a_bad_one_costs_only_the_lea
 }
 
 #[test]
-fn score_learns_from_tests_that_speak_of_one_edit() {
+fn score_learns_only_from_one_edit_of_code_whose_tests_failed() {
     let workspace = project();
     workspace.commit();
     workspace.write("wrong.txt", BUGGY.replace('3', "5"));
@@ -112,6 +117,8 @@ fn score_learns_from_tests_that_speak_of_one_edit() {
     workspace.write("test_lib.py", TESTS.replace("(4) == 2", "(6) == 3"));
     workspace.shell("git diff > two.diff");
     workspace.json(&format!("score --diff two.diff {TEST}"));
+    workspace.write("same.txt", FIXED.replace("n / 2", "n * 0.5"));
+    workspace.expect(0, &format!("score lib.py same.txt {TEST}"));
     let real = real(&workspace);
     assert_eq!([&real[1], &real[2]], [2, 1]);
 }
@@ -126,7 +133,44 @@ fn run_teaches_the_record_and_its_traces_owe_nothing_to_it() {
         workspace.expect(0, &format!("run cases.jsonl -o {output}.jsonl {flags}"));
         assert_eq!(workspace.read(&format!("{output}.jsonl")), workspace.read("first.jsonl"));
     }
+    answering(&mut workspace, &[7]);
+    workspace.expect(0, "run cases.jsonl -o linted.jsonl --check true");
     assert_eq!(real(&workspace), json!([1, 1, 1]));
+}
+
+#[test]
+fn a_change_elsewhere_in_the_file_makes_no_new_bug() {
+    let mut workspace = project();
+    for comments in ["# One\n", "# Two\n# Three\n"] {
+        workspace.write("lib.py", format!("{comments}\n\n\nimport os\n\n\n{BUGGY}"));
+        answering(&mut workspace, &[2]);
+        workspace.expect(0, &format!("repair lib.py --function secret {TEST}"));
+    }
+    assert_eq!(real(&workspace), json!([1, 1, 1]));
+}
+
+#[test]
+fn a_restart_keeps_each_verdict_and_its_workload() {
+    let workspace = Workspace::new(TINY);
+    let label = |sidecar: &Sidecar, workload: &str, labels: [bool; 2]| {
+        let case = json!({ "code": "n = 0", "revision": "n = 1", "workload": workload });
+        let ids = [(); 2].map(|()| sidecar.answer("/v1/score", case.clone())["revisions"][0]["trace_id"].take());
+        for (id, passed) in ids.iter().rev().zip(labels) {
+            sidecar.answer("/v1/feedback", json!({ "trace_id": id, "checks_passed": passed }));
+        }
+        sidecar.answer(
+            "/v1/feedback",
+            json!({ "trace_id": sidecar.answer("/v1/score", case)["revisions"][0]["trace_id"], "exact_match": true }),
+        )
+    };
+    label(&Sidecar::start(&workspace, "--store store.db --no-record"), "early", [true, true]);
+    let receipt = label(&Sidecar::start(&workspace, "--store store.db"), "late", [true, false]);
+    assert!(receipt["warnings"][0].as_str().unwrap().contains("`checks_passed`"));
+    let sidecar = Sidecar::start(&workspace, "--store store.db");
+    for (workload, correct) in [("early", 1), ("late", 0)] {
+        let real = expect(200, sidecar.get(&format!("/v1/record?workload={workload}")))["data"][0]["real"].take();
+        assert_eq!([&real["verdicts"], &real["correct"]], [1, correct]);
+    }
 }
 
 #[test]

@@ -14,7 +14,7 @@ pub fn record(arguments: &ShowRecordArguments, json: bool) -> Result<Goal> {
         bail!("the track record is off, or has no file; see --no-record and --record");
     };
     // Looking must not make a file under a mistyped name.
-    let record = path.exists().then(|| TrackRecord::open(&path)).transpose()?;
+    let record = path.metadata().is_ok_and(|file| file.len() > 0).then(|| TrackRecord::open(&path)).transpose()?;
     if arguments.reset {
         let forgotten = record.map_or(Ok(0), |record| record.reset(&workload))?;
         let text = format!("Verdicts of {} that were forgotten: {forgotten}", one_line(&workload));

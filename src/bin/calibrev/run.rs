@@ -9,8 +9,12 @@ use crate::{calibration, output};
 
 pub fn run(arguments: RunArguments, json: bool) -> Result<Goal> {
     let options = arguments.options();
-    let mut reviser =
-        arguments.model.reviser(Cutoffs::default(), arguments.record.of_project(None, options.project.as_deref()))?;
+    let (place, mut workload) = arguments.record.of_project(None, options.project.as_deref());
+    // A command of any kind, such as a linter, must not pass for the project's tests.
+    if options.check.is_some() && arguments.record.workload.is_none() {
+        workload += " --check";
+    }
+    let mut reviser = arguments.model.reviser(Cutoffs::default(), (place, workload))?;
     let bar = output::progress_bar();
     let progress = reviser.run(&arguments.cases, &arguments.output, &options, |progress| {
         bar.set_length((progress.cases - progress.resumed) as u64);

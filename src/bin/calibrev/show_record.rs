@@ -13,14 +13,14 @@ pub fn render(summary: &TrackSummary, before: Option<&TrackSummary>) -> String {
     let heading = style(one_line(&[&[&*track.workload], &about[..]].concat().join(", "))).bold();
     let mut sections = vec![format!("{heading}\nCalibrator {}, state {}", one_line(&track.calibrator), summary.state)];
     sections.extend(tally("Real bugs", &summary.real));
-    sections.extend(tally("Planted bugs, which never raise the confidence on real ones", &summary.planted));
+    sections.extend(tally("Planted bugs", &summary.planted));
     let earlier = if before.is_some() { format!("{:30}", "it was worth") } else { String::new() };
     let row = |(index, now): (usize, &Correction)| {
         let earlier = before.map(|before| format!("{:30}", worth(&before.corrections[index]))).unwrap_or_default();
         format!("\n  {:>19}   {earlier}{}", percent(now.prior), worth(now))
     };
     let rows: String = summary.corrections.iter().enumerate().map(row).collect();
-    sections.push(format!("On a new bug:\n  the calibrator says   {earlier}it is worth{rows}"));
+    sections.push(format!("On a new, real bug:\n  the calibrator says   {earlier}it is worth{rows}"));
     sections.join("\n\n")
 }
 

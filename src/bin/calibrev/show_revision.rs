@@ -6,7 +6,6 @@ use console::{Style, style};
 use crate::output::inert;
 
 const DOUBTFUL_TOKENS: usize = 5;
-const FEW_VERDICTS: usize = 20;
 
 pub fn render(outcome: &Outcome, all_tokens: bool) -> String {
     let count = outcome.revisions.len();
@@ -99,7 +98,7 @@ pub fn range(backing: &Backing) -> Option<String> {
     Some(match backing.verdicts {
         0 => format!("Range       {low} to {high}: wide, since no verdict here backs it yet; see `calibrev learn`"),
         1 => format!("Range       {low} to {high}, from only 1 verdict here"),
-        few @ ..FEW_VERDICTS => format!("Range       {low} to {high}, from only {few} verdicts here"),
+        few if backing.is_thin() => format!("Range       {low} to {high}, from only {few} verdicts here"),
         many => format!("Range       {low} to {high}, from {many} verdicts here"),
     })
 }

@@ -19,11 +19,6 @@ const DRIFT: f64 = 0.001;
 const NINETY_PERCENT: f64 = 1.645;
 /// A calibrator's certainty must not make one verdict weigh without bound.
 const FURTHEST: f64 = 4.0;
-/// A verdict speaks for the candidates above it, and with falling weight for those up to this far below.
-const REACH: f64 = 0.5;
-/// With this many verdicts that speak for a candidate, half of a rise is granted.
-const HALF_SUPPORT: f64 = 2.0;
-const STEPS_OF_SUPPORT: usize = 81;
 
 const TERMS: usize = 4;
 const BUG: usize = 3;
@@ -52,9 +47,6 @@ pub struct Belief {
     first_variances: Terms,
     /// What the precision of the last term would be if the others were known.
     bug_precision: f64,
-    /// Verdicts on real bugs, by their probit.
-    support: [f64; STEPS_OF_SUPPORT],
-    verdicts: usize,
 }
 
 impl Belief {
@@ -64,12 +56,7 @@ impl Belief {
         let first_variances = [SLOPE_SPREAD, shift, PLANTED_SPREAD, 1.0].map(|spread| spread * spread);
         let mut covariance = [[0.0; TERMS]; TERMS];
         (0..TERMS).for_each(|term| covariance[term][term] = first_variances[term]);
-        let support = [0.0; STEPS_OF_SUPPORT];
-        Self { mean: [0.0; TERMS], covariance, first_variances, bug_precision: 1.0, support, verdicts: 0 }
-    }
-
-    pub fn verdicts(&self) -> usize {
-        self.verdicts
+        Self { mean: [0.0; TERMS], covariance, first_variances, bug_precision: 1.0 }
     }
 
     /// Turns to another bug, and learns its outcomes.
@@ -78,12 +65,7 @@ impl Belief {
         for term in 0..BUG {
             self.covariance[term][term] += DRIFT * self.first_variances[term];
         }
-        self.support.iter_mut().for_each(|count| *count *= 1.0 - DRIFT);
         outcomes.iter().for_each(|outcome| self.observe(outcome));
-        // A pass says little of the candidates that nobody chose to test, so only a run of failures bears on them.
-        if outcomes.iter().any(|outcome| outcome.correct) {
-            self.leave_bug();
-        }
     }
 
     /// The next estimate is for a bug without verdicts.
@@ -99,21 +81,12 @@ impl Belief {
         let x = probit(prior);
         let inputs = inputs(x, is_planted);
         let chance = RELATEDNESS / self.bug_precision;
-        let mut variance = (dot(&inputs, &self.covariance_with(&inputs)) - chance).max(0.0);
-        let of_bug = inputs[BUG] * self.mean[BUG];
-        let mut correction = dot(&inputs, &self.mean) - of_bug;
-        // Verdicts on better candidates, or on planted bugs, may lower a confidence but never raise it.
-        if correction > 0.0 && !is_planted {
-            let granted = self.granted(x);
-            let first_variance = self.first_variances[0] * x * x + self.first_variances[1];
-            correction *= granted;
-            variance = granted * variance + (1.0 - granted) * first_variance;
-        }
+        let variance = (dot(&inputs, &self.covariance_with(&inputs)) - chance).max(0.0);
+        let correction = dot(&inputs, &self.mean);
         let scale = (1.0 - RELATEDNESS + chance).sqrt();
-        let at =
-            |deviations: f64| Normal::standard().cdf((x + correction + of_bug + deviations * variance.sqrt()) / scale);
+        let at = |deviations: f64| Normal::standard().cdf((x + correction + deviations * variance.sqrt()) / scale);
         // The round trip through the probit would cost the last digits.
-        let confidence = if correction == 0.0 && of_bug == 0.0 { prior } else { at(0.0) };
+        let confidence = if correction == 0.0 { prior } else { at(0.0) };
         Estimate { confidence, range: [at(-NINETY_PERCENT).min(confidence), at(NINETY_PERCENT).max(confidence)] }
     }
 
@@ -133,15 +106,6 @@ impl Belief {
                 .for_each(|column| self.covariance[row][column] -= direction[row] * direction[column] * narrowing);
         }
         self.bug_precision += RELATEDNESS * narrowing / (1.0 - narrowing * doubt);
-        self.support[step_of(x).round() as usize] += f64::from(!outcome.is_planted);
-        self.verdicts += 1;
-    }
-
-    fn granted(&self, x: f64) -> f64 {
-        let reach = step_of(REACH) - step_of(0.0);
-        let weight = |step: usize| (1.0 - (step as f64 - step_of(x)) / reach).clamp(0.0, 1.0);
-        let support: f64 = self.support.iter().enumerate().map(|(step, count)| weight(step) * count).sum();
-        support / (support + HALF_SUPPORT)
     }
 
     fn covariance_with(&self, inputs: &Terms) -> Terms {
@@ -149,16 +113,12 @@ impl Belief {
     }
 }
 
-fn probit(probability: f64) -> f64 {
+pub fn probit(probability: f64) -> f64 {
     Normal::standard().inverse_cdf(probability.clamp(0.0, 1.0)).clamp(-FURTHEST, FURTHEST)
 }
 
 fn inputs(x: f64, is_planted: bool) -> Terms {
     [x, 1.0, is_planted.into(), RELATEDNESS.sqrt()]
-}
-
-fn step_of(x: f64) -> f64 {
-    (x + FURTHEST) / (2.0 * FURTHEST) * (STEPS_OF_SUPPORT - 1) as f64
 }
 
 fn dot(one: &Terms, other: &Terms) -> f64 {

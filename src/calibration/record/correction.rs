@@ -1,21 +1,42 @@
-//! A calibrator's judgement, corrected by a belief.
+//! A calibrator's judgement, corrected by the verdicts so far.
 
-use super::belief::{Belief, Estimate};
+use serde::Serialize;
+
+use super::belief::Estimate;
+use super::history::History;
 use crate::calibration::{Backing, Calibrator, Confidence, Cutoffs, Decision, Judgement};
 
-/// Until then, a result says that its prior knows nothing of its model.
-const FEW_VERDICTS: usize = 20;
+/// What a calibrator's confidence is worth on a track.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize)]
+#[cfg_attr(feature = "reviser", derive(utoipa::ToSchema))]
+#[non_exhaustive]
+pub struct Correction {
+    /// The calibrator's own.
+    pub prior: f64,
+    /// The corrected one.
+    pub confidence: f64,
+    /// As a result's `range`.
+    #[cfg_attr(feature = "reviser", schema(value_type = Vec<f64>))]
+    pub range: [f64; 2],
+}
+
+impl Correction {
+    pub(super) fn of(history: &mut History, prior: f64, is_planted: bool) -> Self {
+        let Estimate { confidence, range } = history.estimate(prior, is_planted);
+        Self { prior, confidence, range }
+    }
+}
 
 /// Returns the calibrator's own confidence. A judgement without one stays as it is.
-pub fn correct(
+pub fn amend(
     judgement: &mut Judgement,
     calibrator: &Calibrator,
-    belief: &Belief,
+    history: &mut History,
     is_planted: bool,
     cutoffs: Cutoffs,
 ) -> Option<f64> {
     let prior = judgement.confidence?.probability();
-    let Estimate { confidence, range } = belief.estimate(prior, is_planted);
+    let Estimate { confidence, range } = history.estimate(prior, is_planted);
     let certificate = calibrator.certificate();
     let by_range = cutoffs.decide_within(range, certificate);
     // A certified threshold was tested on the calibrator's own confidences, and holds for no others.
@@ -29,7 +50,12 @@ pub fn correct(
         let advice = "the track record puts this edit under the certified threshold, so your cases may have shifted";
         judgement.warnings.push(format!("{advice}; certify again"));
     }
-    if calibrator.is_pooled() && belief.verdicts() < FEW_VERDICTS {
+    if history.has_failed {
+        judgement.warnings.push("the track record has this very edit as wrong".into());
+    }
+    judgement.backing =
+        Backing { range: Some(range), verdicts: history.verdicts, prior: Some(prior), ..Backing::default() };
+    if calibrator.is_pooled() && judgement.backing.is_thin() {
         judgement.warnings.push(
             "no calibrator fits this model, so the confidence starts from those of other models, and few verdicts back it"
                 .into(),
@@ -37,7 +63,5 @@ pub fn correct(
     }
     judgement.confidence = Some(Confidence(confidence));
     judgement.decision = Some(decision);
-    judgement.backing =
-        Backing { range: Some(range), verdicts: belief.verdicts(), prior: Some(prior), ..Backing::default() };
     Some(prior)
 }

@@ -42,6 +42,12 @@ pub const LATEST_VERDICTS: usize = 2000;
 const MOST_VERDICTS: i64 = 200_000;
 const TRACK: &str = "(SELECT number FROM tracks WHERE workload = ?1 AND key = ?2)";
 
+/// What becomes of a second verdict on an edit.
+pub enum Repeat {
+    Replaces,
+    IsDropped,
+}
+
 pub struct RecordFile {
     path: PathBuf,
     connection: Mutex<Connection>,
@@ -59,11 +65,15 @@ impl RecordFile {
         Self { path: "memory".into(), connection: open().expect("the schema is valid").into() }
     }
 
-    /// An edit keeps its place and what was first said of it, and takes its latest verdict.
-    pub fn add<'a>(&self, verdicts: impl IntoIterator<Item = (&'a Claim, bool)>) -> Result<()> {
+    /// An edit keeps its place and what was first said of it.
+    pub fn add<'a>(&self, verdicts: impl IntoIterator<Item = (&'a Claim, bool)>, repeat: Repeat) -> Result<()> {
+        let action = match repeat {
+            Repeat::Replaces => "UPDATE SET correct = excluded.correct",
+            Repeat::IsDropped => "NOTHING",
+        };
         let insert = format!(
             "INSERT INTO verdicts (track, bug, edit, planted, prior, stated, correct) VALUES ({TRACK}, ?3, ?4, ?5, ?6, ?7, ?8)
-             ON CONFLICT (track, edit) DO UPDATE SET correct = excluded.correct"
+             ON CONFLICT (track, edit) DO {action}"
         );
         self.writing(|connection| {
             for (Claim { track, identity: Identity { bug, edit, is_planted }, prior, stated }, correct) in verdicts {

@@ -14,16 +14,17 @@ use std::env;
 use std::path::{Path, PathBuf};
 
 pub use claim::{Claim, Identity, Track, require_workload};
+pub use correction::Correction;
 pub use file::LATEST_VERDICTS;
 pub use replay::replay;
-pub use summary::{Correction, Tally, TrackSummary};
+pub use summary::{Tally, TrackSummary};
 
 use super::registry::InService;
 use super::trace::Trace;
 use super::{Cutoffs, Judgement};
 use crate::support::error::Result;
-use belief::Estimate;
-use file::RecordFile;
+use file::{RecordFile, Repeat};
+use history::History;
 
 /// Where a [`Reviser`](crate::Reviser) keeps its verdicts.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
@@ -69,7 +70,7 @@ impl TrackRecord {
     }
 
     /// Corrects what `held` made of `trace`. The claim is `None` where that gave no confidence.
-    pub(crate) fn correct(
+    pub(crate) fn amend(
         &self,
         judgement: &mut Judgement,
         held: &InService,
@@ -78,8 +79,8 @@ impl TrackRecord {
     ) -> Result<Option<Claim>> {
         let track = Track::new(workload, &held.calibrator, &held.version, trace);
         let verdicts = self.0.verdicts(&track)?;
-        let belief = history::belief(&track, &verdicts, Some(&identity.bug));
-        let prior = correction::correct(judgement, &held.calibrator, &belief, identity.is_planted, cutoffs);
+        let mut history = History::of(&track, &verdicts, Some(&identity));
+        let prior = correction::amend(judgement, &held.calibrator, &mut history, identity.is_planted, cutoffs);
         let Some((prior, stated)) = prior.zip(judgement.confidence) else { return Ok(None) };
         judgement.backing.workload = Some(workload.into());
         judgement.backing.record_state = Some(history::state(&track, &verdicts));
@@ -89,13 +90,18 @@ impl TrackRecord {
     /// What an edit that was judged earlier would get now.
     pub(crate) fn reconsider(&self, claim: &Claim) -> Result<Correction> {
         let Claim { track, identity, prior, .. } = claim;
-        let belief = history::belief(track, &self.0.verdicts(track)?, Some(&identity.bug));
-        let Estimate { confidence, range } = belief.estimate(*prior, identity.is_planted);
-        Ok(Correction { prior: *prior, confidence, range })
+        let mut history = History::of(track, &self.0.verdicts(track)?, Some(identity));
+        Ok(Correction::of(&mut history, *prior, identity.is_planted))
     }
 
+    /// An edit that has a verdict takes the new one.
     pub(crate) fn add<'a>(&self, verdicts: impl IntoIterator<Item = (&'a Claim, bool)>) -> Result<()> {
-        self.0.add(verdicts)
+        self.0.add(verdicts, Repeat::Replaces)
+    }
+
+    /// For verdicts of unknown age: an edit that has one keeps it.
+    pub(crate) fn add_missing<'a>(&self, verdicts: impl IntoIterator<Item = (&'a Claim, bool)>) -> Result<()> {
+        self.0.add(verdicts, Repeat::IsDropped)
     }
 
     /// Whether the workload was reset at or after `time`, in seconds since 1970.

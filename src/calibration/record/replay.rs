@@ -2,9 +2,10 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::belief::{Belief, Outcome};
+use super::belief::Outcome;
 use super::claim::Identity;
-use super::correction::correct;
+use super::correction::amend;
+use super::history::History;
 use crate::calibration::trace::Traces;
 use crate::calibration::{Calibrator, Cutoffs, Judgement};
 
@@ -13,19 +14,18 @@ pub fn replay(calibrator: &Calibrator, traces: &Traces, judgements: &mut [Judgem
     let label = calibrator.cross_validation().label;
     let identities: Vec<Identity> = traces.rows.iter().map(|row| Identity::of_row(&row.trace)).collect();
     let last_rows: HashMap<&str, usize> = identities.iter().map(|identity| &*identity.bug).zip(0..).collect();
-    let mut belief = Belief::new(calibrator.is_pooled());
+    let mut history = History::new(calibrator.is_pooled());
     let mut open: HashMap<&str, Vec<Outcome>> = HashMap::new();
     let mut seen = HashSet::new();
     for (index, (row, judgement)) in traces.rows.iter().zip(judgements).enumerate() {
         let Identity { bug, edit, .. } = &identities[index];
-        let prior = correct(judgement, calibrator, &belief, false, cutoffs);
+        let prior = amend(judgement, calibrator, &mut history, false, cutoffs);
         let verdict = row.outcome(label).filter(|_| row.trace.weight != Some(0.0));
         if let Some((prior, correct)) = prior.zip(verdict).filter(|_| seen.insert(edit)) {
             open.entry(bug).or_default().push(Outcome { prior, is_planted: false, correct });
         }
         if let Some(outcomes) = (last_rows[&**bug] == index).then(|| open.remove(&**bug)).flatten() {
-            belief.learn(&outcomes);
-            belief.leave_bug();
+            history.add_bug(outcomes);
         }
     }
 }

@@ -5,7 +5,8 @@ use std::collections::HashSet;
 use serde::Serialize;
 
 use super::claim::{Track, Verdict};
-use super::history;
+use super::correction::Correction;
+use super::history::{self, History};
 use crate::calibration::metrics::{self, Bin, Observation};
 
 const EXAMPLES: [f64; 5] = [0.1, 0.3, 0.5, 0.7, 0.9];
@@ -47,34 +48,16 @@ pub struct Tally {
     pub bins: Vec<Bin>,
 }
 
-/// What a calibrator's confidence is worth on a track.
-#[derive(Debug, Clone, Copy, PartialEq, Serialize)]
-#[cfg_attr(feature = "reviser", derive(utoipa::ToSchema))]
-#[non_exhaustive]
-pub struct Correction {
-    /// The calibrator's own.
-    pub prior: f64,
-    /// The corrected one.
-    pub confidence: f64,
-    /// As a result's `range`.
-    #[cfg_attr(feature = "reviser", schema(value_type = Vec<f64>))]
-    pub range: [f64; 2],
-}
-
 impl TrackSummary {
     pub(super) fn new(track: Track, verdicts: &[Verdict]) -> Self {
-        let belief = history::belief(&track, verdicts, None);
-        let correction = |prior: f64| {
-            let estimate = belief.estimate(prior, false);
-            Correction { prior, confidence: estimate.confidence, range: estimate.range }
-        };
+        let mut history = History::of(&track, verdicts, None);
         let (planted, real): (Vec<_>, Vec<_>) = verdicts.iter().partition(|one| one.identity.is_planted);
         Self {
             state: history::state(&track, verdicts),
             track,
             real: Tally::of(&real),
             planted: Tally::of(&planted),
-            corrections: EXAMPLES.map(correction).into(),
+            corrections: EXAMPLES.map(|prior| Correction::of(&mut history, prior, false)).into(),
         }
     }
 }

@@ -8,7 +8,7 @@ use rand::{Rng, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 use statrs::distribution::{ContinuousCDF, Normal};
 
-use super::belief::{Belief, Outcome};
+use super::belief::{Belief, Estimate, Outcome};
 use super::*;
 use crate::calibration::trace::Label;
 use crate::calibration::{Calibrator, Decision};
@@ -41,30 +41,28 @@ impl Workload {
         (0..3).map(candidate).collect()
     }
 
-    fn teach(&mut self, belief: &mut Belief, bugs: usize) {
-        (0..bugs).for_each(|_| belief.learn(&self.bug(0.05..0.8)));
-        belief.leave_bug();
+    fn teach(&mut self, history: &mut History, bugs: usize) {
+        (0..bugs).for_each(|_| history.add_bug(self.bug(0.05..0.8)));
     }
 }
 
-fn taught(bugs: impl IntoIterator<Item = Vec<Outcome>>) -> Belief {
-    let mut belief = Belief::new(false);
-    bugs.into_iter().for_each(|outcomes| belief.learn(&outcomes));
-    belief.leave_bug();
-    belief
+fn taught(bugs: impl IntoIterator<Item = Vec<Outcome>>) -> History {
+    let mut history = History::new(false);
+    bugs.into_iter().for_each(|outcomes| history.add_bug(outcomes));
+    history
 }
 
 fn outcome(prior: f64, correct: bool) -> Outcome {
     Outcome { prior, is_planted: false, correct }
 }
 
-fn confidence(belief: &Belief, prior: f64) -> f64 {
-    belief.estimate(prior, false).confidence
+fn confidence(mut history: History, prior: f64) -> f64 {
+    history.estimate(prior, false).confidence
 }
 
 #[test]
 fn without_verdicts_the_calibrator_speaks_and_the_range_is_wide() {
-    let [own, pooled] = [false, true].map(|is_pooled| Belief::new(is_pooled).estimate(0.7, false));
+    let [own, pooled] = [false, true].map(|is_pooled| History::new(is_pooled).estimate(0.7, false));
     assert_eq!([own.confidence, pooled.confidence], [0.7; 2]);
     assert!(pooled.range[0] < own.range[0] && own.range[0] < 0.4 && own.range[1] > 0.9, "{own:?} {pooled:?}");
 }
@@ -77,10 +75,10 @@ fn nine_ranges_in_ten_hold_the_true_rate() {
             let mut draws = ChaCha8Rng::seed_from_u64(1_000_000 + seed);
             let mut normal = || Normal::standard().inverse_cdf(draws.random());
             let mut workload = Workload::new(*seed, 1.0 + 0.25 * normal(), normal());
-            let mut belief = Belief::new(false);
-            workload.teach(&mut belief, bugs);
+            let mut history = History::new(false);
+            workload.teach(&mut history, bugs);
             let prior = draws.random_range(0.05..0.8);
-            let [low, high] = belief.estimate(prior, false).range;
+            let [low, high] = history.estimate(prior, false).range;
             (low..=high).contains(&workload.rate(prior))
         };
         let share = (0..2000).filter(holds).count() as f64 / 2000.0;
@@ -91,43 +89,43 @@ fn nine_ranges_in_ten_hold_the_true_rate() {
 
 #[test]
 fn a_workload_that_changes_is_followed() {
-    let mut belief = Belief::new(false);
+    let mut history = History::new(false);
     for (seed, shift) in [(1, -2.5), (2, 1.0), (3, -1.0)] {
         let mut workload = Workload::new(seed, 1.0, shift);
-        workload.teach(&mut belief, 300);
-        assert_close([confidence(&belief, 0.4)], &[workload.rate(0.4)], 0.1, "the confidence");
+        workload.teach(&mut history, 300);
+        assert_close([history.estimate(0.4, false).confidence], &[workload.rate(0.4)], 0.1, "the confidence");
     }
 }
 
 #[test]
 fn the_failures_of_one_bug_lower_its_candidates_and_count_for_less_elsewhere() {
     let failures = vec![outcome(0.5, false); 8];
-    let mut within = Belief::new(false);
-    within.learn(&failures);
-    let related = taught([failures.clone()]);
-    let unrelated = taught(failures.into_iter().map(|one| vec![one]));
-    let [within, related, unrelated] = [within, related, unrelated].map(|belief| confidence(&belief, 0.5));
+    let mut belief = Belief::new(false);
+    belief.learn(&failures);
+    let within = belief.estimate(0.5, false).confidence;
+    let related = confidence(taught([failures.clone()]), 0.5);
+    let unrelated = confidence(taught(failures.into_iter().map(|one| vec![one])), 0.5);
     assert!(within < 0.1 && unrelated + 0.05 < related && related < 0.5, "{within} {related} {unrelated}");
 }
 
 #[test]
-fn passes_of_the_most_confident_candidates_raise_no_others() {
-    let mut belief = taught(vec![vec![outcome(0.75, true)]; 200]);
-    assert!(confidence(&belief, 0.75) > 0.95);
-    belief.learn(&[outcome(0.75, true)]);
-    for prior in [0.05, 0.3, 0.5] {
-        let [now, at_first] = [&belief, &Belief::new(false)].map(|belief| belief.estimate(prior, false));
-        assert!(now.confidence <= prior && now.range[0] <= at_first.range[0] + 1e-9, "{now:?}");
+fn passes_of_the_most_confident_candidates_or_of_planted_bugs_raise_no_others() {
+    let planted = Outcome { prior: 0.3, is_planted: true, correct: true };
+    for (pass, failures) in [(outcome(0.75, true), 0), (outcome(0.75, true), 5), (planted, 0), (planted, 5)] {
+        let failures = vec![vec![outcome(0.3, false)]; failures];
+        let mut history = taught([failures.clone(), vec![vec![pass]; 200]].concat());
+        assert!(history.estimate(pass.prior, pass.is_planted).confidence > 0.9);
+        for prior in [0.05, 0.3, 0.6] {
+            let (now, before) = (history.estimate(prior, false), taught(failures.clone()).estimate(prior, false));
+            assert!(now.confidence <= before.confidence.max(prior) && now.range[0] <= prior, "{now:?} {before:?}");
+            assert!(prior < 0.3 || now.confidence <= before.confidence, "{now:?} {before:?}");
+        }
     }
 }
 
 #[test]
-fn easy_planted_bugs_never_raise_real_ones_and_hard_ones_lower_them() {
-    let planted = |correct| taught(vec![vec![Outcome { prior: 0.3, is_planted: true, correct }]; 100]);
-    let easy = planted(true);
-    assert!(easy.estimate(0.3, true).confidence > 0.9);
-    assert_eq!(confidence(&easy, 0.3), 0.3);
-    assert!(confidence(&planted(false), 0.3) < 0.2);
+fn planted_bugs_that_are_too_hard_lower_real_ones() {
+    assert!(confidence(taught(vec![vec![Outcome { prior: 0.3, is_planted: true, correct: false }]; 100]), 0.3) < 0.2);
 }
 
 proptest! {
@@ -138,12 +136,12 @@ proptest! {
         bugs in prop::collection::vec(prop::collection::vec((0..=10, any::<bool>(), any::<bool>()), 1..30), 0..30),
         tenths in 0..=10,
     ) {
-        let mut belief = Belief::new(false);
+        let mut history = History::new(false);
         for bug in bugs {
             let outcome = |(tenths, is_planted, correct)| Outcome { prior: f64::from(tenths) / 10.0, is_planted, correct };
-            belief.learn(&bug.into_iter().map(outcome).collect::<Vec<_>>());
+            history.add_bug(bug.into_iter().map(outcome).collect());
         }
-        let Estimate { confidence, range: [low, high] } = belief.estimate(f64::from(tenths) / 10.0, false);
+        let Estimate { confidence, range: [low, high] } = history.estimate(f64::from(tenths) / 10.0, false);
         prop_assert!(0.0 <= low && low <= confidence && confidence <= high && high <= 1.0);
     }
 }

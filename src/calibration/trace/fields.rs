@@ -10,7 +10,7 @@ use serde_json::value::RawValue;
 use super::{Branch, Edit, FORMAT, Labels, Provenance, Request, Status, Trace, columns, labels, weights};
 use crate::support::files;
 
-const LABELS: [&str; 3] = ["checks_passed", "exact_match", "edit_progress"];
+pub const LABELS: [&str; 3] = ["checks_passed", "exact_match", "edit_progress"];
 
 /// The fields of one JSON object in their order, with their values still as text.
 pub struct Fields<'a>(Vec<(String, &'a RawValue)>);
@@ -128,6 +128,7 @@ impl Columns {
                 Some(false) => continue,
                 None => {
                     let naming = weights::naming(name).filter(|_| weights::number(value).is_some());
+                    let naming = naming.filter(|_| !self.features.contains(&columns::plain_name(name)));
                     self.weights.extend(naming.map(|naming| (name.to_owned(), naming)));
                     continue;
                 }

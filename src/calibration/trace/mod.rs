@@ -164,6 +164,8 @@ pub(crate) struct Trace {
     /// A digest of the case and the job's settings, by which a resumed job knows its own rows.
     pub job: Option<String>,
     pub task: Option<String>,
+    /// Set in a server's store, where the request named one.
+    pub workload: Option<String>,
     pub provenance: Option<Provenance>,
     pub request: Option<Request>,
     pub language: Option<String>,

@@ -5,13 +5,11 @@ use std::path::Path;
 use std::sync::Arc;
 
 use super::columns::plain_name;
-use super::fields::Columns;
+use super::fields::{Columns, LABELS};
 use super::parse::{fields, validate};
 use super::{Row, store, table};
 use crate::support::error::{Error, Result};
 use crate::support::files;
-
-const LABELS: [&str; 4] = ["correct", "checks_passed", "exact_match", "edit_progress"];
 
 /// Rows to fit, apply or evaluate a calibrator on.
 pub struct Traces {
@@ -29,7 +27,7 @@ impl Traces {
     /// To apply or measure a calibrator, give it [`Calibrator::columns`](crate::Calibrator::columns).
     pub fn read_with_columns(paths: impl IntoIterator<Item = impl AsRef<Path>>, columns: &[String]) -> Result<Self> {
         let features: Vec<String> = columns.iter().map(|name| plain_name(name)).collect();
-        if let Some(label) = features.iter().find(|name| LABELS.contains(&name.as_str())) {
+        if let Some(label) = features.iter().find(|name| *name == "correct" || LABELS.contains(&name.as_str())) {
             return Err(Error::Input(format!("`{label}` is a label, so it cannot be a feature")));
         }
         let mut rows = Vec::new();

@@ -1,6 +1,7 @@
 //! `score --diff`: a confidence for each function that an edit changes, and one for the whole.
 
 mod change;
+mod new_side;
 mod outcome;
 mod reports;
 mod verdict;
@@ -62,29 +63,36 @@ pub fn review(
         return Err(Error::Input("scoring a diff needs the local engine; leave out --upstream".into()));
     }
     let mut review = Review { model: searcher.generator().model_name().into(), ..Review::default() };
-    let checked = options.test.as_ref().map(|test| verdict::run(test, change, &options.project)).transpose()?;
+    let run_tests = |test: &String| -> Result<_> {
+        let checkout = new_side::new_side(change, &options.project)?;
+        Ok((checkout.test(test)?, checkout))
+    };
+    let (checked, checkout) = options.test.as_ref().map(run_tests).transpose()?.unzip();
     review.tests = checked.as_ref().map(ReviewTests::of);
     review.warnings = checked.iter().flat_map(failure::advice).collect();
 
     let mut pending = Vec::new();
     for file in &change.files {
         match judgeable(file) {
-            Ok(parts) => pending.extend(parts.into_iter().map(|part| (&file.name, part))),
+            Ok(parts) => pending.extend(parts.into_iter().map(|part| (file, part))),
             Err(unjudged) => review.not_judged.push(unjudged),
         }
     }
     let mut revisions = Vec::new();
-    for (done, (name, part)) in pending.iter().enumerate() {
+    for (done, (file, part)) in pending.iter().enumerate() {
         observe(done, pending.len());
-        revisions.extend(review.judge(searcher, &asked, name, part)?);
+        revisions.extend(review.judge(searcher, &asked, &file.name, part)?.map(|revision| (revision, *file, part)));
     }
     let confidences = review.parts.iter().map(|part| part.confidence.map(|own| own.probability()));
     review.confidence = confidences.product::<Option<f64>>().filter(|_| !review.parts.is_empty());
     let unseen = review.not_judged.iter().filter(|part| part.may_change_behaviour).count();
     review.backing = backing_of_all(&review.parts).unwrap_or_default();
     // A failure of several parts cannot be laid at any one, and to count only their passes would flatter them.
-    if let ([only], 0, Some(checked)) = (&revisions[..], unseen, &checked) {
-        review.warnings.extend(verdict::learn(searcher, only, checked));
+    if let ([(revision, ChangedFile { path: Some(path), .. }, part)], 0, Some(((checked, checkout), test))) =
+        (&revisions[..], unseen, checked.zip(checkout).zip(options.test.as_ref()))
+    {
+        let test_original = || checkout.with(path, Some(&part.undone)).test(test);
+        review.warnings.extend(verdict::learn(searcher, revision, path, &checked, test_original)?);
     }
     let caveat =
         format!("the confidence leaves out {unseen} of the changes, which may alter behaviour; see --judge-all");

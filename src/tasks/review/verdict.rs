@@ -1,14 +1,15 @@
-//! The project's tests, on the new side of a change or of one file's edit.
+//! The tests' verdict on someone else's edit, and when the track record may learn from it.
 
 use std::path::Path;
 
-use super::change::{Change, ChangedFile, Kind};
 use super::outcome::ReviewTests;
 use crate::edit::Case;
+use crate::edit::instruction::REPAIR;
+use crate::edit::source::is_test_file;
 use crate::search::{Revision, Searcher};
-use crate::support::error::{Error, Result};
+use crate::support::error::Result;
 use crate::tasks::revise::{self, Outcome, Terms};
-use crate::verify::{Checked, Checkout, Project, ProjectOptions, Tester, failure, hash_of};
+use crate::verify::{Checked, Project, ProjectOptions, Tester, failure};
 
 /// Scores [`Case::revision`] of the file at `path`, and tests it.
 pub fn score_and_test(
@@ -24,56 +25,23 @@ pub fn score_and_test(
     let checked = project.test(&outcome.revisions[0].text)?;
     project.require_verdict(&checked)?;
     outcome.warnings.extend(failure::advice(&checked));
-    outcome.warnings.extend(learn(searcher, &outcome.revisions[0], &checked));
+    let fault = learn(searcher, &outcome.revisions[0], &project.file, &checked, || project.test(&case.code))?;
+    outcome.warnings.extend(fault);
     Ok((outcome, ReviewTests::of(&checked)))
 }
 
-/// Tests that lacked something say nothing of the edit. Returns a warning if the verdict could not be kept.
-pub fn learn(searcher: &Searcher, revision: &Revision, checked: &Checked) -> Option<String> {
-    let claim = revision.claim_on_tests().filter(|_| failure::obstacle(checked).is_none())?;
-    searcher.learner()?.learn([(claim, checked.passed())])
-}
-
-pub fn run(test: &str, change: &Change, options: &ProjectOptions) -> Result<Checked> {
-    let (opaque, files): (Vec<&ChangedFile>, Vec<&ChangedFile>) =
-        change.files.iter().partition(|file| matches!(file.kind, Kind::Opaque(_)));
-    let left: Vec<&Path> = files.iter().filter_map(|file| file.path.as_deref()).collect();
-    let options = ProjectOptions { folder: Some(change.root.path.clone()), ..options.clone() };
-    let mut checkout = Checkout::open(&options)?.editing(left.iter().copied())?;
-
-    let mut texts = Vec::new();
-    for file in files {
-        file.path
-            .iter()
-            .zip(file.is_executable)
-            .for_each(|(path, is_executable)| checkout.set_executable(path, is_executable));
-        // One file may take the name that another gives up.
-        let removed = file.removed.as_deref().filter(|path| checkout.holds(path) && !left.contains(path));
-        texts.extend(removed.map(|path| (path, None)));
-        match (&file.kind, file.path.as_deref()) {
-            (Kind::Edited(sides), Some(path)) if sides.was_old => texts.push((path, Some(sides.new.as_str()))),
-            (Kind::Added(text), Some(path)) if !checkout.holds(path) => texts.push((path, Some(text.as_str()))),
-            _ => {}
-        }
-    }
-    if let Some(file) = opaque.iter().find(|file| !is_in_place(file, change, texts.is_empty())) {
-        let name = &file.name;
-        return Err(Error::Input(format!(
-            "--test cannot make the new side of {name}, which is no text; apply the diff first"
-        )));
-    }
-    for (path, text) in texts {
-        checkout = checkout.with(path, text);
-    }
-    checkout.test(test)
-}
-
-/// Whether the project has the new side of a file that we cannot write. Without a hash, the other files must tell.
-fn is_in_place(file: &ChangedFile, change: &Change, are_others_in_place: bool) -> bool {
-    let exists = |path: &Path| change.root.path.join(path).symlink_metadata().ok();
-    let Some(path) = &file.path else { return file.removed.as_deref().and_then(exists).is_none() };
-    match (exists(path), &file.new_hash) {
-        (Some(held), Some(hash)) if held.is_file() => hash_of(&change.root.path, path).starts_with(hash),
-        (held, _) => held.is_some() && are_others_in_place,
-    }
+/// Only a repair of code whose tests failed before it, and lacked nothing, gives a verdict: any other pass shows nothing.
+///
+/// Returns a warning if the verdict could not be kept.
+pub fn learn(
+    searcher: &Searcher,
+    revision: &Revision,
+    file: &Path,
+    checked: &Checked,
+    test_original: impl FnOnce() -> Result<Checked>,
+) -> Result<Option<String>> {
+    let Some((learner, claim)) = searcher.learner().zip(revision.claim_on_tests()) else { return Ok(None) };
+    let is_repair = claim.track.task.as_deref() == Some(REPAIR) && !is_test_file(file);
+    let is_telling = is_repair && failure::obstacle(checked).is_none() && !test_original()?.passed();
+    Ok(is_telling.then(|| learner.learn([(claim, checked.passed())])).flatten())
 }

@@ -41,8 +41,8 @@ pub struct ShowRecordArguments {
     /// Show every workload
     #[arg(long, env = "CALIBREV_ALL", value_parser = BoolishValueParser::new())]
     pub all: bool,
-    /// Forget the workload's verdicts
-    #[arg(long, env = "CALIBREV_RESET", value_parser = BoolishValueParser::new(), conflicts_with = "all")]
+    /// Forget the workload's verdicts; no variable can ask for this
+    #[arg(long, conflicts_with = "all")]
     pub reset: bool,
     /// The project [default: the working folder's repository, or that folder]
     #[arg(long, value_name = "DIR", env = "CALIBREV_PROJECT")]
