@@ -172,16 +172,18 @@ impl Calibrator {
     }
 }
 
-/// A column with a gap would be left out of the fit unseen.
+/// A column with a gap or with one value would be left out of the fit unseen.
 fn require_columns(samples: &[&Sample], options: &FitOptions) -> Result<()> {
     for name in sample::own_columns(samples) {
         if options.paper || ![Method::Auto, Method::Combined].contains(&options.method) {
             return Err(Error::Input(format!("only a combined fit takes a feature such as `{name}`")));
         }
-        let lacks =
-            |sample: &&&Sample| !sample.row.trace.own_columns.as_ref().is_some_and(|own| own.contains_key(name));
-        if let Some(lacking) = samples.iter().find(lacks) {
+        let value = |sample: &Sample| sample.row.trace.own_columns.as_ref()?.get(name).copied();
+        if let Some(lacking) = samples.iter().find(|sample| value(sample).is_none()) {
             return Err(lacking.row.error(format!("field `{name}` is missing, and it is to be a feature")));
+        }
+        if samples.iter().all(|sample| value(sample) == value(samples[0])) {
+            return Err(Error::Input(format!("`{name}` is the same in every row, so it cannot be a feature")));
         }
     }
     Ok(())

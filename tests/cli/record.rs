@@ -273,4 +273,6 @@ fn a_column_of_your_own_serves_as_a_feature_from_a_table_and_over_http() {
     workspace.refuses("fit rows.csv -o d.json --feature judge_score --method global", "only a combined fit");
     workspace.write("gap.csv", "score,judge,correct\n0.1,1,1\n0.2,,0\n");
     workspace.refuses("fit gap.csv -o d.json --feature judge", "line 3");
+    workspace.write("same.csv", "score,judge,correct\n0.1,1,1\n0.2,1,0\n");
+    workspace.refuses("fit same.csv -o d.json --feature judge", "`judge` is the same in every row");
 }
