@@ -155,7 +155,9 @@ def with_a_new_model(name: str, bugs: Bugs, prior: str) -> None:
     replays = [replay(bugs, prior, 50, order) for order in range(ORDERS)]
     print(f"\n{name} after 50 bugs. Its own calibrator's skill is {own['skill']:.3f}, {own['skill_interval']}")
     for rule in ("No correction", "Online Platt", "Track record"):
-        print(f"  {rule:14} skill {spread([1 - brier(stated[rule], truth) / truth.var() for stated, truth in replays])}")
+        print(
+            f"  {rule:14} skill {spread([1 - brier(stated[rule], truth) / truth.var() for stated, truth in replays])}"
+        )
 
 
 def main() -> None:

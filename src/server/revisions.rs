@@ -55,7 +55,7 @@ pub struct RevisionRequest {
 struct Settings {
     /// Rewrite only this function, such as `parse` or `Stack.pop`. It needs the `language`, and gives way to `lines`.
     function: Option<String>,
-    /// Send each candidate as a `revision` event when it is found, and then the whole answer as a `result` event.
+    /// Send each candidate as a `revision` event with its `warnings` when it is found, and then the whole answer as a `result` event.
     stream: Option<bool>,
     /// Add `prompt_ids`, and each revision's `tokens`.
     tokens: Option<bool>,
@@ -123,13 +123,16 @@ fn answer(app: &App, caller: &Caller, (request, mut warnings): Checked) -> Resul
     }
     let streams = settings.stream == Some(true);
     let with_tokens = settings.tokens == Some(true);
-    let show = |Judged { revision, trace, calibrator, warnings }: &mut Judged| {
+    let show = |Judged { revision, trace, calibrator, warnings: own_warnings }: &mut Judged| {
         trace.workload = settings.workload.clone();
         let told = calibrator.as_deref().zip(revision.confidence);
-        revision.trace_id = feedback::keep(app, trace, told, revision.claim.as_ref(), warnings);
+        revision.trace_id = feedback::keep(app, trace, told, revision.claim.as_ref(), own_warnings);
         caller.note_result();
         if streams {
-            caller.send(event(&revision.to_json(with_tokens)).event("revision"));
+            // A caller who stops early never sees the result's warnings.
+            let mut json = revision.to_json(with_tokens);
+            json["warnings"] = own_warnings.iter().chain(&warnings).cloned().collect();
+            caller.send(event(&json).event("revision"));
         }
     };
     let terms = Terms {

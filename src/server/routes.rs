@@ -20,7 +20,7 @@ const PAGE_POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'uns
 
 pub fn router(app: Arc<App>) -> Router {
     let page = ([(header::CONTENT_SECURITY_POLICY, PAGE_POLICY)], Html(include_str!("page/index.html")));
-    let script = ([(header::CONTENT_TYPE, "text/javascript; charset=utf-8")], include_str!("page/page.js"));
+    let script = |source: &'static str| get(([(header::CONTENT_TYPE, "text/javascript; charset=utf-8")], source));
     let not_found = Failure::new(StatusCode::NOT_FOUND, "unknown_route", "there is no such route; see /openapi.json");
     let wrong_method = Failure::new(StatusCode::METHOD_NOT_ALLOWED, "wrong_method", "this route takes another method");
     Router::new()
@@ -39,7 +39,12 @@ pub fn router(app: Arc<App>) -> Router {
         .route("/metrics", get(monitoring::scrape))
         .route("/openapi.json", get(Json(document())))
         .route("/", get(page))
-        .route("/page.js", get(script))
+        .route("/page/form.js", script(include_str!("page/form.js")))
+        .route("/page/card.js", script(include_str!("page/card.js")))
+        .route("/page/tokens.js", script(include_str!("page/tokens.js")))
+        .route("/page/record.js", script(include_str!("page/record.js")))
+        .route("/page/api.js", script(include_str!("page/api.js")))
+        .route("/page/dom.js", script(include_str!("page/dom.js")))
         .fallback(not_found)
         .method_not_allowed_fallback(wrong_method)
         .layer(from_fn_with_state(app.clone(), guard::check))

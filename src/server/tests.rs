@@ -242,9 +242,13 @@ fn an_echo_lists_the_token_that_ended_the_reply_and_streams_the_same() {
 #[test]
 fn candidates_are_streamed_as_they_are_found_and_then_the_same_result() {
     let (server, _) = start(&[(FIXED, 0.0), ("n = 3\n", 1.0)], ServerOptions::default());
-    let request = json!({ "code": "n = 1\n", "candidates": 2 });
-    let events = server.stream("/v1/revise", request.clone());
+    let request = json!({ "code": "n = 1\n", "candidates": 2, "colour": "red" });
+    let mut events = server.stream("/v1/revise", request.clone());
     let whole = server.post("/v1/revise", request).json::<Value>().unwrap();
+    for event in &mut events[..2] {
+        let warnings = event.as_object_mut().unwrap().shift_remove("warnings").unwrap();
+        assert!(warnings.to_string().contains("`colour` is unknown"));
+    }
     assert_eq!((json!(events[..2]), &events[2]["revisions"]), (whole["revisions"].clone(), &whole["revisions"]));
 }
 

@@ -92,7 +92,7 @@ fn every_route_but_the_probes_needs_the_key() {
         .iter()
         .map(|(route, methods)| (route.as_str(), methods.get("post").is_some()));
     let routes: Vec<_> = described
-        .chain(["/", "/page.js", "/openapi.json", "/v1/models/a", "/absent"].map(|route| (route, false)))
+        .chain(["/", "/page/form.js", "/openapi.json", "/v1/models/a", "/absent"].map(|route| (route, false)))
         .collect();
     assert_eq!(routes.len(), 17);
     for (route, is_post) in routes {
