@@ -8,6 +8,7 @@ SCORED is a folder with the public sets of scores that docs/figures.md names. It
 import gzip
 import json
 import random
+import statistics
 import subprocess
 import sys
 import tempfile
@@ -27,7 +28,6 @@ ORDERS = 30
 # Each workload's traces, with the prior that the product would choose.
 WORKLOADS = {
     "360m-ldb-mbpp": "smollm2-360m-instruct-repair",
-    "360m-semfault": "smollm2-360m-instruct-repair",
     "3b-real-bugs": "any-model-repair",
     "3b-humanevalfix": "any-model-repair",
 }
@@ -37,7 +37,7 @@ SCRATCH = tempfile.TemporaryDirectory()
 
 
 def read(*paths: Path) -> Bugs:
-    bugs = defaultdict(list)
+    bugs: dict[object, list[Row]] = defaultdict(list)
     for path in paths:
         text = gzip.decompress(path.read_bytes()) if path.suffix == ".gz" else path.read_bytes()
         for row in map(json.loads, text.splitlines()):
@@ -91,7 +91,8 @@ def platt_on_all(priors: Any, truth: Any) -> Any:
 
 def online_platt(priors: Any, truth: Any, sizes: list[int], taught: int) -> Any:
     """Gupta and Ramdas (arXiv 2305.00070): online Newton steps with their γ = 0.1 and ρ = 100."""
-    inputs, weights, curvature = log_odds(priors), np.array([1.0, 0.0]), 100 * np.eye(2)
+    inputs, weights = log_odds(priors), np.array([1.0, 0.0])
+    curvature: Any = 100 * np.eye(2)
     stated = []
     for bug, rows in enumerate(np.split(np.arange(len(priors)), np.cumsum(sizes)[:-1])):
         stated.append(sigmoid(inputs[rows] @ weights))
@@ -125,7 +126,7 @@ def brier(stated: Any, truth: Any) -> float:
 
 
 def spread(values: list[float]) -> str:
-    low, high = np.quantile(values, [0.05, 0.95])
+    low, *_, high = statistics.quantiles(values, n=20, method="inclusive")
     return f"{np.mean(values):+.3f} ({low:+.3f} to {high:+.3f})"
 
 
