@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 use crate::edit::source::LineSpan;
 use crate::support::error::Result;
 use crate::support::files;
+use crate::verify::Root;
 
 pub struct Rule {
     pub id: &'static str,
@@ -52,10 +53,16 @@ pub fn require_replaceable(path: &Path) -> Result<()> {
 }
 
 pub fn artifact(file: &str) -> Value {
-    json!({ "uri": uri(file) })
+    json!({ "uri": uri(name_for_git(file).as_deref().unwrap_or(file)) })
 }
 
-/// Relative where the path is, which is what code review expects.
+/// Code review counts paths from the top of the repository, whatever the working folder was.
+fn name_for_git(file: &str) -> Option<String> {
+    let root = Root::of_working_folder(None).ok()?;
+    Some(root.name_for_git(&root.within(&root.here.join(file))?))
+}
+
+/// Relative where the path is.
 fn uri(path: &str) -> String {
     let mut url = Url::parse("file:///").expect("the URL is valid");
     url.path_segments_mut().expect("it has a path").clear().extend(path.split('/').filter(|part| !part.is_empty()));

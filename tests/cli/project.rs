@@ -45,6 +45,17 @@ fn both_python_runners_rank_the_faulty_function_first_and_no_test() {
 }
 
 #[test]
+fn sarif_names_files_from_the_top_of_the_repository() {
+    let workspace = shop(&[""]);
+    let calibrev = env!("CARGO_BIN_EXE_calibrev");
+    for folder in ["shop", "tests"] {
+        let localize = format!("'{calibrev}' localize --test 'cd .. && python3 -m unittest' --sarif ../{folder}.sarif");
+        workspace.shell(&format!("cd {folder} && {localize}"));
+        assert!(workspace.read(&format!("{folder}.sarif")).contains(r#""uri": "shop/prices.py""#));
+    }
+}
+
+#[test]
 fn a_change_counts_until_a_later_commit() {
     let workspace = shop(&[""]);
     let changed = || {

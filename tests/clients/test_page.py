@@ -48,6 +48,7 @@ def test_it_shows_diffs_confidences_and_doubt_and_takes_feedback(page, url):
     page.get_by_label("Lines").fill("90:99")
     page.get_by_role("button", name="Revise").click()
     expect(page.get_by_role("alert")).to_contain_text("do not exist")
+    expect(cards).to_have_count(2)
     assert page.evaluate("window.ran") is None and not faults and all(one.startswith(url) for one in fetched)
 
 
@@ -83,7 +84,8 @@ def test_it_scores_an_edit_whose_patch_applies_and_recalls_its_verdict(page, url
     page.get_by_role("button", name="It was right").click()
     expect(page.locator(".saved")).to_contain_text("Saved")
     page.get_by_role("button", name="Score my edit").click()
-    expect(page.locator(".history")).to_contain_text("turned out right")
+    expect(page.locator(".history").last).to_contain_text("turned out right")
+    expect(page.locator("article")).to_have_count(2)
 
 
 def revision(rank=1, **fields):
@@ -100,6 +102,7 @@ def revise(page, url, found, result):
     page.get_by_role("button", name="Revise").press("Enter")
     expect(page.locator("article")).to_have_count(len(found))
     expect(page.locator("#stop")).to_be_disabled()
+    expect(page.locator("#revise")).to_be_focused()
 
 
 def test_it_shows_a_revision_that_has_no_tokens(page, url):
@@ -119,6 +122,7 @@ def test_undo_and_a_button_each_bring_back_the_code(page, url):
         assert code.input_value() == "b\n"
         go_back()
         assert code.input_value() == original
+        expect(page.locator("#restore")).to_be_hidden()
 
 
 def test_a_warning_shows_once_and_without_the_result(page, url):

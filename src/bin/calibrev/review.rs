@@ -39,7 +39,7 @@ fn render(review: &Review) -> String {
         (None, _) => "none: there is no calibrator".into(),
     };
     let mut conclusion = vec![format!("Confidence  {confidence}")];
-    conclusion.extend(show_revision::range(&review.backing));
+    conclusion.extend(show_revision::range("Range", &review.backing));
     let calibrator = review.parts.iter().find_map(|part| part.calibrator.as_ref());
     conclusion.extend(calibrator.map(|used| format!("Calibrator  {}", one_line(&used.name))));
     conclusion.extend(review.tests.as_ref().map(show_revision::tests));

@@ -65,19 +65,27 @@ pub fn judgement(revision: &Revision, stage: Stage) -> String {
                 _ => "",
             };
             let bold = |confidence: Confidence| style(percent(confidence.probability())).bold();
-            let stated = match (&stage, revision.confidence_after_tests) {
-                (Stage::Proposed { .. }, _) => format!("Confidence  {} that {event}", bold(confidence)),
-                (Stage::Tested, None) => format!("Confidence  {} that {event}, before any test ran", bold(confidence)),
-                (Stage::Tested, Some(after)) => format!(
-                    "Confidence  {} that it is right, now that it has passed\nBeforehand  {} that {event}",
-                    bold(after),
-                    percent(confidence.probability())
+            let (stated, range_heading) = match (&stage, revision.confidence_after_tests) {
+                (Stage::Proposed { .. }, _) => (format!("Confidence  {} that {event}", bold(confidence)), "Range"),
+                (Stage::Tested, None) => {
+                    (format!("Confidence  {} that {event}, before any test ran", bold(confidence)), "Range")
+                }
+                (Stage::Tested, Some(after)) => (
+                    format!(
+                        "Confidence  {} that it is right, now that it has passed\nBeforehand  {} that {event}",
+                        bold(after),
+                        percent(confidence.probability())
+                    ),
+                    "  its range",
                 ),
             };
             let decided = matches!(stage, Stage::Proposed { .. }).then(|| format!("Decision    {decision}{basis}"));
             let route = if calibrator.route == "global" { String::new() } else { format!(" ({})", calibrator.route) };
             let named = format!("Calibrator  {}{route}", inert(&calibrator.name));
-            [Some(stated), range(&revision.backing), decided, Some(named)].into_iter().flatten().collect()
+            [Some(stated), range(range_heading, &revision.backing), decided, Some(named)]
+                .into_iter()
+                .flatten()
+                .collect()
         }
         _ if revision.status == Status::NoEdit => vec!["Confidence  none: the reply is no edit".into()],
         _ if revision.status == Status::Changed && revision.tokens.is_empty() => {
@@ -93,13 +101,13 @@ pub fn judgement(revision: &Revision, stage: Stage) -> String {
     lines.join("\n")
 }
 
-pub fn range(backing: &Backing) -> Option<String> {
+pub fn range(heading: &str, backing: &Backing) -> Option<String> {
     let [low, high] = backing.range?.map(percent);
     Some(match backing.verdicts {
-        0 => format!("Range       {low} to {high}: wide, since no verdict here backs it yet; see `calibrev learn`"),
-        1 => format!("Range       {low} to {high}, from only 1 verdict here"),
-        few if backing.is_thin() => format!("Range       {low} to {high}, from only {few} verdicts here"),
-        many => format!("Range       {low} to {high}, from {many} verdicts here"),
+        0 => format!("{heading:12}{low} to {high}: wide, since no verdict here backs it yet; see `calibrev learn`"),
+        1 => format!("{heading:12}{low} to {high}, from only 1 verdict here"),
+        few if backing.is_thin() => format!("{heading:12}{low} to {high}, from only {few} verdicts here"),
+        many => format!("{heading:12}{low} to {high}, from {many} verdicts here"),
     })
 }
 

@@ -157,6 +157,14 @@ impl StoredMatrix<'_> {
         self.format
     }
 
+    /// Where it lies, which stays the same if its files are fetched again.
+    pub fn place(&self) -> String {
+        let part = |(StoredTensor { shard, bytes, .. }, _): &(&StoredTensor, usize)| {
+            format!("{:?}", (std::path::absolute(&shard.path).ok(), bytes))
+        };
+        self.parts.iter().map(part).collect()
+    }
+
     /// Changes whenever one of its files does.
     pub fn identity(&self) -> Result<String> {
         let part = |(StoredTensor { shard, bytes, zipped_heads, .. }, _): &(&StoredTensor, usize)| {

@@ -37,7 +37,7 @@ function diffLines(diff) {
   return hunks(diff).trimEnd().split("\n").map((line) => element("span", line, { className: kinds[line[0]] ?? "" }));
 }
 
-function describe(part, revision, task) {
+function describe(part, revision, task, isOwnEdit) {
   const { confidence, decision, calibrator, status, tokens = [], warnings = [] } = revision;
   const lack = tokens.length > 0 ? "no calibrator fits this model and task" : "the engine gave no probabilities that fit its text";
   const reason = status === "changed" ? lack : `the revision is ${status}`;
@@ -49,7 +49,7 @@ function describe(part, revision, task) {
   part("decision").textContent = decision ?? "";
   if (decision) part("decision").classList.add(decision);
   part("notes").textContent = [
-    `Candidate ${revision.rank}.`,
+    isOwnEdit ? "Your edit." : `Candidate ${revision.rank}.`,
     revision.parses === false && "It does not parse.",
     calibrator && `Calibrator: ${calibrator.name}${calibrator.route === "global" ? "" : ` (${calibrator.route})`}.`,
     decision === "accept" && !calibrator.certified && "The cut-off for accepting is not certified.",
@@ -61,9 +61,10 @@ function describe(part, revision, task) {
 }
 
 function exported(revision, kind) {
-  const path = field("file").value.trim() || "code";
-  const name = path.split("/").pop();
+  const path = field("file").value.trim();
+  const name = path.split("/").pop() || "code";
   if (kind === "code") return { name, text: revision.text };
+  if (!path) throw new Error("A patch needs the file's path. Enter it under File.");
   return { name: `${name}.patch`, text: `--- a/${path}\n+++ b/${path}\n${hunks(revision.diff)}` };
 }
 
@@ -72,6 +73,7 @@ function download({ name, text }) {
   const href = URL.createObjectURL(new Blob([text], { type: "application/octet-stream" }));
   element("a", "", { href, download: name }).click();
   URL.revokeObjectURL(href);
+  return "";
 }
 
 async function copy({ text }) {
@@ -86,20 +88,22 @@ async function rate({ trace_id }, correct) {
   return `Saved: it was ${correct ? "right" : "wrong"}.`;
 }
 
-export function card(revision, task, useAsCode) {
+export function card(revision, { task, isOwnEdit }, useAsCode) {
   const article = field("card").content.firstElementChild.cloneNode(true);
   const part = (name) => article.querySelector(`.${name}`);
-  const report = async (action) => (part("saved").textContent = await action.catch((error) => error.message));
-  describe(part, revision, task);
+  const reporting = (action) => async () => {
+    part("saved").textContent = await Promise.resolve().then(action).catch((error) => error.message);
+  };
+  describe(part, revision, task, isOwnEdit);
   part("use").onclick = () => useAsCode(revision.text);
   for (const button of article.querySelectorAll(".copy, .download")) {
     button.hidden = button.value === "patch" && !revision.diff;
-    const file = () => exported(revision, button.value);
-    button.onclick = () => (button.matches(".copy") ? report(copy(file())) : download(file()));
+    const deliver = button.matches(".copy") ? copy : download;
+    button.onclick = reporting(() => deliver(exported(revision, button.value)));
   }
   for (const button of article.querySelectorAll(".verdict")) {
     button.hidden = !revision.trace_id;
-    button.onclick = () => report(rate(revision, button.value === "true"));
+    button.onclick = reporting(() => rate(revision, button.value === "true"));
   }
   return article;
 }

@@ -7,13 +7,24 @@ import { showRecord } from "./record.js";
 
 const earlierCode = [];
 let running;
+// The code that the cards revise, and the code that the user's edit started from.
+let revisedCode, editedCode;
 
 // Setting `value` would break the browser's undo, and `execCommand` has no successor that keeps it.
 function replaceCode(text) {
   field("code").focus();
   field("code").select();
   document.execCommand("insertText", false, text);
+}
+
+// The browser's undo can bring code back too.
+function offerEarlierCode() {
+  if (earlierCode.at(-1) === field("code").value) earlierCode.pop();
   field("restore").hidden = earlierCode.length === 0;
+}
+
+function startEdit() {
+  field("edit").value = editedCode = field("code").value;
 }
 
 function useAsCode(text) {
@@ -36,6 +47,11 @@ async function answer(isOwnEdit, signal) {
   const warned = new Set();
   for await (const [name, data] of events(await call(isOwnEdit ? "v1/score" : "v1/revise", body, signal))) {
     if (name === "error") throw new Error(data.error.message);
+    // Earlier cards outlast a refused request, and stay for comparison with an edit of the same code.
+    if (cards.size === 0 && !(isOwnEdit && body.code === revisedCode)) {
+      for (const id of ["revisions", "warnings"]) field(id).replaceChildren();
+    }
+    revisedCode = body.code;
     const warnings = (data.warnings ?? []).filter((warning) => !warned.has(warning));
     for (const warning of warnings) warned.add(warning);
     if (name === "result") {
@@ -45,7 +61,7 @@ async function answer(isOwnEdit, signal) {
       cards.get(best.rank).classList.add("best");
       return ` Candidate ${best.rank} is the most confident.`;
     }
-    cards.set(data.rank, card({ ...data, warnings }, body.task ?? "repair", useAsCode));
+    cards.set(data.rank, card({ ...data, warnings }, { task: body.task ?? "repair", isOwnEdit }, useAsCode));
     field("revisions").append(cards.get(data.rank));
     if (cards.size === 1) cards.get(data.rank).scrollIntoView({ block: "nearest" });
     field("status").textContent = `Found ${cards.size} of ${body.candidates ?? 1}…`;
@@ -53,19 +69,22 @@ async function answer(isOwnEdit, signal) {
   throw new Error("The server hung up before it was done.");
 }
 
-function setBusy(isBusy) {
+// A disabled button would drop the keyboard's focus.
+function setBusy(isBusy, submitter) {
+  const [from, to] = isBusy ? [submitter, field("stop")] : [field("stop"), submitter];
+  const hasFocus = document.activeElement === from;
   field("revise").disabled = field("score").disabled = isBusy;
   field("stop").disabled = !isBusy;
+  if (hasFocus) to.focus({ preventScroll: true });
 }
 
 document.forms[0].onsubmit = async (event) => {
   event.preventDefault();
   const start = performance.now();
   running = new AbortController();
-  for (const id of ["revisions", "warnings"]) field(id).replaceChildren();
   field("error").hidden = true;
   field("status").textContent = "The model is working…";
-  setBusy(true);
+  setBusy(true, event.submitter);
   try {
     const note = await answer(event.submitter === field("score"), running.signal);
     field("status").textContent = `Done in ${((performance.now() - start) / 1000).toFixed(1)} s.${note}`;
@@ -74,14 +93,19 @@ document.forms[0].onsubmit = async (event) => {
     Object.assign(field("error"), { textContent: error.message, hidden: running.signal.aborted });
     field("error").scrollIntoView({ block: "nearest" });
   }
-  setBusy(false);
+  setBusy(false, event.submitter);
 };
 // The sample's instruction and name would be wrong for any other code.
 field("code").onpaste = () => {
   for (const sample of [field("instruction"), field("file")]) if (sample.value === sample.defaultValue) sample.value = "";
 };
-field("own").ontoggle = () => void (field("edit").value ||= field("code").value);
-field("restore").onclick = () => replaceCode(earlierCode.pop());
+field("code").oninput = () => {
+  offerEarlierCode();
+  if (field("edit").value === editedCode) startEdit();
+};
+field("restart").onclick = startEdit;
+field("restore").onclick = () => replaceCode(earlierCode.at(-1));
 field("stop").onclick = () => running.abort();
+startEdit();
 field("model").textContent = `Model: ${(await (await call("v1/models")).json()).data[0].id}.`;
 await showRecord();

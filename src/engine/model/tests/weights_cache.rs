@@ -51,6 +51,22 @@ fn a_checkpoint_that_is_edited_in_place_is_packed_again() {
 }
 
 #[test]
+fn a_checkpoint_that_is_fetched_again_replaces_its_own_copy_and_no_other() {
+    let (model, other) = (tiny_copy(), tiny_copy());
+    let cache = tempfile::tempdir().unwrap();
+    scored(other.path(), Some(cache.path()), Arithmetic::Fast);
+    scored(model.path(), Some(cache.path()), Arithmetic::Exact);
+    let others = inodes(cache.path());
+    scored(model.path(), Some(cache.path()), Arithmetic::Fast);
+    let before = inodes(cache.path());
+    fs::File::open(model.path().join("model.safetensors")).unwrap().set_modified(std::time::UNIX_EPOCH).unwrap();
+
+    scored(model.path(), Some(cache.path()), Arithmetic::Fast);
+    let after = inodes(cache.path());
+    assert!(after.len() == before.len() && after != before && others.keys().all(|path| after.contains_key(path)));
+}
+
+#[test]
 fn a_cache_that_cannot_be_a_folder_is_refused() {
     let model = open(&fixture("tiny")).unwrap().cached_in(Some(fixture("tiny/config.json")));
     assert_refused(model.load(&on_cpu(), 1), "cannot be the cache of weights");

@@ -128,9 +128,10 @@ impl Segment {
         let memory = match cache {
             None => pack::<N>(kernel, stored, 0..panels)?,
             Some(cache) => {
-                // A packed panel differs with the arithmetic, and with any release that lays it out anew.
-                let key = hash::digest([stored.identity()?.as_bytes(), &pack::<N>(kernel, stored, 0..1)?]);
-                cache.get(&key, panels * panel_bytes, || pack::<N>(kernel, stored, 0..panels))?
+                let matrix = hash::digest([stored.place().as_str(), std::any::type_name::<N>()]);
+                // A packed panel differs with any release that lays it out anew.
+                let version = hash::digest([stored.identity()?.as_bytes(), &pack::<N>(kernel, stored, 0..1)?]);
+                cache.get(&matrix, &version, panels * panel_bytes, || pack::<N>(kernel, stored, 0..panels))?
             }
         };
         Ok(Self { memory, format, panel_bytes, outputs, depth })
