@@ -33,12 +33,12 @@ def upstream(small):
 
 
 @contextlib.contextmanager
-def llama_server(model):
+def llama_server(model, *flags):
     binary = program("llama-server")
     with socket.create_server(("127.0.0.1", 0)) as spare:
         port = spare.getsockname()[1]
     server = subprocess.Popen(
-        [binary, "-m", model, "--port", str(port), "-c", "2048", "--alias", "small"], stderr=subprocess.DEVNULL
+        [binary, "-m", model, "--port", str(port), "-c", "2048", "--alias", "small", *flags], stderr=subprocess.DEVNULL
     )
     try:
         while True:
@@ -118,12 +118,15 @@ FAMILIES = json.loads((ROOT / "tests/fixtures/families/expected.json").read_text
 
 
 @pytest.mark.parametrize("family", [one for one in FAMILIES if ".gguf" in one["model"]], ids=lambda one: one["model"])
-def test_llama_cpp_reads_the_gguf_fixtures_as_we_do(family):
-    """We wrote those files ourselves, so this is what ties them to the format. llama.cpp rounds its activations."""
-    with llama_server(ROOT / "tests/fixtures" / family["model"]) as address:
+def test_llama_cpp_reads_the_gguf_fixtures_as_we_do(family, tmp_path):
+    """We wrote those files ourselves, so this is what ties them to the format."""
+    # With any weights but floats, llama.cpp rounds its activations, and differently on each kind of CPU.
+    stored, floats = ROOT / "tests/fixtures" / family["model"], tmp_path / "floats.gguf"
+    subprocess.run([program("llama-quantize"), "--allow-requantize", stored, floats, "F32"], check=True)
+    with llama_server(floats, "--flash-attn", "off", "-ctk", "f32", "-ctv", "f32") as address:
         assert post(address, "tokenize", {"content": family["text"]})["tokens"] == family["exchange"]
         theirs = list(first_logprobs(address, family["exchange"][:-40], family["exchange"][-40:]))
-    assert theirs == pytest.approx(family["logprobs"][:8], abs=0.2)
+    assert theirs == pytest.approx(family["logprobs"][:8], abs=1e-4)
 
 
 def test_a_real_model_is_the_same_from_gguf_and_close_to_llama_cpp_when_quantized(tmp_path, small):
