@@ -63,7 +63,8 @@ impl<'a> ReplyEnd<'a> {
     fn trials_start(&self, text: &str) -> Option<usize> {
         let whole = self.cuts_trials.then(|| format!("\n{}", self.excerpt.whole()))?;
         let start = |opener: String| Some(text.match_indices(&opener).nth(whole.matches(&opener).count())?.0 + 1);
-        TRIAL_OPENERS.iter().filter_map(|opener| start(format!("\n{opener}"))).min()
+        let openers = TRIAL_OPENERS.iter().filter_map(|opener| start(format!("\n{opener}")));
+        openers.chain(invented_class(self.excerpt, text)).min()
     }
 
     /// If the reply is over, the length of the code in `text`.
@@ -104,6 +105,22 @@ impl Ending for ReplyEnd<'_> {
     }
 }
 
+/// Where a reply to a file's last function goes on with a class that nothing uses.
+///
+/// A failure may name a class of another file. The model then makes one up, and often runs to the token limit.
+fn invented_class(excerpt: &Excerpt, text: &str) -> Option<usize> {
+    if excerpt.before.is_empty() || !excerpt.after.trim().is_empty() {
+        return None;
+    }
+    let is_invented = |&start: &usize| {
+        let (earlier, class) = text.split_at(start);
+        let name = class["class ".len()..].split_once(['(', ':', '[', '{', '\n']).map(|(name, _)| name.trim());
+        let has_definition = earlier.lines().any(|line| indent(line) > 0);
+        name.is_some_and(|name| has_definition && !earlier.contains(name) && !excerpt.whole().contains(name))
+    };
+    text.match_indices("\nclass ").map(|(line_end, _)| line_end + 1).find(is_invented)
+}
+
 /// The offsets of the fences that could close ours. One that names a language opens an inner block, which takes the next.
 fn closing_fences<'a>(text: &'a str, own_fence: &'a str) -> impl Iterator<Item = usize> + 'a {
     let mut offset = 0;
@@ -121,4 +138,26 @@ fn closing_fences<'a>(text: &'a str, own_fence: &'a str) -> impl Iterator<Item =
 /// Each byte of a split or broken character becomes one `?`, so that offsets stay those of the bytes.
 fn same_length_text(bytes: &[u8]) -> String {
     bytes.utf8_chunks().map(|chunk| chunk.valid().to_owned() + &"?".repeat(chunk.invalid().len())).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const FUNCTION: &str = "def f():\n    raise Late()\n\n\n";
+
+    #[test]
+    fn only_an_unused_class_after_the_last_function_ends_a_reply() {
+        let end = |before: &str, after: &str, reply: &str| {
+            invented_class(&Excerpt { before: before.into(), code: FUNCTION.into(), after: after.into() }, reply)
+        };
+        let with = |class: &str| format!("{FUNCTION}{class}");
+        assert_eq!(end("n = 1\n", "", &with("class Cart:")), Some(FUNCTION.len()));
+        assert_eq!(end("n = 1\n", "", &with("class Late(Exception):\n")), None);
+        assert_eq!(end("n = 1\n", "", &with("class Lat")), None);
+        assert_eq!(end("n = 1\n", "", "import os\n\nclass Helper:\n"), None);
+        assert_eq!(end("cart: 'Cart'\n", "", &with("class Cart:")), None);
+        assert_eq!(end("", "", &with("class Cart:")), None);
+        assert_eq!(end("n = 1\n", "m = 2\n", &with("class Cart:")), None);
+    }
 }
