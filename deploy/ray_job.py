@@ -2,36 +2,28 @@
 
     python3 ray_job.py cases.jsonl -o out --shards 64 -- --candidates 4 --no-text
 
-What follows `--` goes to `calibrev run`. The workers and the driver need `calibrev` on their PATH, and no shared disk.
+What follows `--` are flags of `calibrev run`. Workers and driver need the package `calibrev`, and no shared disk.
 A lost worker costs only its current shard. Finished shards stay in OUT, so the same command resumes a lost driver.
 """
 
 import argparse
+import contextlib
 import hashlib
 import itertools
 import json
-import subprocess
 import sys
 import tempfile
 import time
 from pathlib import Path
 
+import calibrev
 import ray
 
-# `cat` ends when the worker does, however it dies, and takes the job with it.
-SUPERVISOR = 'exec 3<&0 </dev/null; (cat <&3; kill -KILL 0) >/dev/null 2>&1 & exec "$@" 3<&-'
-# calibrev's exit status for a fault that may pass, and the seconds to wait before each new try.
-TRY_AGAIN = 3
+# The seconds to wait before each new try, after a fault that may pass.
 PAUSES = [2, 10, 60]
 
 
-def supervise(command: list[str]) -> tuple[int, str]:
-    with subprocess.Popen(command, stdin=subprocess.PIPE, stderr=subprocess.PIPE, start_new_session=True) as job:
-        log = job.stderr.read().decode() if job.stderr else ""
-        return job.wait(), log
-
-
-def run_shard(files: list[tuple[str, bytes]], shard: str, flags: list[str]) -> str:
+def run_shard(files: list[tuple[str, bytes]], flags: list[str]) -> str:
     with tempfile.TemporaryDirectory() as folder:
         # A file's name is its data set's name, and two files may share one.
         paths = [Path(folder, str(index), name) for index, (name, _) in enumerate(files)]
@@ -39,33 +31,14 @@ def run_shard(files: list[tuple[str, bytes]], shard: str, flags: list[str]) -> s
             path.parent.mkdir()
             path.write_bytes(content)
         traces = Path(folder, "traces.jsonl")
-        command = [
-            "sh",
-            "-c",
-            SUPERVISOR,
-            "sh",
-            "calibrev",
-            "run",
-            *map(str, paths),
-            "-o",
-            str(traces),
-            "--shard",
-            shard,
-        ]
-        status, log = supervise(command + flags)
         # Here a new try resumes the shard's file, which Ray's own retry would lose.
         for pause in PAUSES:
-            if status == TRY_AGAIN:
-                time.sleep(pause)
-                status, log = supervise(command + flags)
-        # Ray retries these two, perhaps on another machine.
-        if status < 0:
-            raise ChildProcessError(f"shard {shard} was killed by signal {-status}")
-        if status == TRY_AGAIN:
-            raise ChildProcessError(f"shard {shard}: {log.strip()}")
-        # 1 means that every case of the shard failed, which its rows record.
-        if status > 1:
-            raise RuntimeError(f"shard {shard}: {log.strip()}")
+            with contextlib.suppress(calibrev.TemporaryError):
+                calibrev.run(paths, traces, *flags)
+                break
+            time.sleep(pause)
+        else:
+            calibrev.run(paths, traces, *flags)
         return traces.read_text(encoding="utf-8")
 
 
@@ -88,7 +61,7 @@ def case_id(row: str) -> str:
     return str(json.loads(row)["id"])
 
 
-def main() -> int:
+def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("cases", nargs="+", type=Path)
     parser.add_argument("-o", "--output", type=Path, required=True)
@@ -110,10 +83,11 @@ def main() -> int:
     paths = [folder / f"{index}.jsonl" for index in range(options.shards)]
 
     ray.init()
-    task = ray.remote(num_cpus=options.cpus, num_gpus=options.gpus, max_retries=3, retry_exceptions=[ChildProcessError])
+    retries = {"max_retries": 3, "retry_exceptions": [calibrev.TemporaryError]}
+    task = ray.remote(num_cpus=options.cpus, num_gpus=options.gpus, **retries)
     remote, shared = task(run_shard), ray.put(files)
     pending = {
-        remote.remote(shared, f"{index}/{options.shards}", ["--threads", str(options.cpus), *flags]): path
+        remote.remote(shared, [f"--shard={index}/{options.shards}", f"--threads={options.cpus}", *flags]): path
         for index, path in enumerate(paths)
         if not path.exists()
     }
@@ -124,8 +98,14 @@ def main() -> int:
 
     traces = options.output / "traces.jsonl"
     save(traces, merge([path.read_text(encoding="utf-8") for path in paths]))
-    return subprocess.call(["calibrev", "fit", traces, "-o", options.output / "calibrator.json"])
+    calibrator = calibrev.Calibrator().fit_traces(traces)
+    calibrator.save(options.output / "calibrator.json")
+    print(calibrator.cross_validation_)
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    try:
+        main()
+    except calibrev.Error as error:
+        print(f"error: {getattr(error, 'cause', error)}", file=sys.stderr)
+        sys.exit(3 if isinstance(error, calibrev.TemporaryError) else 2)

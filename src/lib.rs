@@ -45,6 +45,15 @@ mod front;
 #[cfg(feature = "reviser")]
 mod server;
 
+// The command line reaches the library by this name, as any other program does.
+#[cfg(feature = "reviser")]
+extern crate self as calibrev;
+
+#[cfg(feature = "reviser")]
+#[doc(hidden)]
+#[expect(clippy::field_reassign_with_default, reason = "it sets options as programs outside the crate must")]
+pub mod cli;
+
 #[cfg(feature = "reviser")]
 #[doc(hidden)]
 pub use front::instruments;
@@ -78,6 +87,8 @@ pub use search::{Options, Revision, Token};
 #[cfg(feature = "reviser")]
 pub use server::{Server, ServerOptions};
 pub use support::error::Error;
+#[cfg(feature = "reviser")]
+pub use support::interrupt::Interrupt;
 #[cfg(feature = "reviser")]
 pub use tasks::import::{ImportOptions, Imported};
 #[cfg(feature = "reviser")]

@@ -76,8 +76,17 @@ impl Calibrator {
 
     /// Writes atomically. It replaces an earlier calibrator, and refuses to replace anything else.
     pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
-        let text = serde_json::to_string_pretty(&self.0).expect("a calibrator is plain data") + "\n";
-        files::replace_own(path.as_ref(), &text, "\"valid_for\"", "a calibrator")
+        files::replace_own(path.as_ref(), &self.to_text(), "\"valid_for\"", "a calibrator")
+    }
+
+    /// What [`Calibrator::save`] writes.
+    pub fn to_text(&self) -> String {
+        serde_json::to_string_pretty(&self.0).expect("a calibrator is plain data") + "\n"
+    }
+
+    /// As [`Calibrator::load`], for a file's text that is at hand.
+    pub fn from_text(text: &str) -> Result<Self> {
+        Self::parse(text).map_err(Error::Input)
     }
 
     /// Forbids it to download the sentence embedder, which a local calibrator needs for rows with only text.

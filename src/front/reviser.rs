@@ -3,8 +3,9 @@
 use std::path::Path;
 
 use crate::edit::Case;
-use crate::search::{Options, Revision, Searcher};
+use crate::search::{Judged, Options, Revision, Searcher};
 use crate::support::error::Result;
+use crate::support::interrupt::Interrupt;
 use crate::tasks::learn::{self, LearnOptions, Lesson};
 use crate::tasks::localize::{Localization, Localizer};
 use crate::tasks::repair::{self, Attempt, Repair, RepairOptions};
@@ -26,7 +27,22 @@ impl Reviser {
 
     /// Proposes [`Case::candidates`] revisions of the case's code, or judges [`Case::revision`] if that is set.
     pub fn revise(&mut self, case: &Case) -> Result<Outcome> {
-        Ok(revise::revise(&self.0, case, Terms { settles_for_fewer: true, ..Terms::default() })?.0)
+        self.revise_observed(case, &Interrupt::default(), |_, _| ())
+    }
+
+    /// As [`Reviser::revise`], but `observe` sees each revision and its warnings as it is found.
+    ///
+    /// Once `interrupt` is cancelled, it returns those that were found, or else [`Error::Interrupted`](crate::Error::Interrupted).
+    pub fn revise_observed(
+        &self,
+        case: &Case,
+        interrupt: &Interrupt,
+        observe: impl Fn(&Revision, &[String]),
+    ) -> Result<Outcome> {
+        let show = |judged: &mut Judged| observe(&judged.revision, &judged.warnings);
+        let terms =
+            Terms { interrupt: interrupt.clone(), settles_for_fewer: true, show: Some(&show), ..Terms::default() };
+        Ok(revise::revise(&self.0, case, terms)?.0)
     }
 
     /// Judges an edit that someone else wrote.
@@ -48,7 +64,7 @@ impl Reviser {
     }
 
     /// Tells the track record how one of this reviser's revisions turned out. One without a confidence teaches nothing.
-    pub fn feedback(&mut self, revision: &Revision, correct: bool) -> Result<()> {
+    pub fn feedback(&self, revision: &Revision, correct: bool) -> Result<()> {
         let verdict = revision.claim.as_ref().map(|claim| (claim, correct));
         self.0.learner().map_or(Ok(()), |learner| learner.record()?.add(verdict))
     }
@@ -65,7 +81,7 @@ impl Reviser {
     /// Model-written code is executed, confined. The file is never written: use [`Revision::save`](crate::Revision::save) on the fix.
     /// `observe` is called after each candidate's test.
     pub fn repair(
-        &mut self,
+        &self,
         case: &Case,
         path: impl AsRef<Path>,
         options: &RepairOptions,
@@ -78,7 +94,7 @@ impl Reviser {
     ///
     /// The fix's diff is one that `git apply` takes, and [`Repair::save`] writes it. `instruction` may describe the bug.
     pub fn repair_project(
-        &mut self,
+        &self,
         instruction: Option<&str>,
         options: &RepairOptions,
         observe: impl FnMut(&Attempt),

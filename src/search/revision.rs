@@ -64,7 +64,8 @@ impl Revision {
         self.claim.as_ref().filter(|claim| claim.track.label == Label::ChecksPassed)
     }
 
-    pub(crate) fn to_json(&self, with_tokens: bool) -> Value {
+    /// As the command line and the server give it: `tokens` only on request.
+    pub fn to_json(&self, with_tokens: bool) -> Value {
         let mut value = serde_json::json!(self);
         value.as_object_mut().filter(|_| !with_tokens).map(|fields| fields.shift_remove("tokens"));
         value

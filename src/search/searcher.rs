@@ -83,7 +83,7 @@ impl Searcher {
             occasion: Occasion::default(),
             is_served: self.registry.is_watching(),
         };
-        Ok(Stream { writer: self.generator.writer(subject, &self.options)?, judge })
+        Ok(Stream { writer: self.generator.writer(subject, &self.options)?, judge, interrupt: &subject.interrupt })
     }
 
     /// The track that the tests' verdicts on this searcher's repairs go to.

@@ -111,6 +111,7 @@ impl Found {
 pub struct Stream<'a> {
     pub(super) writer: Box<dyn Writer + 'a>,
     pub(super) judge: Judge<'a>,
+    pub(super) interrupt: &'a Interrupt,
 }
 
 impl<'a> Stream<'a> {
@@ -235,7 +236,7 @@ impl<'a> Stream<'a> {
     /// `None` once the writer has no more.
     fn write(&mut self, plan: Plan, sieve: &mut Sieve, found: &mut Found) -> Result<Option<Reply>> {
         if let Some(time) = plan.time {
-            self.writer.set_interrupt(Interrupt::after(Some(time.saturating_sub(found.time()))));
+            self.writer.set_interrupt(self.interrupt.within(Some(time.saturating_sub(found.time()))));
         }
         let start = Instant::now();
         let tokens_before = self.writer.usage().output_tokens;

@@ -10,7 +10,7 @@ use crate::edit::Subject;
 use crate::search::{Occasion, Plan, Reply, Searcher};
 use crate::support::error::{Error, Result};
 use crate::support::{hash, warnings};
-use crate::tasks::job::{MinedCase, MinedTests};
+use crate::tasks::job::{MinedCase, MinedRequest, MinedTests};
 use crate::tasks::mine::{BugSource, Collector, Miner};
 use crate::verify::{History, ProjectOptions, Screen, Tester, failure};
 
@@ -73,7 +73,7 @@ pub fn learn(searcher: &Searcher, options: &LearnOptions, mut observe: impl FnMu
         record,
         track: searcher.track_of_repairs()?,
         history: History::open(options.project.folder.as_deref())?,
-        tester: Tester::new(options.project.limits, &options.project.confinement)?,
+        tester: options.project.tester()?,
         start: Instant::now(),
         lesson: Lesson::default(),
         observe: &mut observe,
@@ -123,7 +123,7 @@ impl Course<'_> {
     fn repair(&self, case: MinedCase) -> Result<Vec<Reply>> {
         let occasion = Occasion { workload: None, is_planted: case.is_planted() };
         let mined = MinedTests { case, history: self.history.clone() };
-        let failing = mined.to_case()?.without_answers();
+        let failing = mined.to_case(&MinedRequest::default())?.without_answers();
         let project = mined.project(&self.tester, &failing.code)?;
         let original = project.test(&failing.code)?;
         let asked = failing.with_failure(&failure::summary(&original), None)?;

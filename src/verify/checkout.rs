@@ -15,6 +15,7 @@ use super::tester::{Job, Tester};
 use super::verdict::{Checked, Evasion, Extent, Verdict};
 use super::{failure, misuse};
 use crate::support::error::{Error, Result};
+use crate::support::interrupt::Interrupt;
 
 /// Where and how a project's commands run. Start from `ProjectOptions::default()`.
 #[derive(Debug, Clone)]
@@ -26,11 +27,24 @@ pub struct ProjectOptions {
     pub limits: Limits,
     /// What a run may see and change.
     pub confinement: Confinement,
+    /// Once it is cancelled, a run is killed, and gives no verdict.
+    pub interrupt: Interrupt,
+}
+
+impl ProjectOptions {
+    pub(crate) fn tester(&self) -> Result<Tester> {
+        Ok(Tester::new(self.limits, &self.confinement)?.stopped_by(&self.interrupt))
+    }
 }
 
 impl Default for ProjectOptions {
     fn default() -> Self {
-        Self { folder: None, limits: Limits::FOR_A_PROJECT, confinement: Confinement::default() }
+        Self {
+            folder: None,
+            limits: Limits::FOR_A_PROJECT,
+            confinement: Confinement::default(),
+            interrupt: Interrupt::default(),
+        }
     }
 }
 
@@ -55,7 +69,7 @@ pub struct Checkout {
 impl Checkout {
     pub fn open(options: &ProjectOptions) -> Result<Self> {
         let root = Root::of_working_folder(options.folder.as_deref())?;
-        Self::new(Tester::new(options.limits, &options.confinement)?.into(), root, Vec::new())
+        Self::new(options.tester()?.into(), root, Vec::new())
     }
 
     pub(super) fn new(tester: Arc<Tester>, root: Root, editable: Vec<PathBuf>) -> Result<Self> {

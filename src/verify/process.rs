@@ -15,6 +15,7 @@ use rustix::process::{Pid, Signal, WaitOptions};
 use super::confine::Variables;
 use super::scratch::setup_error;
 use crate::support::error::{Error, Result};
+use crate::support::interrupt::Interrupt;
 
 pub const SHELL: &str = "/bin/sh";
 /// The watchdog reads a pipe that only we hold, so even if we are killed, it ends the group.
@@ -124,6 +125,7 @@ pub fn run(
     folder: &Path,
     variables: Variables,
     limits: Limits,
+    interrupt: &Interrupt,
     start: impl FnOnce(Launch) -> io::Result<Pid>,
 ) -> io::Result<Ended> {
     let (input, _lifeline) = io::pipe()?;
@@ -148,7 +150,7 @@ pub fn run(
             break End::TooMuchOutput;
         } else if let Some((_, status)) = rustix::process::waitpid(Some(child), WaitOptions::NOHANG)? {
             break End::Exited(status.exit_status());
-        } else if began.elapsed() > limits.time {
+        } else if began.elapsed() > limits.time || interrupt.check().is_err() {
             break End::TimedOut;
         }
         thread::sleep(POLL);

@@ -205,7 +205,7 @@ impl<'a> Suite<'a> {
             Ground::Project(project) => return Ok((**project).clone()),
         };
         let folder = tester.scratch.fill("project", &[("solution.py", &self.original), ("tests.py", tests)])?;
-        let tester = Tester::new(tester.limits, &tester.confinement)?;
+        let tester = Tester::new(tester.limits, &tester.confinement)?.stopped_by(&tester.interrupt);
         Project::new(tester, &folder.join("solution.py"), &self.original, Some(&folder), PYTEST)
     }
 

@@ -18,6 +18,7 @@ use super::scratch::{Scratch, make_private, setup_error};
 use super::shortage::{self, Room};
 use super::verdict::{Checked, Evasion, Extent, Verdict};
 use crate::support::error::{Error, Result};
+use crate::support::interrupt::Interrupt;
 
 const WITNESS: [(&str, &str); 5] = [
     ("calibrev_notes.py", include_str!("witness/calibrev_notes.py")),
@@ -34,6 +35,7 @@ static SETS_PYTHON_PATH: LazyLock<Regex> = LazyLock::new(|| pattern(r#"(^|[\s;&|
 pub struct Tester {
     pub limits: Limits,
     pub confinement: Confinement,
+    pub interrupt: Interrupt,
     pub(super) scratch: Scratch,
     /// `None` without a sandbox.
     means: Option<Means>,
@@ -73,6 +75,10 @@ impl Tester {
         Self::with_any_of(Means::ALL, limits, confinement)
     }
 
+    pub fn stopped_by(self, interrupt: &Interrupt) -> Self {
+        Self { interrupt: interrupt.clone(), ..self }
+    }
+
     pub(super) fn with_any_of(offered: &[Means], limits: Limits, confinement: &Confinement) -> Result<Self> {
         confinement.validate()?;
         let scratch = Scratch::new()?;
@@ -90,6 +96,7 @@ impl Tester {
         let mut tester = Self {
             limits,
             confinement,
+            interrupt: Interrupt::default(),
             scratch,
             means: None,
             view,
@@ -151,6 +158,8 @@ impl Tester {
         let view = self.set_up(job)?;
         let room = Room::at(self.scratch.root());
         let ended = self.start(job, &view, limits).map_err(|error| setup_error("cannot start the tests", error))?;
+        // A run that was cut short would pass for a failure.
+        self.interrupt.check()?;
         let mut checked = Checked::new(ended, &read_log(&self.own("outcomes"))?);
         let surroundings = Surroundings {
             view: self.means.map(|_| &view),
@@ -218,7 +227,7 @@ impl Tester {
             Some(means) => means.start(launch, view),
             None => launch.unconfined(),
         };
-        process::run(&command, job.folder, variables, limits, start)
+        process::run(&command, job.folder, variables, limits, &self.interrupt, start)
     }
 
     /// The tests' temporary folder, as they see it.

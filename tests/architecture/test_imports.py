@@ -19,7 +19,7 @@ WINGS = {
     "tasks": {"support", "calibration", "engine", "edit", "verify", "search"},
     "front": {"support", "calibration", "engine", "edit", "verify", "search", "tasks"},
     "server": {"support", "calibration", "engine", "edit", "search", "tasks", "front"},
-    "bin": set(),
+    "cli": set(),
 }
 
 
@@ -38,7 +38,7 @@ class Crate:
         self.names = {}
         for file in files:
             parts = file.relative_to(root).with_suffix("").parts
-            module = parts[:-1] if parts[-1] in ("mod", "lib", "main") else parts
+            module = parts[:-1] if parts[-1] in ("mod", "lib") else parts
             code = re.split(r"#\[cfg\(test\)\]\s*mod tests \{", file.read_text())[0]
             self.texts[module] = re.sub(r"^\s*//.*|#\[cfg\(test\)\]\n[^\n]*;", "", code, flags=re.MULTILINE)
             self.names[module] = file.relative_to(SOURCE).as_posix()
@@ -76,12 +76,8 @@ def graph():
         for file in SOURCE.rglob("*.rs")
         if not {"tests", "tests.rs", "testing.rs"} & set(file.parts[len(SOURCE.parts) :])
     ]
-    binary = SOURCE / "bin/calibrev"
-    crates = [
-        Crate(SOURCE, [file for file in files if binary not in file.parents]),
-        Crate(binary, [file for file in files if binary in file.parents]),
-    ]
-    return {crate.names[module]: crate.imports(module) for crate in crates for module in crate.texts}
+    crate = Crate(SOURCE, [file for file in files if file != SOURCE / "main.rs"])
+    return {crate.names[module]: crate.imports(module) for module in crate.texts}
 
 
 def test_imports_are_followed_to_the_file_that_defines_them(graph):

@@ -2,7 +2,7 @@
 
 // The binary's own parser, so that a line can be checked without running it.
 #[allow(dead_code, unused_imports)]
-#[path = "../../src/bin/calibrev/arguments/mod.rs"]
+#[path = "../../src/cli/arguments/mod.rs"]
 mod arguments;
 
 use std::fs;

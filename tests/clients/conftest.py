@@ -1,4 +1,4 @@
-"""Other people's clients against the built binary. `scripts/test` runs these."""
+"""Other people's clients and our Python package, against the built binary and wheel. `scripts/test` runs these."""
 
 import contextlib
 import json
@@ -13,6 +13,8 @@ import pytest
 ROOT = Path(__file__).parents[2]
 TINY = str(ROOT / "tests/fixtures/tiny")
 SMALL = "HuggingFaceTB/SmolLM2-135M-Instruct"
+SUBTRACTS, ADDS = (f"def add(a, b):\n    return a {sign} b\n" for sign in "-+")
+TEST = "python3 -m pytest -q"
 
 
 @contextlib.contextmanager
@@ -47,3 +49,14 @@ def url(tmp_path_factory):
         folder, "--model", SMALL, "--api-key", "sesame", "--store", "store.db", "--calibrator", "mine.json"
     ) as url:
         yield url
+
+
+@pytest.fixture
+def project(tmp_path, monkeypatch):
+    """A working folder in which one test fails."""
+    folder = tmp_path / "project"
+    folder.mkdir()
+    (folder / "m.py").write_text(SUBTRACTS)
+    (folder / "test_m.py").write_text("from m import add\n\n\ndef test_add():\n    assert add(2, 3) == 5\n")
+    monkeypatch.chdir(folder)
+    return folder

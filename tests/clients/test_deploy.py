@@ -1,9 +1,12 @@
+import contextlib
 import json
 import os
+import runpy
 import subprocess
 import sys
 import time
 
+import calibrev
 import kubernetes_validate
 import psutil
 import pytest
@@ -30,19 +33,18 @@ def test_the_ray_job_loses_a_worker_and_still_gives_the_traces_of_a_single_run(t
     job = psutil.Popen(command, cwd=tmp_path, env=environment)
 
     def midway():
-        """A shard that has written some of its rows."""
+        """A worker that has written some of its rows."""
         for child in job.children(recursive=True):
-            try:
-                words = child.cmdline()
-                if words[:2] == ["calibrev", "run"] and os.path.getsize(words[words.index("-o") + 1]):
+            with contextlib.suppress(psutil.Error, OSError):
+                if any(
+                    file.path.endswith("/traces.jsonl") and os.path.getsize(file.path) for file in child.open_files()
+                ):
                     return child
-            except (psutil.Error, OSError):
-                continue
 
-    while not (shard := midway()):
+    while not (worker := midway()):
         assert job.poll() is None
         time.sleep(0.05)
-    shard.parent().kill()
+    worker.kill()
     assert job.wait() == 0
 
     subprocess.run(
@@ -52,22 +54,24 @@ def test_the_ray_job_loses_a_worker_and_still_gives_the_traces_of_a_single_run(t
     assert json.loads((tmp_path / "out/calibrator.json").read_text())["cross_validation"]["n"] > 12
 
 
-@pytest.mark.parametrize(("status", "runs"), [(3, 2), (2, 1)])
-def test_the_ray_job_retries_only_a_fault_that_may_pass(tmp_path, status, runs):
-    """The first run ends with `status`. A later one writes a row only if it finds the file to resume."""
-    (tmp_path / "calibrev").write_text(f"""#!/bin/sh
-[ "$1" = fit ] && exit
-echo >> {tmp_path}/runs
-[ -e "$4" ] && echo '{{"id": 1}}' > "$4" && exit
-touch "$4"
-exit {status}
-""")
-    (tmp_path / "calibrev").chmod(0o755)
-    command = [sys.executable, ROOT / "deploy/ray_job.py", ROOT / "examples/cases.jsonl", "-o", "out", "--shards", "1"]
-    path = f"{tmp_path}:{os.environ['PATH']}"
-    environment = {**os.environ, "RAY_ADDRESS": "local", "RAY_USAGE_STATS_ENABLED": "0", "PATH": path}
-    job = subprocess.run([*command, "--cpus", "1"], cwd=tmp_path, env=environment, capture_output=True)
-    assert (job.returncode == 0, (tmp_path / "runs").read_text().count("\n")) == (status == 3, runs), job.stderr
+@pytest.mark.parametrize(("fault", "runs"), [(calibrev.TemporaryError, 2), (calibrev.InputError, 1)])
+def test_the_ray_job_retries_only_a_fault_that_may_pass(monkeypatch, fault, runs):
+    """The first run fails. A later one writes a row only if it finds the file to resume."""
+    outputs = []
+
+    def run(cases, output):
+        outputs.append(output)
+        if not output.exists():
+            output.touch()
+            raise fault()
+        output.write_text("row")
+
+    monkeypatch.setattr(calibrev, "run", run)
+    monkeypatch.setattr(time, "sleep", lambda _: None)
+    run_shard = runpy.run_path(ROOT / "deploy/ray_job.py")["run_shard"]
+    with contextlib.suppress(calibrev.InputError):
+        assert run_shard([("cases.jsonl", b"")], []) == "row"
+    assert len(outputs) == runs
 
 
 def test_the_indexed_job_forgives_an_eviction_before_it_reads_the_exit_status():

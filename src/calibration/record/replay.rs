@@ -1,10 +1,10 @@
-//! `apply --online`: a track record of the rows alone, which starts empty.
+//! Track records that are kept nowhere: of the rows of `apply --online`, or of verdicts that the caller holds.
 
 use std::collections::{HashMap, HashSet};
 
 use super::belief::Outcome;
 use super::claim::Identity;
-use super::correction::amend;
+use super::correction::{Correction, amend};
 use super::history::History;
 use crate::calibration::trace::Traces;
 use crate::calibration::{Calibrator, Cutoffs, Judgement};
@@ -27,5 +27,19 @@ pub fn replay(calibrator: &Calibrator, traces: &Traces, judgements: &mut [Judgem
         if let Some(outcomes) = (last_rows[&**bug] == index).then(|| open.remove(&**bug)).flatten() {
             history.add_bug(outcomes);
         }
+    }
+}
+
+impl Calibrator {
+    /// What its own confidences are worth for new bugs, after verdicts on the earlier `bugs`.
+    ///
+    /// For each candidate, a bug has the calibrator's own confidence and whether it was correct. The oldest comes first.
+    pub fn correct(&self, bugs: &[Vec<(f64, bool)>], priors: &[f64]) -> Vec<Correction> {
+        let mut history = History::new(self.is_pooled());
+        for bug in bugs {
+            history
+                .add_bug(bug.iter().map(|&(prior, correct)| Outcome { prior, is_planted: false, correct }).collect());
+        }
+        priors.iter().map(|&prior| Correction::of(&mut history, prior, false)).collect()
     }
 }

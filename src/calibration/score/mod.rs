@@ -7,7 +7,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use crate::calibration::trace::{self, Trace};
+use crate::calibration::trace::{self, Trace, Traces};
 
 /// The name of a raw score.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -76,6 +76,13 @@ impl Scores {
         }
         scores.extend(trace.score.map(|value| (Score::Given, value)));
         Self(scores)
+    }
+}
+
+impl Traces {
+    /// Each row's raw scores.
+    pub fn scores(&self) -> impl Iterator<Item = Scores> {
+        self.rows.iter().map(|row| Scores::of(&row.trace))
     }
 }
 

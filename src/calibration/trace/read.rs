@@ -26,10 +26,7 @@ impl Traces {
     ///
     /// To apply or measure a calibrator, give it [`Calibrator::columns`](crate::Calibrator::columns).
     pub fn read_with_columns(paths: impl IntoIterator<Item = impl AsRef<Path>>, columns: &[String]) -> Result<Self> {
-        let features: Vec<String> = columns.iter().map(|name| plain_name(name)).collect();
-        if let Some(label) = features.iter().find(|name| *name == "correct" || LABELS.contains(&name.as_str())) {
-            return Err(Error::Input(format!("`{label}` is a label, so it cannot be a feature")));
-        }
+        let features = feature_names(columns)?;
         let mut rows = Vec::new();
         for path in paths {
             let path = path.as_ref();
@@ -39,6 +36,18 @@ impl Traces {
                 append_measured_rows(path, &files::read_data(path)?, &features, &mut rows)?;
             }
         }
+        Self::having(rows, &features)
+    }
+
+    /// As [`Traces::read_with_columns`], for a file's text that is at hand. Errors call it `name`.
+    pub fn from_text(name: &str, text: &str, columns: &[String]) -> Result<Self> {
+        let features = feature_names(columns)?;
+        let mut rows = Vec::new();
+        append_measured_rows(name.as_ref(), text, &features, &mut rows)?;
+        Self::having(rows, &features)
+    }
+
+    fn having(rows: Vec<Row>, features: &[String]) -> Result<Self> {
         let has = |row: &Row, name: &String| row.trace.own_columns.as_ref().is_some_and(|own| own.contains_key(name));
         if let Some(absent) = features.iter().find(|name| !rows.iter().any(|row| has(row, name))) {
             return Err(Error::Input(format!(
@@ -52,6 +61,14 @@ impl Traces {
         let mut rows = Vec::new();
         append_measured_rows(path, text, &[], &mut rows)?;
         Ok(Self { rows })
+    }
+}
+
+fn feature_names(columns: &[String]) -> Result<Vec<String>> {
+    let features: Vec<String> = columns.iter().map(|name| plain_name(name)).collect();
+    match features.iter().find(|name| *name == "correct" || LABELS.contains(&name.as_str())) {
+        Some(label) => Err(Error::Input(format!("`{label}` is a label, so it cannot be a feature"))),
+        None => Ok(features),
     }
 }
 

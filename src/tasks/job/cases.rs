@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::path::Path;
 use std::str::FromStr;
 
-use super::mined::{MinedCase, MinedTests};
+use super::mined::{MinedCase, MinedRequest, MinedTests};
 use super::staging::Staging;
 use crate::edit::Case;
 use crate::support::error::{Error, Result};
@@ -82,10 +82,12 @@ impl JobCase {
 
     /// The case as the model gets it, once its code is the one to repair.
     pub fn stage(&self, case: Case, tester: Option<&Tester>) -> Result<Case> {
-        let Some(tester) = tester.filter(|_| self.staging.runs_tests()) else { return Ok(case) };
+        let Some(tester) = tester.filter(|_| self.staging.runs_tests() || self.mined.is_some()) else {
+            return Ok(case);
+        };
         let Some(mut suite) = self.suite(tester, &case.code, self.staging.tests(&self.case))? else { return Ok(case) };
         self.require_sound(&mut suite)?;
-        self.staging.stage(case, &suite.test_original()?)
+        if self.staging.runs_tests() { self.staging.stage(case, &suite.test_original()?) } else { Ok(case) }
     }
 
     /// Says in which case the checks could not run.
@@ -135,10 +137,11 @@ fn read_row(text: &str, project: Option<&Path>) -> Result<(Case, Staging, Option
     if MinedCase::is_meant(text) {
         let history = History::open(project).map_err(|error| format!("a mined case needs its project: {error}"))?;
         let mined = MinedTests { case: files::parse_json(text)?, history };
+        let request: MinedRequest = files::parse_json(text)?;
         let case = mined
-            .to_case()
+            .to_case(&request)
             .map_err(|error| format!("{error}; run this in the project that was mined, or see --project"))?;
-        return Ok((case, Staging::of_failure_in(&mined.case.function), Some(mined)));
+        return Ok((case, Staging::in_function(&mined.case.function, request.shows_failure()), Some(mined)));
     }
     let case: Case = files::parse_json(text)?;
     case.validate().map_err(|error| error.to_string())?;

@@ -17,8 +17,17 @@ use crate::verify::Limits;
 pub fn digest(searcher: &Searcher, listed: &JobCase, options: &RunOptions) -> String {
     let JobCase { case, staging, mined, id: _, dataset: _ } = listed;
     // `candidates` has gone into the case. Confinement withholds a label, and never changes one.
-    let RunOptions { check, limits, no_text, candidates: _, confinement: _, project: _, shard: _, parallel: _ } =
-        options;
+    let RunOptions {
+        check,
+        limits,
+        no_text,
+        candidates: _,
+        confinement: _,
+        project: _,
+        shard: _,
+        parallel: _,
+        interrupt: _,
+    } = options;
     let Limits { time, memory_bytes, output_bytes } = limits;
     let Options {
         allow_unchanged,

@@ -71,8 +71,28 @@ impl MinedCase {
 
     /// The file with the bug, from its text at the commit.
     pub fn planted_in(&self, fixed: &str) -> Result<String> {
+        self.with_function(fixed, &self.bug)
+    }
+
+    fn with_function(&self, fixed: &str, function: &str) -> Result<String> {
         let source = Source::new(fixed);
-        Ok(source.splice(source.code_lines(Some(self.lines))?, &self.bug))
+        Ok(source.splice(source.code_lines(Some(self.lines))?, function))
+    }
+}
+
+/// What a user may add to a mined case's line, to ask for other than a repair in view of the failure.
+#[derive(Default, Deserialize)]
+pub struct MinedRequest {
+    instruction: Option<String>,
+    /// What takes the bug's place, to be scored.
+    revision: Option<String>,
+    show_failure: Option<bool>,
+}
+
+impl MinedRequest {
+    /// `score` is never told of a failure, so rows for its calibrator must not be.
+    pub fn shows_failure(&self) -> bool {
+        self.show_failure.unwrap_or(self.revision.is_none())
     }
 }
 
@@ -84,7 +104,7 @@ pub struct MinedTests {
 }
 
 impl MinedTests {
-    pub fn to_case(&self) -> Result<Case> {
+    pub fn to_case(&self, request: &MinedRequest) -> Result<Case> {
         let MinedCase { format, id, group, commit, file, folder, lines, bug, .. } = &self.case;
         if *format != MinedCase::FORMAT {
             return Err(Error::Input(format!("its format is {format}, which needs a later calibrev")));
@@ -98,6 +118,8 @@ impl MinedTests {
             group: Some(group.clone()),
             lines: Some(LineSpan::of(first..first + bug.lines().count().max(1))),
             reference: Some(fixed.clone()),
+            instruction: request.instruction.clone(),
+            revision: request.revision.as_ref().map(|text| self.case.with_function(&fixed, text)).transpose()?,
             ..Case::of_file(file, self.case.planted_in(&fixed)?)
         };
         case.validate().map(|()| case)
@@ -106,7 +128,7 @@ impl MinedTests {
     /// It has a copy of its own. A job's default limits suit a short program, so they give way to a project's.
     pub fn project(&self, like: &Tester, original: &str) -> Result<Project> {
         let MinedCase { commit, file, folder, test, ignored_tests, .. } = &self.case;
-        let tester = Tester::new(like.limits.for_a_project(), &like.confinement)?;
+        let tester = Tester::new(like.limits.for_a_project(), &like.confinement)?.stopped_by(&like.interrupt);
         let mut history = self.history.clone();
         history.root.here = history.root.path.join(folder);
         let checkout = Checkout::at_commit(tester.into(), &history, commit, vec![file.clone()])?;

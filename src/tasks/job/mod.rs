@@ -9,6 +9,6 @@ mod tester;
 
 pub use cases::{JobCase, Shard, read};
 pub use digest::digest;
-pub use mined::{BugSource, MinedCase, MinedTests};
+pub use mined::{BugSource, MinedCase, MinedRequest, MinedTests};
 pub use options::RunOptions;
 pub use tester::tester;

@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use super::cases::Shard;
+use crate::support::interrupt::Interrupt;
 use crate::verify::{Confinement, Limits};
 
 /// How a job labels and stores its rows. Start from `RunOptions::default()`.
@@ -25,4 +26,6 @@ pub struct RunOptions {
     pub no_text: bool,
     /// How many cases the model works on at once; by default one. It changes speed and memory, and no row.
     pub parallel: Option<usize>,
+    /// Once it is cancelled, the job ends with [`Error::Interrupted`](crate::Error::Interrupted), and can be resumed.
+    pub interrupt: Interrupt,
 }

@@ -19,8 +19,8 @@ pub struct Staging {
 }
 
 impl Staging {
-    pub fn of_failure_in(function: &str) -> Self {
-        Self { show_failure: Some(true), own_solution: None, function: Some(function.into()) }
+    pub fn in_function(function: &str, shows_failure: bool) -> Self {
+        Self { show_failure: Some(shows_failure), own_solution: None, function: Some(function.into()) }
     }
 
     pub fn runs_tests(&self) -> bool {

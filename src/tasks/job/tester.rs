@@ -17,7 +17,7 @@ pub fn tester(cases: &[JobCase], options: &RunOptions) -> Result<Option<Tester>>
     if !cases.iter().any(|listed| is_tested(&listed)) && options.check.is_none() {
         return Ok(None);
     }
-    let tester = Tester::new(options.limits, &options.confinement)?;
+    let tester = Tester::new(options.limits, &options.confinement)?.stopped_by(&options.interrupt);
     for listed in firsts {
         verify::require_runner(&tester, &listed.case.language()).map_err(|error| listed.naming(error))?;
     }

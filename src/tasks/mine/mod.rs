@@ -17,7 +17,7 @@ use crate::support::error::{Error, Result};
 use crate::support::hash;
 pub use crate::tasks::job::BugSource;
 use crate::tasks::places::sources::{Candidate, SourceFile};
-use crate::verify::{self, History, ProjectOptions, Tester, failure};
+use crate::verify::{self, History, ProjectOptions, failure};
 use bug::Bug;
 use ledger::Ledger;
 use proof::{Prover, Sound};
@@ -70,7 +70,7 @@ impl Miner {
         Ok(Prover {
             deadline: self.time_limit.and_then(|limit| Instant::now().checked_add(limit)),
             history: History::open(self.project.folder.as_deref())?,
-            tester: Tester::new(self.project.limits, &self.project.confinement)?.into(),
+            tester: self.project.tester()?.into(),
             test: &self.test,
         })
     }

@@ -62,7 +62,8 @@ impl<'a> Attempts<'a> {
         let strategy = options.strategy;
         let span = strategy.aim().map(|aim| span(self.searcher, aim, case, project, options, &mut self.repair.usage));
         let asked = strategy.case(case, None, self.repair.failure.as_deref().unwrap_or_default(), span.transpose()?)?;
-        let subject = Subject::new(&asked)?;
+        let mut subject = Subject::new(&asked)?;
+        subject.interrupt = options.interrupt.clone();
         let mut stream = self.searcher.stream(&subject, Wanted::Chosen)?;
         let plan = strategy.plan(options.attempts, options.time_limit, options.seed);
         let plan = Plan { learns: true, stops_under: options.stop_under, ..plan };
@@ -80,6 +81,8 @@ impl<'a> Attempts<'a> {
             (self.observe)(&attempt);
             self.repair.attempts.push(attempt);
         })?;
+        // Running out of time is an ordinary end, and being called off is not.
+        options.interrupt.check()?;
         self.repair.usage.add_request(stream.usage());
         let stopped =
             |confidence| format!("a candidate at {confidence:.3} was under --stop-under, so no more were tried there");

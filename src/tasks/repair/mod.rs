@@ -20,7 +20,7 @@ pub use strategy::Strategy;
 use crate::edit::Case;
 use crate::search::Searcher;
 use crate::support::error::Result;
-use crate::verify::{Project, Screen, Tester, failure};
+use crate::verify::{Project, Screen, failure};
 use attempts::Attempts;
 
 pub fn repair(
@@ -31,7 +31,7 @@ pub fn repair(
     mut observe: impl FnMut(&Attempt),
 ) -> Result<Repair> {
     case.validate()?;
-    let tester = Tester::new(options.limits, &options.confinement)?;
+    let tester = options.of_project().tester()?;
     let project = Project::new(tester, path, &case.code, options.project.as_deref(), &options.test)?;
     let original = project.test(&case.code)?;
     project.require_verdict(&original).and_then(|()| failure::require_fair(&original))?;

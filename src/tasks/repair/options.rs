@@ -4,6 +4,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use super::strategy::Strategy;
+use crate::support::interrupt::Interrupt;
 use crate::verify::{Confinement, Limits, ProjectOptions};
 
 /// How a file or a project is repaired. Start from [`RepairOptions::new`].
@@ -28,6 +29,8 @@ pub struct RepairOptions {
     pub limits: Limits,
     /// What the tests may see and change.
     pub confinement: Confinement,
+    /// Once it is cancelled, the repair ends with [`Error::Interrupted`](crate::Error::Interrupted).
+    pub interrupt: Interrupt,
 }
 
 impl RepairOptions {
@@ -43,10 +46,13 @@ impl RepairOptions {
             seed: 0,
             limits: Limits::FOR_A_PROJECT,
             confinement: Confinement::default(),
+            interrupt: Interrupt::default(),
         }
     }
 
-    pub(super) fn of_project(&self) -> ProjectOptions {
-        ProjectOptions { folder: self.project.clone(), limits: self.limits, confinement: self.confinement.clone() }
+    /// Those of them that are about the tests.
+    pub fn of_project(&self) -> ProjectOptions {
+        let Self { project, limits, confinement, interrupt, .. } = self.clone();
+        ProjectOptions { folder: project, limits, confinement, interrupt }
     }
 }

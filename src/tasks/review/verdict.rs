@@ -8,8 +8,25 @@ use crate::edit::instruction::REPAIR;
 use crate::edit::source::is_test_file;
 use crate::search::{Revision, Searcher};
 use crate::support::error::Result;
+use crate::support::files;
 use crate::tasks::revise::{self, Outcome, Terms};
-use crate::verify::{Checked, Project, ProjectOptions, Tester, failure};
+use crate::verify::{Checked, Project, ProjectOptions, failure};
+
+impl ReviewTests {
+    /// Runs the shell command `test`, confined, in a copy of the project, where the file at `path` holds `text` if that is given.
+    pub fn run(test: &str, path: impl AsRef<Path>, text: Option<&str>, options: &ProjectOptions) -> Result<Self> {
+        let path = path.as_ref();
+        let original = files::read_code(path)?;
+        let project = Project::new(options.tester()?, path, &original, options.folder.as_deref(), test)?;
+        let checked = project.test(text.unwrap_or(&original))?;
+        // An edit may break the tests in any way. Only the original shows that the command or its confinement is at fault.
+        if !checked.passed() && (project.require_verdict(&checked).is_err() || failure::obstacle(&checked).is_some()) {
+            let unedited = project.test(&original)?;
+            project.require_verdict(&unedited).and_then(|()| failure::require_fair(&unedited))?;
+        }
+        Ok(Self::of(&checked))
+    }
+}
 
 /// Scores [`Case::revision`] of the file at `path`, and tests it.
 pub fn score_and_test(
@@ -19,8 +36,7 @@ pub fn score_and_test(
     test: &str,
     options: &ProjectOptions,
 ) -> Result<(Outcome, ReviewTests)> {
-    let tester = Tester::new(options.limits, &options.confinement)?;
-    let project = Project::new(tester, path, &case.code, options.folder.as_deref(), test)?;
+    let project = Project::new(options.tester()?, path, &case.code, options.folder.as_deref(), test)?;
     let (mut outcome, _) = revise::revise(searcher, case, Terms::default())?;
     let checked = project.test(&outcome.revisions[0].text)?;
     project.require_verdict(&checked)?;

@@ -98,8 +98,9 @@ pub fn label(
     }
     let none_passes =
         traces.iter().all(|trace| trace.check.is_some() && trace.label(Label::ChecksPassed) != Some(true));
-    // A user's command may be slow, so only built-in tests are run on the reference.
-    if let (Some(Checks::Tests(suite)), Some(reference), true) = (&mut checks, case.reference(), none_passes) {
+    // A user's command may be slow, so only built-in tests are run on the reference. A mined one has passed already.
+    let reference = case.reference().filter(|_| none_passes && listed.mined.is_none());
+    if let (Some(Checks::Tests(suite)), Some(reference)) = (&mut checks, reference) {
         let checked = suite.test(reference)?;
         let output = if options.no_text { String::new() } else { format!(":\n{}", checked.tail()) };
         let verdict = checked.verdict;

@@ -58,7 +58,7 @@ fn run_job(
     let mut last_output = None;
     let parallel = options.parallel.unwrap_or(1).max(1);
     for wave in pending.chunks(parallel) {
-        for revised in wave::revise(searcher, wave, tester.as_ref())? {
+        for revised in wave::revise(searcher, wave, tester.as_ref(), &options.interrupt)? {
             let Revised { listed, mut traces, claims } = revised?;
             let count = Some(traces.len()).filter(|&count| count > 1);
             let warnings = label::label(&listed, &mut traces, tester.as_ref(), options);

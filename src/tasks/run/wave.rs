@@ -8,6 +8,7 @@ use crate::edit::Case;
 use crate::engine::decode::relay;
 use crate::search::{Occasion, Searcher};
 use crate::support::error::Result;
+use crate::support::interrupt::Interrupt;
 use crate::tasks::job::JobCase;
 use crate::tasks::revise::{self, Terms};
 use crate::verify::Tester;
@@ -21,7 +22,12 @@ pub struct Revised {
 }
 
 /// In the cases' order. A fault that concerns one case alone becomes its row.
-pub fn revise(searcher: &Searcher, cases: &[&JobCase], tester: Option<&Tester>) -> Result<Vec<Result<Revised>>> {
+pub fn revise(
+    searcher: &Searcher,
+    cases: &[&JobCase],
+    tester: Option<&Tester>,
+    interrupt: &Interrupt,
+) -> Result<Vec<Result<Revised>>> {
     if cases.len() > 1 {
         searcher.generator().share()?;
     }
@@ -30,7 +36,8 @@ pub fn revise(searcher: &Searcher, cases: &[&JobCase], tester: Option<&Tester>) 
     Ok(together(cases.iter().zip(staged), |(&listed, staged)| {
         let revised = staged.and_then(|case| {
             let is_planted = listed.mined.as_ref().is_some_and(|mined| mined.case.is_planted());
-            let terms = Terms { occasion: Occasion { workload: None, is_planted }, ..Terms::default() };
+            let occasion = Occasion { workload: None, is_planted };
+            let terms = Terms { occasion, interrupt: interrupt.clone(), ..Terms::default() };
             let (outcome, traces) = revise::revise(searcher, &case, terms)?;
             let mut claims: Vec<_> =
                 outcome.revisions.into_iter().filter_map(|one| Some((one.rank, one.claim?))).collect();

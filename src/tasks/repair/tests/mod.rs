@@ -61,7 +61,7 @@ fn candidates_are_tried_in_order_of_confidence() {
     let rows = crate::testing::read_rows("logprobs,correct\n-0.1,0\n-0.2,0\n-0.5,1\n-0.7,0\n-2,1\n-9,1\n").unwrap();
     let folder = Folder::python(BUGGY);
     let calibrator = Some(crate::Calibrator::fit(&rows, &Default::default()).unwrap());
-    let mut reviser = reviser_with(script(&[(WRONG, 0.0), (FIXED, 3.0)]), Options { calibrator, ..Options::default() });
+    let reviser = reviser_with(script(&[(WRONG, 0.0), (FIXED, 3.0)]), Options { calibrator, ..Options::default() });
     for (strategy, expected) in [("calibrated", vec!["passed"]), ("branch", vec!["exit status 1", "passed"])] {
         let options = RepairOptions { strategy: strategy.parse().unwrap(), ..folder.options(PYTEST) };
         let repair = reviser
