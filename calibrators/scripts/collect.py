@@ -16,20 +16,26 @@ from typing import Any
 
 import findings
 import plan
+import supplied
 from plan import Case
 
 # Unfinished shards, and traces that still have their text.
 WORK = plan.FOLDER.parent / "target" / "calibrators"
 LEFT_OUT = ("text", "diff", "check_output", "job")
 CHECK_FINDING = "python3 scripts/check_finding.py"
+REPAIRS = {"repair": plan.repair_cases, "written": plan.written_cases, "correct": plan.correct_cases}
+# Each set for `score` takes the bugs of another.
+SUPPLIED = {"supplied": "repair", "supplied-wrong": "repair", "supplied-real": "real"}
 
 
 @functools.cache
 def shards_of(name: str, data: Path) -> list[list[Case]]:
-    if name == "supplied":
-        return shards_of("repair", data)
-    if name == "repair":
-        cases = plan.repair_cases(data)
+    if name in SUPPLIED:
+        return shards_of(SUPPLIED[name], data)
+    if name == "real":
+        return plan.in_batches(plan.real_cases(data), plan.REAL_SHARD_SIZE)
+    if name in REPAIRS:
+        cases = REPAIRS[name](data)
     elif name == "vulnerability":
         cases = [plan.with_request(case, plan.VULNERABILITY_KINDS) for case in findings.cached(WORK)]
     else:
@@ -40,24 +46,39 @@ def shards_of(name: str, data: Path) -> list[list[Case]]:
     return shards
 
 
-def run(model: str, name: str, number: int, arguments: argparse.Namespace) -> list[Case]:
-    """The shard's traces, with their text."""
-    cases, folder = shards_of(name, arguments.data)[number], WORK / model / name / f"{number:02}"
+def cases_of(model: str, name: str, number: int, arguments: argparse.Namespace) -> list[Case]:
+    cases = shards_of(name, arguments.data)[number]
     if name == "supplied":
         (other,) = set(plan.MODELS) - {model}
-        cases = plan.supplied_cases(cases, run(other, "repair", number, arguments))
+        return supplied.of_planted_bugs(cases, run(other, "repair", number, arguments))
+    if name == "supplied-wrong":
+        return supplied.wrong_for_planted_bugs(cases)
+    return supplied.of_real_bugs(cases, arguments.data) if name == "supplied-real" else cases
+
+
+def flags_of(name: str, data: Path) -> list[str]:
+    if name == "vulnerability":
+        return ["--check", CHECK_FINDING, "--timeout", "300"]
+    if name.endswith("real"):
+        return ["--project", str(data / "projects"), "--candidates", str(plan.REAL_CANDIDATES)]
+    return ["--timeout", "8"]
+
+
+def run(model: str, name: str, number: int, arguments: argparse.Namespace) -> list[Case]:
+    """The shard's traces, with their text."""
+    cases, folder = cases_of(model, name, number, arguments), WORK / model / name / f"{number:02}"
     # A trace's data set is the name of its case's file. With a file for each, a program's revisions stay together.
     files = [folder / "cases" / str(index) / f"{case['dataset']}.jsonl" for index, case in enumerate(cases)]
     for path, case in zip(files, cases, strict=True):
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text(json.dumps(case) + "\n")
     hub_name = json.loads((plan.FOLDER.parent / "models" / f"{model}.json").read_text())["name"]
-    checks = ["--check", CHECK_FINDING, "--timeout", "300"] if name == "vulnerability" else ["--timeout", "8"]
+    checks = flags_of(name, arguments.data.resolve())
     threads = str(max(1, (os.cpu_count() or 1) // arguments.jobs))
     output = folder / "traces.out"
-    command = ["calibrev", "run", *map(str, files), "-o", str(output), "--model", hub_name, *checks]
+    command = ["calibrev", "run", *map(str, files), "-o", str(output), "--model", hub_name, "--no-record", *checks]
     # A program's supplied revisions share their prompt's cache only if they take turns.
-    speed = ["--threads", threads, "--parallel", str(1 if name == "supplied" else arguments.parallel)]
+    speed = ["--threads", threads, "--parallel", str(1 if name in SUPPLIED else arguments.parallel)]
     with (folder / "log").open("w") as log:
         subprocess.run([*command, *speed], stderr=log, cwd=plan.FOLDER, check=True)
     return [json.loads(line) for line in output.read_bytes().splitlines()]

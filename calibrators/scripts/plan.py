@@ -16,21 +16,34 @@ FROZEN = TRACES / "plan.json"
 
 SMALL, DEFAULT = MODELS = ("smollm2-360m-instruct", "smollm2-1.7b-instruct")
 SHARD_SIZE = 50
-# The most shards of each set, for the two models. `supplied` takes the programs of the first shards of `repair`.
+# A real bug takes several times as long as a short program.
+REAL_SHARD_SIZE = 10
+# The shards of each set, for the two models. Raise a count and collect again to add rows.
 MOST_SHARDS = {
     "vulnerability": (8, 6),
     "refinement-train": (39, 16),
     "refinement-test": (18, 8),
     "repair": (13, 10),
+    "real": (0, 9),
+    "written": (0, 2),
+    "correct": (0, 1),
     "supplied": (4, 4),
+    "supplied-wrong": (0, 1),
+    "supplied-real": (0, 4),
 }
 REPAIR_FILES = ["humanevalfix-python", "humanevalfix-javascript", "humanevalfix-cpp", "quixbugs"]
-REPAIR_CANDIDATES, SUPPLIED_CANDIDATES = 4, 2
+WRITTEN_FILES = ["ldb-mbpp", "ldb-humaneval"]
+REPAIR_CANDIDATES, REAL_CANDIDATES, OTHER_CANDIDATES = 4, 3, 2
+# The mined bugs in the order in which they are run. New ones are added at the end.
+MINED = TRACES / "mined.txt"
+LONGEST_FUNCTION = 40
 
 # The odds of each kind of request.
 REPAIR_KINDS = {"instruction": 25, "no_instruction": 10, "lines": 15, "failure": 35, "failure_in_lines": 15}
 # The solution is written from the instruction, so there must be one.
 OWN_SOLUTION_KINDS = {"instruction": 50, "failure": 50}
+WRITTEN_KINDS = {"instruction": 35, "no_instruction": 15, "failure": 50}
+CORRECT_KINDS = {"instruction": 40, "no_instruction": 60}
 REFINEMENT_KINDS = {"instruction": 60, "no_instruction": 10, "lines": 30}
 VULNERABILITY_KINDS = {"instruction": 40, "no_instruction": 10, "lines": 50}
 
@@ -86,25 +99,43 @@ def repair_cases(data: Path) -> list[Case]:
     return [case | {"candidates": REPAIR_CANDIDATES} for case in cases]
 
 
-def supplied_cases(programs: list[Case], others_traces: list[Case]) -> list[Case]:
-    """Each planted bug's reference and the other model's first candidates, as `score` would be asked about them."""
-    cases = []
-    for program in (program for program in programs if not program.get("own_solution")):
-        base = {name: value for name, value in program.items() if name not in ("candidates", "show_failure")}
-        base["group"] = program.get("group", program["id"])
-        theirs = [row for row in others_traces if row["id"] == program["id"] and row.get("status") == "changed"]
-        edits = [("references", 0, program["reference"])]
-        edits += [("candidates", row["rank"], row["text"]) for row in theirs[:SUPPLIED_CANDIDATES]]
-        cases += [
-            base | {"id": f"{base['id']}#{rank}", "dataset": kind, "revision": text} for kind, rank, text in edits
-        ]
-    return cases
+def written_cases(data: Path) -> list[Case]:
+    """Bugs that models wrote."""
+    cases = [with_request(case, WRITTEN_KINDS) for name in WRITTEN_FILES for case in read(data / f"{name}.jsonl")]
+    return [case | {"candidates": OTHER_CANDIDATES} for case in cases]
+
+
+def correct_cases(data: Path) -> list[Case]:
+    """The planted bugs' references, with a request to mend them."""
+    programs = [case for name in REPAIR_FILES for case in read(data / f"{name}.jsonl")]
+    about = {"dataset": "correct-code", "candidates": OTHER_CANDIDATES}
+    cases = [case | about | {"id": f"{case['id']}/correct", "code": case["reference"]} for case in programs]
+    return [with_request(case, CORRECT_KINDS) for case in cases]
+
+
+def real_cases(data: Path) -> list[Case]:
+    """A project is one group, so that no fit is judged on a project that it saw."""
+    cases = {
+        f"{case['dataset']}/{case['commit'][:8]}": case | {"group": case["dataset"], "dataset": "projects"}
+        for path in sorted((data / "mined").glob("*.jsonl"))
+        for case in read(path)
+        if len(case["bug"].splitlines()) <= LONGEST_FUNCTION
+    }
+    order = MINED.read_text().split() if MINED.exists() else []
+    if missing := [name for name in order if name not in cases]:
+        raise SystemExit(f"{data / 'mined'} lacks these bugs of {MINED}: {', '.join(missing)}")
+    order += sorted(cases.keys() - order, key=digest)
+    MINED.write_text("".join(f"{name}\n" for name in order))
+    return [cases[name] | {"id": name} for name in order]
+
+
+def in_batches(cases: list[Case], size: int) -> list[list[Case]]:
+    return [cases[start : start + size] for start in range(0, len(cases), size)]
 
 
 def into_shards(cases: list[Case]) -> list[list[Case]]:
     """Shuffled, so that any first few shards are a random sample."""
-    cases = sorted(cases, key=lambda case: digest(case["id"]))
-    return [cases[start : start + SHARD_SIZE] for start in range(0, len(cases), SHARD_SIZE)]
+    return in_batches(sorted(cases, key=lambda case: digest(case["id"])), SHARD_SIZE)
 
 
 def require_frozen(name: str, shards: list[list[Case]]) -> None:
