@@ -2,7 +2,7 @@
 
 python studies/record.py [SCORED]
 
-SCORED is a folder with the public sets of scores that the README beside it names. It needs calibrev on the PATH, and numpy.
+SCORED is a folder with the public sets of scores that its README names. It needs calibrev on the PATH, and numpy.
 """
 
 import gzip

@@ -24,11 +24,11 @@ MOST_SHARDS = {
     "refinement-train": (39, 16),
     "refinement-test": (18, 8),
     "repair": (13, 10),
-    "real": (0, 9),
+    "real": (0, 7),
     "written": (0, 2),
     "correct": (0, 1),
     "supplied": (4, 4),
-    "supplied-wrong": (0, 1),
+    "supplied-wrong": (1, 1),
     "supplied-real": (0, 4),
 }
 REPAIR_FILES = ["humanevalfix-python", "humanevalfix-javascript", "humanevalfix-cpp", "quixbugs"]

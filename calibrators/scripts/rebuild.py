@@ -12,7 +12,7 @@ from typing import Any
 
 import plan
 import tables
-from measure import Pooled, Shipped, all_pooled, all_shipped
+from measure import Shipped, all_pooled, all_shipped
 
 TABLE = re.compile(r"(<!-- table (\w+) -->\n).*?(<!-- end -->)", re.DOTALL)
 
@@ -39,8 +39,7 @@ def changes(folder: Path) -> dict[Path, str]:
     pages = [folder.parent / "README.md", *sorted(folder.glob("*.md"))]
     changed = {page: with_tables(page, shipped) for page in pages}
     changed = {page: text for page, text in changed.items() if text != page.read_text("utf-8")}
-    fitted: list[Shipped | Pooled] = [*shipped, *all_pooled()]
-    for one in fitted:
+    for one in [*shipped, *all_pooled()]:
         file, text = folder / one.file.name, one.own()[0]
         if not (file.exists() and agree(json.loads(text), json.loads(file.read_text()))):
             changed[file] = text

@@ -1,21 +1,19 @@
 """The tables of the calibrators' pages, as Markdown."""
 
-import statistics
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from measure import TASKS, Json, Shipped, blind_figures
+import figures
+import measure
+import mix
+import plan
+from measure import MAIN_LABELS, Json, Shipped, blind_figures, out_of_fold, without
 
-MAIN_LABELS = {page: labels[0] for page, labels, *_ in TASKS}
 # A slice with fewer rows shows little but noise.
 FEWEST_ROWS = 30
 # The kinds of row that each page discusses, by the start of their names. `fit` and `evaluate` print all of them.
-SHOWN_SLICES = {
-    "repair": ("data set", "rank"),
-    "refinement": ("request",),
-    "vulnerability": ("branch", "greedy answer"),
-    "supplied-repair": ("data set",),
-}
+SHOWN_SLICES = {"refinement": ("request",), "vulnerability": ("branch", "greedy answer")}
+SIGNALS = ("asked", "naturalness", "difficulty", "new_names")
 
 
 def number(value: float | None, digits: int = 3) -> str:
@@ -43,23 +41,13 @@ def with_main_label(shipped: list[Shipped]) -> list[Shipped]:
     return [one for one in shipped if one.label == MAIN_LABELS[one.page]]
 
 
-def with_interval(figures: Json, name: str) -> str:
-    low, high = figures[f"{name}_interval"]
-    return f"{number(figures[name])} ({number(low)} to {number(high)})"
+def with_interval(own: Json, name: str) -> str:
+    low, high = own[f"{name}_interval"]
+    return f"{number(own[name])} ({number(low)} to {number(high)})"
 
 
-def pair(figures: Json) -> str:
-    return f"{number(figures['ece'])} / {number(figures['skill'])}"
-
-
-def figures_of(pairs: list[tuple[float, bool]]) -> Json:
-    """For confidences from several fits, which `evaluate` cannot pool."""
-    gaps = [0.0] * 10
-    for confidence, correct in pairs:
-        gaps[min(9, int(10 * confidence))] += confidence - correct
-    brier = statistics.fmean((confidence - correct) ** 2 for confidence, correct in pairs)
-    spread = statistics.pvariance([float(correct) for _, correct in pairs])
-    return {"ece": sum(map(abs, gaps)) / len(pairs), "skill": 1 - brier / spread if spread else None}
+def pair(own: Json) -> str:
+    return f"{number(own['ece'])} / {number(own['skill'])}"
 
 
 def headline(shipped: list[Shipped]) -> str:
@@ -71,16 +59,85 @@ def headline(shipped: list[Shipped]) -> str:
     return table(["Model", "Task", "Label", "Rows", "Correct", "ECE", "Noise floor", "Skill"], map(row, shipped))
 
 
+def of(rows: list[Json], source: str, *kinds: str) -> list[Json]:
+    return [row for row in rows if mix.source(row) == source and (not kinds or mix.kind(row) in kinds)]
+
+
+def stated_and_passed(rows: list[Json]) -> list[Any]:
+    return [len(rows), f"{figures.stated(rows):.0%}", f"{figures.observed(rows):.0%}"]
+
+
 def summary(shipped: list[Shipped]) -> str:
-    """For the main README: the first model, which is the default one, on the revisions that it writes."""
+    """For the main README: the default model's repairs."""
+    judged = out_of_fold(shipped[0])
+    parts = {source.capitalize(): of(judged, source) for source in (mix.REAL, mix.WRITTEN, mix.PLANTED)}
+    rows = [[name, *stated_and_passed(own), number(figures.auroc(own), 2)] for name, own in parts.items()]
+    return table(["Repairs of", "Candidates", "Stated", "Passed", "AUROC"], rows)
 
-    def row(one: Shipped) -> list[Any]:
-        own = one.own()[1]
-        figures = [number(own["ece"]), number(own["ece_noise_floor"]), number(own["skill"], 2)]
-        return [size(one.model), f"[{one.page}](calibrators/{one.page}.md)", own["n"], *figures]
 
-    shown = [one for one in with_main_label(shipped) if one.model == shipped[0].model and one.page != "supplied-repair"]
-    return table(["Model", "Task", "Rows", "ECE", "Noise floor", "Skill"], map(row, shown))
+def sources(shipped: list[Shipped]) -> str:
+    def row(one: Shipped, source: str) -> list[Any]:
+        own, blind = of(out_of_fold(one), source), of(out_of_fold(one, is_blind=True), source)
+        ranking = [
+            number(figure(rows), 2)
+            for figure, rows in [(figures.skill, own), (figures.auroc, own), (figures.auroc, blind)]
+        ]
+        unseen = figures.stated(without(one, mix.source, source))
+        return [f"{size(one.model)}, {source}", *stated_and_passed(own), *ranking, f"{unseen:.0%}"]
+
+    shown = [
+        (one, source) for one in with_main_label(shipped) for source in mix.SOURCES if of(one.measured_rows(), source)
+    ]
+    heading = ["", "Rows", "Stated", "Passed", "Skill", "AUROC", "AUROC by shape alone", "Stated, source unseen"]
+    return table(heading, [row(*one) for one in shown])
+
+
+def kinds(shipped: list[Shipped]) -> str:
+    def row(source: str, kind: str) -> list[Any]:
+        # Without references, hardly a row would be right.
+        unseen = [] if kind == "references" else of(without(shipped[0], mix.kind, kind), source)
+        own = stated_and_passed(of(out_of_fold(shipped[0]), source, kind))
+        return [f"{source}: {kind}", *own, f"{figures.stated(unseen):.0%}" if unseen else ""]
+
+    rows = [row(source, kind) for source in (mix.REAL, mix.PLANTED) for kind in mix.KINDS]
+    return table(["", "Rows", "Stated", "Passed", "Stated, kind unseen"], rows)
+
+
+def separation(name: str, rows: list[Json], source: str) -> list[str]:
+    fixes = of(rows, source, "references")
+    pairs = ["{} of {}".format(*figures.wins(fixes, of(rows, source, kind))) for kind in ("near-misses", "undone")]
+    others = [
+        [row for row in of(rows, source, kind) if not figures.passed(row)] for kind in ("near-misses", "candidates")
+    ]
+    return [name, *pairs, *(number(figures.auroc(fixes + own), 2) for own in others)]
+
+
+SEPARATION = ["", "Fix above its near miss", "Above its undoing", "AUROC against near misses", "Against candidates"]
+
+
+def pairs(shipped: list[Shipped]) -> str:
+    rows = [
+        separation(f"{size(one.model)}, {source}{', by shape alone' * is_blind}", out_of_fold(one, is_blind), source)
+        for one in shipped
+        for source in (mix.REAL, mix.PLANTED)
+        for is_blind in (False, True)
+        if of(one.measured_rows(), source)
+    ]
+    return table(SEPARATION, rows)
+
+
+def pilot(shipped: list[Shipped]) -> str:
+    """Each signal alone, and then as one more feature of a fit on the same rows."""
+    one = next(one for one in shipped if one.page == "supplied-repair")
+    measured = {row["id"]: row for row in plan.read(plan.TRACES / "pilot" / f"{one.model}.jsonl")}
+    rows = [measured[row["id"]] | row for row in one.measured_rows() if row["id"] in measured]
+
+    def skill(*flags: str) -> str:
+        return number(measure.fit(rows, [], "--method", "combined", *flags)[1]["skill"])
+
+    alone = [separation(f"`{name}`", [row | {"confidence": row[name]} for row in rows], mix.REAL) for name in SIGNALS]
+    lines = [[*line, skill("--feature", name)] for line, name in zip(alone, SIGNALS, strict=True)]
+    return table([*SEPARATION, "Skill with it"], [*lines, [f"None, on these {len(rows)} rows", *[""] * 4, skill()]])
 
 
 def controls(shipped: list[Shipped]) -> str:
@@ -108,17 +165,10 @@ def slices(shipped: list[Shipped]) -> str:
     return table(["Rows: confidence / correct; ECE / skill", *(size(one.model) for one in shown)], rows)
 
 
-def languages(shipped: list[Shipped]) -> str:
-    shown = with_main_label(shipped)
-    names = sorted({row["language"] for one in shown for row in one.measured_rows()})
-    rows = [[name, *(pair(figures_of(one.without_language(name))) for one in shown)] for name in names]
-    return table(["Left out: ECE / skill", *(size(one.model) for one in shown)], rows)
-
-
 def scores(shipped: list[Shipped]) -> str:
     def cell(one: Shipped, score: str) -> str:
-        figures = one.figures("--method", "global", "--score", score, "--paper")
-        return f"{number(figures['wasserstein'], 2)} / {number(figures['kendall_tau'], 2)}; {figures['bin_coverage']}"
+        own = one.figures("--method", "global", "--score", score, "--paper")
+        return f"{number(own['wasserstein'], 2)} / {number(own['kendall_tau'], 2)}; {own['bin_coverage']}"
 
     rows = [[model_and_task(one), cell(one, "min"), cell(one, "mean")] for one in with_main_label(shipped)]
     return table(["Distance / τ; bins", "`min`", "`mean`"], rows)
@@ -140,4 +190,6 @@ def methods(shipped: list[Shipped]) -> str:
     return table(["Skill", *fits], map(row, with_main_label(shipped)))
 
 
-ALL = {one.__name__: one for one in (summary, headline, controls, slices, languages, scores, methods)}
+ALL = {
+    one.__name__: one for one in (summary, headline, controls, slices, sources, kinds, pairs, pilot, scores, methods)
+}

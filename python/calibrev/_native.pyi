@@ -10,10 +10,12 @@ __all__ = [
     "Reviser",
     "Revision",
     "Traces",
+    "case",
     "main",
     "run",
     "run_tests",
     "scores",
+    "workload_of",
 ]
 
 _Path: TypeAlias = str | PathLike[str]
@@ -21,6 +23,8 @@ _Subject: TypeAlias = tuple[_Path | None, str, str | None]
 
 VERSION: str
 
+def case(subject: _Subject) -> str: ...
+def workload_of(file: _Path | None, project: _Path | None) -> str: ...
 def main(words: Sequence[str]) -> int: ...
 def run(words: Sequence[str], interrupt: Interrupt) -> str: ...
 def run_tests(file: _Path, text: str | None, flags: Sequence[str], interrupt: Interrupt) -> str: ...
@@ -45,9 +49,13 @@ class Repair:
 class Reviser:
     def __new__(cls, flags: Sequence[str]) -> Reviser: ...
     def revise(
-        self, subject: _Subject, interrupt: Interrupt, observe: Callable[[Revision, list[str]], object] | None
+        self,
+        subject: _Subject,
+        workload: str | None,
+        interrupt: Interrupt,
+        observe: Callable[[Revision, list[str]], object] | None,
     ) -> tuple[str, list[Revision]]: ...
-    def repair(self, subject: _Subject, flags: Sequence[str], interrupt: Interrupt) -> Repair: ...
+    def repair(self, subject: _Subject, workload: str | None, flags: Sequence[str], interrupt: Interrupt) -> Repair: ...
     def feedback(self, revision: Revision, correct: bool) -> None: ...
 
 @final

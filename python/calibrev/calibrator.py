@@ -19,21 +19,22 @@ from .evaluation import Evaluation
 from .options import StrPath
 
 # The labels for which the second class is the correct one, as the command reads them.
-SAVED_CLASSES = (["0", "1"], ["0.0", "1.0"], ["-1", "1"], ["-1.0", "1.0"], ["false", "true"], ["no", "yes"])
+PLAIN_CLASSES = (["0", "1"], ["0.0", "1.0"], ["-1", "1"], ["-1.0", "1.0"], ["false", "true"], ["no", "yes"])
 
 
 class Calibrator(ClassifierMixin, BaseEstimator):
     """Turns a raw score into the probability of being correct.
 
     X is an array or a data frame. A frame's columns `score`, `logprobs`, `attention`, `text`, `embedding` and `group`
-    mean what they do in a file of rows. Without `score` or `logprobs`, the first numeric column is the score.
-    The other numeric columns are features of a combined fit, or the embedding of a local one that has no other.
+    mean what they do in a file of rows. Without `score` or `logprobs`, the first column is the score.
+    The other columns are features of a combined fit, or the embedding of a local one that has no other.
 
     Parameters
     ----------
     method : `global` is one curve, `combined` one regression over all features, and `local` a curve for each cluster.
         `auto` chooses by cross-validation.
-    features : The columns to use as features, in place of all the other numeric ones.
+    score_column : The column that holds the score.
+    features : The columns to use as features, in place of all the others.
     raw_score : Which score of the `logprobs` to calibrate; by default `min`.
     label : Which of a trace's labels `fit_traces` takes.
     precision : Certify `threshold_` for this precision, on half of the groups.
@@ -50,6 +51,7 @@ class Calibrator(ClassifierMixin, BaseEstimator):
         self,
         method: Literal["auto", "global", "combined", "local"] = "auto",
         *,
+        score_column: str | None = None,
         features: Sequence[str] | None = None,
         raw_score: str | None = None,
         label: str | None = None,
@@ -57,6 +59,7 @@ class Calibrator(ClassifierMixin, BaseEstimator):
         name: str | None = None,
     ) -> None:
         self.method = method
+        self.score_column = score_column
         self.features = features
         self.raw_score = raw_score
         self.label = label
@@ -75,14 +78,19 @@ class Calibrator(ClassifierMixin, BaseEstimator):
         weights = np.ones(len(labels)) if given["weight"] is None else given["weight"]
         if len({label for label, weight in zip(labels, weights, strict=False) if weight}) < 2:
             raise InputError("the rows that count hold only one class, and a fit needs both right and wrong ones")
-        layout = rows.Layout.choose(columns, self.method, self.features)
+        layout = rows.Layout.for_fit(columns, self.method, self.score_column, self._features())
         traces = layout.traces(columns, {"correct": labels == classes[1], **given})
-        return self._hold(waiting.wait(lambda _: _native.Calibrator.fit(traces, self)), layout, classes)
+        self._hold(waiting.wait(lambda _: _native.Calibrator.fit(traces, self)), layout, classes)
+        if not self._has_plain_classes():
+            warnings.warn(f"the confidence is the probability of {classes.tolist()[1]!r}", stacklevel=2)
+        return self._warn_of_doubts()
 
     def fit_traces(self, *files: StrPath) -> Calibrator:
         """Fits on what `calibrev fit` reads: traces, a server's store, or your own rows as JSON Lines or CSV."""
-        fitted = waiting.wait(lambda _: _native.Calibrator.fit(_native.Traces.read(files, self.features or []), self))
-        return self._hold_file(fitted)
+        fitted = waiting.wait(
+            lambda _: _native.Calibrator.fit(_native.Traces.read(files, self._features() or []), self)
+        )
+        return self._hold_file(fitted)._warn_of_doubts()
 
     def partial_fit(self, X: Any, y: Any, classes: Any = None, groups: Any = None) -> Calibrator:
         """Adds verdicts to the track record, which corrects later probabilities and leaves the fit as it is.
@@ -126,7 +134,7 @@ class Calibrator(ClassifierMixin, BaseEstimator):
     def save(self, path: StrPath) -> None:
         """Writes the file that the command reads. It holds the fit; a pickle holds the track record too."""
         check_is_fitted(self)
-        if [str(one).lower() for one in self.classes_] not in SAVED_CLASSES:
+        if not self._has_plain_classes():
             raise InputError(f"a file would take {self.classes_.tolist()[1]!r} for correct; fit on True and False")
         self._fitted.save(path)
 
@@ -138,6 +146,17 @@ class Calibrator(ClassifierMixin, BaseEstimator):
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "_fitted")
+
+    def _features(self) -> Sequence[str] | None:
+        return [self.features] if isinstance(self.features, str) else self.features
+
+    def _has_plain_classes(self) -> bool:
+        return [str(one).lower() for one in self.classes_] in PLAIN_CLASSES
+
+    def _warn_of_doubts(self) -> Calibrator:
+        for doubt in self.cross_validation_.warnings:
+            warnings.warn(doubt, stacklevel=3)
+        return self
 
     def _hold_file(self, fitted: _native.Calibrator) -> Calibrator:
         for name in ("n_features_in_", "feature_names_in_"):
@@ -161,13 +180,14 @@ class Calibrator(ClassifierMixin, BaseEstimator):
                 raise InputError(f"X is empty: its shape is {X.shape}")
             return rows.of_frame(validate_data(self, X, reset=reset, skip_check_array=True) if checks_names else X)
         array = validate_data(self, X, reset=reset, dtype=float) if checks_names else check_array(X, dtype=float)
-        names = getattr(self, "feature_names_in_", None)
-        columns = rows.of_array(array)
-        return columns if names is None else dict(zip(names, columns.values(), strict=True))
+        names = getattr(self, "feature_names_in_", [f"x{index}" for index in range(array.shape[1])])
+        return rows.named(names, array.T.tolist())
 
     def _traces(self, columns: rows.Columns, given: dict[str, Any]) -> _native.Traces:
-        features = None if self.method_ == "local" else self._fitted.columns()
-        return (self._layout or rows.Layout.choose(columns, self.method_, features)).traces(columns, given)
+        is_array = list(columns) == [f"x{index}" for index in range(len(columns))]
+        features = self._fitted.columns()
+        layout = self._layout or rows.Layout.for_file(columns, is_array, self.method_ == "local", features)
+        return layout.traces(columns, given)
 
     def _priors(self, columns: rows.Columns) -> Any:
         traces = self._traces(columns, {})

@@ -67,7 +67,9 @@ def require_known(options: Mapping[str, object], kind: type) -> None:
 
 def as_flags(options: Mapping[str, object]) -> Iterator[str]:
     for name, value in options.items():
+        if name == "test" and not isinstance(value, str):
+            raise TypeError("`test` is one shell command, as a str; `shlex.join` makes one of a list")
         flag = f"--{name.replace('_', '-')}"
         for one in value if isinstance(value, list | tuple) else [value]:
-            if one is not None and one is not False:
-                yield flag if one is True else f"{flag}={one.__fspath__() if isinstance(one, PathLike) else one}"
+            if one is not None:
+                yield f"{flag}={one.__fspath__() if isinstance(one, PathLike) else one}"

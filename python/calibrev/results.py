@@ -102,6 +102,9 @@ class Outcome:
     def __iter__(self) -> Iterator[Revision]:
         return iter(self.revisions)
 
+    def __getitem__(self, index: int) -> Revision:
+        return self.revisions[index]
+
     def __len__(self) -> int:
         return len(self.revisions)
 
@@ -122,7 +125,7 @@ class Attempt:
 
 @dataclass(frozen=True)
 class Repair:
-    """How a repair went. No file has changed until `save`."""
+    """How a repair went. It is true if the tests pass now, or would with the fix. No file has changed until `save`."""
 
     status: Literal["fixed", "already_passing", "flaky", "not_fixed"]
     fix: Revision | None
@@ -143,6 +146,9 @@ class Repair:
         attempts = [from_json(Attempt, one) for one in fields["attempts"]]
         revision = fix and Revision._of(fix, fields["warnings"])
         return from_json(cls, fields, fix=revision, attempts=attempts, _source=source)
+
+    def __bool__(self) -> bool:
+        return self.status in ("fixed", "already_passing")
 
     def save(self) -> None:
         """Writes the fix over its file, unless that has changed meanwhile."""

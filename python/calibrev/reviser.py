@@ -11,6 +11,7 @@ from .errors import InputError
 from .options import RepairOptions, ReviserOptions, StrPath, require_known
 from .results import Outcome, Repair, Revision
 from .subject import Lines, Subject, text_of
+from .verdicts import Verdict
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -115,9 +116,11 @@ class Reviser:
         subject = Subject.of(code, function, lines, instruction=instruction, language=language)
         return self._writer.repair(subject, {"test": test, **options})
 
-    def feedback(self, revision: Revision, correct: bool) -> None:
+    def feedback(self, revision: Revision, correct: bool | Verdict) -> None:
         """Tells the track record how a revision turned out, which corrects the confidences that follow."""
+        if not isinstance(revision, Revision):
+            raise TypeError(f"feedback is on one Revision, such as an outcome's `best`, not {type(revision).__name__}")
         # A finished process or a message would count as true.
-        if correct not in (True, False):
+        if not isinstance(correct, Verdict) and correct not in (True, False):
             raise TypeError(f"`correct` must be True or False, not {correct!r}")
         self._writer.feedback(revision, bool(correct))

@@ -5,10 +5,12 @@ import functools
 import http.client
 import json
 import os
+import re
 import urllib.parse
 from collections.abc import Generator, Iterator, Mapping
 from typing import Any
 
+from . import _native
 from .engine import Engine
 from .errors import Error, InputError, ModelError, TemporaryError
 from .results import Outcome, Repair, Revision, from_json
@@ -16,6 +18,7 @@ from .subject import Subject
 
 # What a request may set. All else was set when the server started.
 SETTINGS = ("calibrator", "workload", "allow_unchanged")
+HOST = re.compile(r"([\w.-]+|\[[\w:.]+\])(:\d{1,5})?")
 CONNECTIONS = {"http": http.client.HTTPConnection, "https": http.client.HTTPSConnection}
 TEMPORARY_STATUSES = (408, 429, 502, 503, 504)
 # A stream has sent its status before it can fail.
@@ -25,10 +28,11 @@ STATUS_OF_CODE = {"invalid_request": 400, "context_length_exceeded": 400, "calib
 class Sidecar:
     def __init__(self, url: str, api_key: str | None, options: Mapping[str, object]) -> None:
         self._address = urllib.parse.urlsplit(url)
-        if self._address.scheme not in CONNECTIONS or not self._address.hostname or self._address.username:
+        if self._address.scheme not in CONNECTIONS or not HOST.fullmatch(self._address.netloc):
             raise InputError("`sidecar` must be an address such as http://127.0.0.1:8765; a key goes in `api_key`")
         self._root = self._address.path.rstrip("/").removesuffix("/v1")
         self._api_key = api_key or os.environ.get("CALIBREV_API_KEY") or None
+        options = {"workload": os.environ.get("CALIBREV_WORKLOAD") or None, **options}
         self._settings = {name: value for name, value in options.items() if value is not None}
         for name in self._settings.keys() - set(SETTINGS):
             raise InputError(f"`{name}` is the sidecar's own setting; give it to `calibrev serve`")
@@ -50,6 +54,10 @@ class Sidecar:
         raise TemporaryError(f"the sidecar at {self._address.netloc} hung up before its last revision")
 
     def repair(self, subject: Subject, options: Mapping[str, object]) -> Repair:
+        if "calibrator" in self._settings:
+            raise InputError(
+                "a sidecar's `calibrator` cannot judge a repair, whose tests and confidences are made here"
+            )
         return self._as_upstream.repair(subject, options)
 
     @functools.cached_property
@@ -59,6 +67,8 @@ class Sidecar:
         return Engine({"upstream": url, "upstream_key": self._api_key, "workload": self._settings.get("workload")})
 
     def feedback(self, revision: Revision, correct: bool) -> None:
+        if isinstance(revision._source, _native.Revision):
+            return self._as_upstream.feedback(revision, correct)
         if revision.trace_id is None:
             raise InputError("this revision has no `trace_id`; start the sidecar with --store FILE to give feedback")
         label = revision.calibrator["label"] if revision.calibrator else "correct"

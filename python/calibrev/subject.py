@@ -1,14 +1,19 @@
 """What is to be revised, as the engine and a sidecar take it."""
 
 import json
+import operator
 import os
+import re
 from dataclasses import dataclass
 from typing import Any
 
+from . import _native
 from .errors import InputError
 from .options import StrPath
 
 Lines = tuple[int, int] | int | str
+
+FILE_NAME = re.compile(r"[\w./~-]+\.\w+")
 
 
 @dataclass(frozen=True)
@@ -27,14 +32,11 @@ class Subject:
         return cls(file, function, {name: value for name, value in fields.items() if value is not None})
 
     def for_engine(self) -> tuple[os.PathLike[str] | None, str, str | None]:
-        return self.file, json.dumps(self.fields), self.function
+        return self.file, json.dumps(self.fields, default=operator.index), self.function
 
     def for_sidecar(self) -> dict[str, Any]:
-        fields = {**self.fields, "function": self.function}
-        if self.file is None:
-            return fields
-        name = os.fspath(self.file)
-        return {"id": name, "language": os.path.splitext(name)[1][1:] or None, **fields, "code": text_of(self.file)}
+        fields: dict[str, Any] = json.loads(_native.case(self.for_engine()))
+        return fields
 
 
 def text_of(code: StrPath) -> str:
@@ -48,6 +50,6 @@ def text_of(code: StrPath) -> str:
     if not isinstance(code, str):
         raise TypeError(f"code must be a str or a pathlib.Path, not {type(code).__name__}")
     # The model would revise the name, and the result would get a confidence.
-    if os.path.isfile(code):
+    if FILE_NAME.fullmatch(code) or os.path.isfile(code):
         raise InputError(f"a string is taken as code, and {code!r} names a file; pass pathlib.Path({code!r})")
     return code

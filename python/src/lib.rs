@@ -15,7 +15,7 @@ mod _native {
     #[pymodule_export]
     use super::calibrator::{Calibrator, Traces, scores};
     #[pymodule_export]
-    use super::reviser::{Interrupt, Repair, Reviser, Revision, run, run_tests};
+    use super::reviser::{Interrupt, Repair, Reviser, Revision, case, run, run_tests, workload_of};
 
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");

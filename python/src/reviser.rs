@@ -67,7 +67,7 @@ pub struct Reviser {
 
 /// What to revise: the file, if there is one, the fields of a case as JSON, and a function's name.
 #[derive(FromPyObject)]
-struct Subject(Option<PathBuf>, String, Option<String>);
+pub struct Subject(Option<PathBuf>, String, Option<String>);
 
 impl Subject {
     fn case(&self) -> Result<Case, Error> {
@@ -104,6 +104,7 @@ impl Reviser {
         &self,
         py: Python,
         subject: Subject,
+        workload: Option<&str>,
         interrupt: &Interrupt,
         observe: Option<Py<PyAny>>,
     ) -> PyResult<(String, Vec<Revision>)> {
@@ -115,17 +116,25 @@ impl Reviser {
                 }
             });
         };
-        let outcome = py.detach(|| self.here()?.revise_observed(&subject.case()?, &interrupt.0, observe));
+        let outcome = py.detach(|| self.here()?.revise_observed(&subject.case()?, workload, &interrupt.0, observe));
         let mut outcome = outcome.map_err(exception)?;
         outcome.prompt_ids.clear();
         let revisions = outcome.revisions.drain(..).map(Revision).collect();
         Ok((outcome.to_json(false).to_string(), revisions))
     }
 
-    fn repair(&self, py: Python, subject: Subject, flags: Vec<OsString>, interrupt: &Interrupt) -> PyResult<Repair> {
+    fn repair(
+        &self,
+        py: Python,
+        subject: Subject,
+        workload: Option<String>,
+        flags: Vec<OsString>,
+        interrupt: &Interrupt,
+    ) -> PyResult<Repair> {
         let repair = || {
             let mut options = flags::repair_options(flags)?;
             options.interrupt = interrupt.0.clone();
+            options.workload = workload;
             let case = subject.case()?;
             match &subject.0 {
                 Some(file) => self.here()?.repair(&case, file, &options, |_| ()),
@@ -138,6 +147,17 @@ impl Reviser {
     fn feedback(&self, py: Python, revision: &Revision, correct: bool) -> PyResult<()> {
         py.detach(|| self.here()?.feedback(&revision.0, correct)).map_err(exception)
     }
+}
+
+/// As JSON, for a sidecar.
+#[pyfunction]
+pub fn case(py: Python, subject: Subject) -> PyResult<String> {
+    py.detach(|| subject.case()).map(|case| json!(case).to_string()).map_err(exception)
+}
+
+#[pyfunction]
+pub fn workload_of(py: Python, file: Option<PathBuf>, project: Option<PathBuf>) -> String {
+    py.detach(|| calibrev::workload_of(file.as_deref(), project.as_deref()))
 }
 
 #[pyfunction]

@@ -104,7 +104,10 @@ impl Combined {
             values.iter().any(|&value| value != values[0]).then_some(Term { feature, center, scale, weight: 0.0 })
         };
         let columns = sample::own_columns(samples).into_iter().map(|column| Input::Users { column: column.clone() });
-        let mut terms: Vec<Term> = Feature::all().map(Input::Ours).chain(columns).filter_map(term).collect();
+        // How many lines are scored around someone else's edit is the caller's whim, and must not move its confidence.
+        let is_supplied = samples.iter().any(|sample| sample.row.trace.is_supplied());
+        let ours = Feature::all().filter(|feature| !(is_supplied && feature.depends_on_span()));
+        let mut terms: Vec<Term> = ours.map(Input::Ours).chain(columns).filter_map(term).collect();
         if terms.is_empty() {
             return Err("no feature differs between the rows".into());
         }

@@ -16,6 +16,9 @@ pub enum Feature {
     /// The least and the mean probability of the tokens that differ from the input.
     EditMin,
     EditMean,
+    /// Their negative log-probability, and how far they fall behind the model's favourites.
+    LogEditSurprise,
+    LogRegret,
     /// The whole reply's negative log-probability, and that of the tokens that it only copies.
     LogSurprise,
     LogCopySurprise,
@@ -23,6 +26,7 @@ pub enum Feature {
     LogSpread,
     LogEditSize,
     LogRemoved,
+    LogAdded,
     /// The reply's length over the input's, and how far that is from 1 either way.
     LogGrowth,
     LogResize,
@@ -30,6 +34,8 @@ pub enum Feature {
     AddsNamedWords,
     RemovesNamedWords,
     LogLength,
+    /// Code that comes with much around it is harder to mend than a program that stands alone.
+    LogPrompt,
     LogRank,
     IsBranch,
     /// How far a branch's forced tokens fell short; 0 for a greedy answer.
@@ -45,8 +51,15 @@ pub enum Feature {
     Score(Score),
 }
 
-const OF_EVERY_TOKEN: [Feature; 5] =
-    [Feature::EditMin, Feature::EditMean, Feature::LogSurprise, Feature::LogCopySurprise, Feature::LogSpread];
+const OF_EVERY_TOKEN: [Feature; 7] = [
+    Feature::EditMin,
+    Feature::EditMean,
+    Feature::LogEditSurprise,
+    Feature::LogRegret,
+    Feature::LogSurprise,
+    Feature::LogCopySurprise,
+    Feature::LogSpread,
+];
 
 impl Feature {
     pub fn all() -> impl Iterator<Item = Self> {
@@ -54,16 +67,20 @@ impl Feature {
             Self::LogOdds,
             Self::EditMin,
             Self::EditMean,
+            Self::LogEditSurprise,
+            Self::LogRegret,
             Self::LogSurprise,
             Self::LogCopySurprise,
             Self::LogSpread,
             Self::LogEditSize,
             Self::LogRemoved,
+            Self::LogAdded,
             Self::LogGrowth,
             Self::LogResize,
             Self::AddsNamedWords,
             Self::RemovesNamedWords,
             Self::LogLength,
+            Self::LogPrompt,
             Self::LogRank,
             Self::IsBranch,
             Self::BranchMargin,
@@ -74,6 +91,22 @@ impl Feature {
             Self::BreaksSyntax,
         ];
         Score::ALL.into_iter().map(Self::Score).chain(others)
+    }
+
+    /// Whether one edit has another value when more lines around it are asked for.
+    pub fn depends_on_span(self) -> bool {
+        match self {
+            Self::Score(score) => ![Score::Min, Score::Given].contains(&score),
+            Self::LogSurprise
+            | Self::LogCopySurprise
+            | Self::LogSpread
+            | Self::LogGrowth
+            | Self::LogResize
+            | Self::LogLength
+            | Self::LogPrompt
+            | Self::IsSpan => true,
+            _ => false,
+        }
     }
 
     /// `None` if the row lacks it.
@@ -103,6 +136,14 @@ impl Feature {
         let edit = trace.edit.as_ref();
         let share = |part: usize, whole: usize| part as f64 / whole.max(1) as f64;
         match self {
+            Self::LogEditSurprise => Some(edited()?.iter().map(|own| -own.ln()).sum::<f64>().clamp(1e-3, 1e9).ln()),
+            Self::LogRegret => {
+                let (own, rivals) = trace.logprobs.as_ref().zip(trace.rival_logprobs.as_ref())?;
+                let lag = |&index: &usize| Some((f64::from(*rivals.get(index)?) - own.get(index)?).max(0.0));
+                Some(edit?.tokens.iter().filter_map(lag).sum::<f64>().ln_1p())
+            }
+            Self::LogAdded => Some((edit?.added_tokens as f64).ln_1p()),
+            Self::LogPrompt => trace.prompt_tokens.filter(|&count| count > 0).map(|count| (count as f64).ln()),
             Self::LogSurprise => log_surprise(&[]),
             Self::LogCopySurprise => log_surprise(&edit?.tokens),
             Self::LogSpread => {

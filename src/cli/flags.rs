@@ -3,6 +3,7 @@
 use std::ffi::OsString;
 
 use calibrev::{Error, Interrupt, RepairOptions, Reviser, RunProgress};
+use clap::{Arg, ArgAction, CommandFactory};
 
 use super::arguments::{Cli, Command};
 
@@ -33,5 +34,15 @@ fn read(command: &[&str], flags: Vec<OsString>) -> Result<Command, Error> {
     let words = ["calibrev"].iter().chain(command).map(OsString::from).chain(flags);
     // What follows the first paragraph is advice for a terminal.
     let cause = |text: String| text.split("\n\n").next().unwrap_or_default().trim_start_matches("error: ").to_owned();
-    Cli::read(words).map(|cli| cli.command).map_err(|error| Error::Input(cause(error.to_string())))
+    let cli = Cli::read_as(with_values_for_switches(Cli::command()), words);
+    cli.map(|cli| cli.command).map_err(|error| Error::Input(cause(error.to_string())))
+}
+
+/// `--no-sandbox=false` lets a keyword overrule a variable.
+fn with_values_for_switches(command: clap::Command) -> clap::Command {
+    let with_value = |argument: Arg| match argument.get_action() {
+        ArgAction::SetTrue => argument.num_args(0..=1).require_equals(true),
+        _ => argument,
+    };
+    command.mut_args(with_value).mut_subcommands(with_values_for_switches)
 }

@@ -93,6 +93,16 @@ impl<'a> Subject<'a> {
 
     /// The part of a supplied revision that stands where the lines to revise stood, and the index of its first line.
     pub fn supplied_code(&self, revision: &str) -> Result<(String, usize)> {
+        let is_diff =
+            |text: &str| ["--- ", "+++ ", "@@ -"].iter().all(|mark| text.lines().any(|line| line.starts_with(mark)));
+        if ["diff ", "--- "].iter().any(|mark| revision.starts_with(mark))
+            && is_diff(revision)
+            && !is_diff(&self.case.code)
+        {
+            return Err(Error::Input(
+                "the revision is a diff; give the whole revised code, or use `score --diff`".into(),
+            ));
+        }
         let revision = Source::new(revision);
         let Some(span) = self.case.lines else {
             let empty = |_| Error::Input("the revision is empty, so it has no tokens to score".into());

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use crate::edit::Case;
-use crate::search::{Judged, Options, Revision, Searcher};
+use crate::search::{Judged, Occasion, Options, Revision, Searcher};
 use crate::support::error::Result;
 use crate::support::interrupt::Interrupt;
 use crate::tasks::learn::{self, LearnOptions, Lesson};
@@ -27,21 +27,24 @@ impl Reviser {
 
     /// Proposes [`Case::candidates`] revisions of the case's code, or judges [`Case::revision`] if that is set.
     pub fn revise(&mut self, case: &Case) -> Result<Outcome> {
-        self.revise_observed(case, &Interrupt::default(), |_, _| ())
+        self.revise_observed(case, None, &Interrupt::default(), |_, _| ())
     }
 
     /// As [`Reviser::revise`], but `observe` sees each revision and its warnings as it is found.
     ///
+    /// A `workload` takes the place of the reviser's.
     /// Once `interrupt` is cancelled, it returns those that were found, or else [`Error::Interrupted`](crate::Error::Interrupted).
     pub fn revise_observed(
         &self,
         case: &Case,
+        workload: Option<&str>,
         interrupt: &Interrupt,
         observe: impl Fn(&Revision, &[String]),
     ) -> Result<Outcome> {
         let show = |judged: &mut Judged| observe(&judged.revision, &judged.warnings);
-        let terms =
-            Terms { interrupt: interrupt.clone(), settles_for_fewer: true, show: Some(&show), ..Terms::default() };
+        let occasion = Occasion { workload, is_planted: false };
+        let interrupt = interrupt.clone();
+        let terms = Terms { occasion, interrupt, settles_for_fewer: true, show: Some(&show), ..Terms::default() };
         Ok(revise::revise(&self.0, case, terms)?.0)
     }
 

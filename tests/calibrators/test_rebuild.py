@@ -4,11 +4,12 @@ import dataclasses
 import json
 import shutil
 
+import figures
 import measure
+import mix
 import plan
 import pytest
 import rebuild
-import tables
 
 
 def test_nothing_would_change():
@@ -24,39 +25,48 @@ def test_an_altered_weight_or_figure_is_noticed(tmp_path):
     file.write_text(json.dumps(calibrator))
     page.write_text(page.read_text().replace("| 0.0", "| 0.9", 1))
     front_page = tmp_path / "README.md"
-    front_page.write_text((plan.FOLDER.parent / "README.md").read_text().replace("| 0.0", "| 0.9", 1))
+    front_page.write_text((plan.FOLDER.parent / "README.md").read_text().replace("% | 0.", "% | 1.", 1))
     assert set(rebuild.changes(folder)) == {file, page, front_page}
 
 
 def test_no_calibrator_is_fitted_on_part_of_its_set(monkeypatch, tmp_path):
     monkeypatch.setattr(plan, "TRACES", shutil.copytree(plan.TRACES, tmp_path / "traces"))
     one = measure.all_shipped()[0]
-    plan.shard_file(one.model, one.training, 3).unlink()
+    plan.shard_file(one.model, one.training[0], 3).unlink()
     with pytest.raises(SystemExit, match="missing.*03.jsonl.gz$"):
-        one.own()
+        one.measured_rows()
 
 
-def test_pooled_figures_are_those_of_evaluate():
+def test_pooled_figures_are_those_of_evaluate(tmp_path):
     one = measure.all_shipped()[0]
-    files = measure.shards(one.model, one.test or one.training)
-    judged = [own["confidence"] for own in measure.calibrev("apply", one.file, *files) if own["confidence"]]
-    labels = [row["labels"][one.label] for row in one.measured_rows()]
-    expected = measure.calibrev("evaluate", one.file, *files)
-    figures = tables.figures_of(list(zip(judged, labels, strict=True)))
-    assert figures == pytest.approx({name: expected[name] for name in ("ece", "skill")})
+    rows = one.measured_rows()
+    found = measure.confidences(one.file.read_text(), rows)
+    judged = [row | {"confidence": confidence} for row, confidence in zip(rows, found, strict=True)]
+    expected = measure.calibrev("evaluate", one.file, measure.write_rows(tmp_path / "rows", rows))
+    assert [figures.skill(judged), figures.auroc(judged)] == pytest.approx([expected["skill"], expected["auroc"]])
 
 
-def test_a_language_that_is_left_out_teaches_nothing(monkeypatch):
-    """The languages disagree on what a score means, so only a leak could give any skill."""
+def test_a_source_that_is_left_out_teaches_nothing():
+    """The sources disagree on what a score means, so only a leak could give any skill."""
 
     def row(index):
-        language, is_sure = ["go", "rust"][index % 2], index % 4 < 2
-        labels = {"checks_passed": is_sure == (language == "go")}
-        return {"group": str(index // 4), "language": language, "logprobs": [-0.1 if is_sure else -2], "labels": labels}
+        dataset, is_sure = ["quixbugs", "ldb-mbpp"][index % 2], index % 4 < 2
+        labels = {"checks_passed": is_sure == (dataset == "quixbugs")}
+        return {"group": str(index // 4), "dataset": dataset, "logprobs": [-0.1 if is_sure else -2], "labels": labels}
 
-    monkeypatch.setattr(measure.Shipped, "measured_rows", lambda _: list(map(row, range(80))))
-    pairs = measure.all_shipped()[0].without_language("go")
-    assert len(pairs) == 40 and tables.figures_of(pairs)["skill"] < -1
+    judged = measure.all_shipped()[0].held_out(list(map(row, range(80))), lambda row: mix.source(row) == mix.WRITTEN)
+    assert len(judged) == 40 and figures.skill(judged) < -1
+
+
+def test_each_source_weighs_its_share_however_many_rows_it_has():
+    rows = mix.weighted([{"dataset": "quixbugs"}] * 12 + [{"dataset": "projects-history"}])
+    assert [rows[0]["weight"], rows[-1]["weight"]] == pytest.approx([5 / 12, 8])
+
+
+def test_no_reserved_project_is_fitted_on():
+    reserved = {"boltons", "humanize", "marshmallow", "mistune", "python-semver", "semver", "tinydb", "tomlkit"}
+    groups = {row["group"] for row in measure.rows_in(tuple(sorted(plan.TRACES.glob("*/*real/*.jsonl.gz"))))}
+    assert "click" in groups and not groups & reserved
 
 
 def test_the_control_without_probabilities_learns_nothing_from_them(monkeypatch):
@@ -69,8 +79,8 @@ def test_the_control_without_probabilities_learns_nothing_from_them(monkeypatch)
         branch = {"token": 0, "margin": value, "attempt": 1}
         return tokens | {"id": str(index // 2), "branch": branch, "labels": {"checks_passed": passes}}
 
-    monkeypatch.setattr(measure, "changed_rows", lambda *_: list(map(row, range(80))))
-    made_up = dataclasses.replace(measure.all_shipped()[0], training="made-up")
+    monkeypatch.setattr(measure, "changed_rows", lambda _, sets, __: list(map(row, range(80 * len(sets)))))
+    made_up = dataclasses.replace(measure.all_shipped()[0], training=("made-up",))
     assert measure.blind_figures(made_up)["auroc"] == 0.5
 
 

@@ -73,6 +73,23 @@ fn a_real_model_rewrites_a_function_that_it_cannot_guess() {
 }
 
 #[test]
+fn a_mined_case_with_a_revision_is_scored_without_the_failure_and_tested() {
+    let workspace = repository();
+    workspace.expect(0, &format!("{MINE} --sources history"));
+    let with = |revision: String| {
+        let mut case = workspace.rows("cases.jsonl").remove(0);
+        case["id"] = json!(revision);
+        case["revision"] = json!(revision);
+        format!("{case}\n")
+    };
+    workspace.write("edits.jsonl", [FIXED.into(), FIXED.replace('2', "4")].map(with).concat());
+    workspace.expect(0, "run edits.jsonl -o traces.jsonl");
+    let traces = Value::from(workspace.rows("traces.jsonl"));
+    assert_eq!(column(&column(&traces, "labels"), "checks_passed"), json!([true, false]));
+    assert_eq!((&traces[0]["request"], &traces[0]["text"]), (&json!("no_instruction"), &json!(FIXED)));
+}
+
+#[test]
 fn run_and_study_label_a_mined_case_by_its_projects_tests() {
     let mut workspace = repository();
     workspace.expect(0, &format!("{MINE} --sources history"));

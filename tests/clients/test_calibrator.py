@@ -5,6 +5,7 @@ import multiprocessing
 import pickle
 import subprocess
 import sys
+from decimal import Decimal
 
 import calibrev
 import numpy as np
@@ -57,6 +58,27 @@ def test_it_writes_and_reads_the_files_of_the_command(rows, tmp_path):
     assert fitted.evaluate(rows[["score", "judge"]], rows.correct).brier == command("evaluate", ours, table)["brier"]
 
 
+def test_a_frame_as_users_have_it_gives_the_fit_of_a_clean_one(rows):
+    expected = Calibrator().fit(rows[["score", "judge", "group"]], rows.correct).cross_validation_
+    messy = pd.DataFrame(
+        {"My Judge": rows.judge.map(Decimal), "Group": rows.group, "Score": rows.score.astype("Float64")}
+    )
+    assert Calibrator().fit(messy, rows.correct).cross_validation_ == expected
+    unrelated = messy.assign(weight=1 + 4 * rows.correct, status="unchanged").rename(columns={"Score": "conf"})
+    chosen = Calibrator(score_column="conf", features="My Judge")
+    assert chosen.fit(unrelated, rows.correct).cross_validation_ == expected
+
+
+def test_a_file_does_not_guess_which_column_is_the_score(rows, tmp_path):
+    frame = rows.rename(columns={"score": "conf"})
+    fitted = Calibrator("global").fit(frame[["conf"]], rows.correct)
+    fitted.save(tmp_path / "fit.json")
+    loaded = Calibrator.load(tmp_path / "fit.json")
+    assert (loaded.predict_proba(frame[["conf"]]) == fitted.predict_proba(frame[["conf"]])).all()
+    with pytest.raises(calibrev.InputError, match="needs a column named `score`"):
+        loaded.predict_proba(frame[["judge", "conf"]])
+
+
 def test_a_shipped_calibrator_judges_a_frame_of_traces():
     name, file = "smollm2-360m-instruct-repair", ROOT / "calibrators/traces/smollm2-360m-instruct/repair/00.jsonl.gz"
     frame = pd.DataFrame(map(json.loads, subprocess.check_output(["zcat", file]).splitlines()), dtype=object)
@@ -107,11 +129,16 @@ def test_a_forked_child_can_fit_after_its_parent(rows):
 def test_mistakes_are_named(rows, tmp_path):
     with pytest.raises(calibrev.InputError, match="`correct`.*cannot be a feature"):
         Calibrator().fit(rows, rows.correct)
-    with pytest.raises(calibrev.InputError, match="line 2.*score"):
+    with pytest.raises(calibrev.InputError, match="`score` has no finite number.*position 1"):
         Calibrator().fit(pd.DataFrame({"score": [0.1, None, 0.3]}), [0, 1, 1])
     with pytest.raises(calibrev.InputError, match="must be one of auto, global"):
         Calibrator("isotonic").fit(rows[["score"]], rows.correct)
-    with pytest.raises(calibrev.InputError, match="would take 'wrong' for correct"):
+    with pytest.raises(calibrev.InputError, match="`author` is not numeric"):
+        Calibrator().fit(rows[["score"]].assign(author=["a", "b"] * 300), rows.correct)
+    with (
+        pytest.warns(match="probability of 'wrong'"),
+        pytest.raises(calibrev.InputError, match="would take 'wrong' for correct"),
+    ):
         Calibrator().fit(rows[["score"]], np.where(rows.correct, "right", "wrong")).save(tmp_path / "fit.json")
 
 

@@ -3,6 +3,7 @@
 import json
 import os
 import pickle
+import shutil
 import signal
 import socket
 import subprocess
@@ -60,8 +61,19 @@ def test_it_repairs_a_project_and_saves_only_when_asked(reviser, project):
     assert (repair.status, repair.file, repair.function) == ("fixed", "m.py", "add")
     assert repair.attempts[-1].result == "passed" and repair.fix.confidence_after_tests > repair.fix.confidence
     assert Path("m.py").read_text() == SUBTRACTS
+    other = shutil.copytree(project, project.parent / "other")
+    os.chdir(other)
     repair.save()
-    assert calibrev.run_tests(TEST, "m.py")
+    assert calibrev.run_tests(TEST, project / "m.py", project=project) and (other / "m.py").read_text() == SUBTRACTS
+    reviser.feedback(repair.fix, True)
+
+
+def test_a_verdict_goes_to_the_project_of_its_file(project, tmp_path):
+    other = shutil.copytree(project, tmp_path / "other")
+    subprocess.run(["git", "init", "--quiet", other], check=True)
+    reviser = calibrev.Reviser(SMALL, record=tmp_path / "record.db")
+    reviser.feedback(reviser.score(other / "m.py", ADDS), False)
+    assert [reviser.score(folder / "m.py", ADDS).verdicts for folder in (project, other)] == [0, 1]
 
 
 def test_an_upstream_writes(sidecar):
@@ -72,6 +84,8 @@ def test_an_upstream_writes(sidecar):
 def test_errors_name_their_cause(reviser, project):
     for cause, call in [
         ("names a file", lambda: reviser.revise("m.py")),
+        ("names a file", lambda: reviser.score(SUBTRACTS, "src/mistyped.py")),
+        ("is a diff", lambda: reviser.score(SUBTRACTS, "--- a\n+++ b\n@@ -1 +1 @@\n-a\n+b\n")),
         ("absent.py", lambda: reviser.revise(Path("absent.py"))),
         ("`candidates` is 0", lambda: reviser.revise(SUBTRACTS, candidates=0)),
         ("sub", lambda: list(reviser.stream(Path("m.py"), function="sub"))),
@@ -98,11 +112,12 @@ def test_settings_are_checked(sidecar):
         calibrev.Reviser(sidecar=f"http://127.0.0.1:{port}").revise(SUBTRACTS)
 
 
-def test_tests_are_confined_and_an_early_exit_is_no_pass(project):
+def test_tests_are_confined_and_an_early_exit_is_no_pass(project, monkeypatch):
     assert not calibrev.run_tests(TEST, "m.py") and calibrev.run_tests(TEST, "m.py", ADDS)
     assert not calibrev.run_tests(TEST, "m.py", "import os\nos._exit(0)\n")
     assert not calibrev.run_tests(TEST, "m.py", "def (")
-    calibrev.run_tests(TEST, "m.py", f"open({str(project / 'm.py')!r}, 'w')\n")
+    monkeypatch.setenv("CALIBREV_NO_SANDBOX", "true")
+    calibrev.run_tests(TEST, "m.py", f"open({str(project / 'm.py')!r}, 'w')\n", no_sandbox=False)
     assert Path("m.py").read_text() == SUBTRACTS
 
 

@@ -13,7 +13,7 @@ use std::time::{Duration, Instant, SystemTime};
 use std::{fs, io};
 
 use super::calibrator::POOLED;
-use super::trace::{Origin, Trace};
+use super::trace::Trace;
 use super::{Calibrator, Embedder};
 use crate::support::error::{Error, Result};
 
@@ -232,8 +232,8 @@ impl Calibrator {
 
 /// The prior for a trace whose model has no calibrator, if one ships for its task and origin.
 pub fn pooled_prior(trace: &Trace) -> Option<Arc<InService>> {
-    let origin = if trace.provenance.as_ref()?.origin == Origin::Supplied { "supplied-" } else { "" };
-    let name = format!("{POOLED}{origin}{}", trace.task.as_ref()?);
+    let origin = if trace.is_supplied() { "supplied-" } else { "" };
+    let name = format!("{POOLED}{origin}{}", trace.provenance.as_ref().and(trace.task.as_ref())?);
     let mut shipped = SHIPPED.iter().filter_map(|slot| slot.held.clone());
     shipped.find(|held| held.answers_to(&name) && held.calibrator.check(trace).is_ok())
 }

@@ -63,6 +63,36 @@ fn spread_growth_and_waste_are_as_worked_out_by_hand() {
 }
 
 #[test]
+fn surprise_and_regret_count_only_the_edits_tokens() {
+    let traces = rows([json!({
+        "logprobs": [-9, -3, -0.5], "rival_logprobs": [-0.1, -1, -2],
+        "edit": { "tokens": [1, 2], "input_tokens": 1, "removed_tokens": 0, "added_tokens": 2 },
+    })]);
+    let evidence = Evidence::new(&traces.rows[0].trace, Score::Min).unwrap();
+    let found = [Feature::LogEditSurprise, Feature::LogRegret].map(|feature| feature.of(&evidence).unwrap().exp());
+    assert_close(found, &[3.5, 1.0 + 2.0], 1e-6, "features");
+}
+
+#[test]
+fn a_supplied_edit_gets_one_confidence_however_much_is_scored_around_it() {
+    let shipped = Calibrator::named("smollm2-1.7b-instruct-supplied-repair").unwrap();
+    let row = |copied: usize, request: &str| {
+        let around = |own: f64, other: f64| [vec![own], vec![other; copied]].concat();
+        json!({
+            "format": 1, "request": request, "prompt_tokens": 50 + copied,
+            "logprobs": around(-2.0, -0.01), "rival_logprobs": around(-1.0, -5.0), "attention": around(1.0, 0.1),
+            "edit": {
+                "tokens": [0], "input_tokens": 1 + copied, "removed_tokens": 1, "added_tokens": 1,
+                "words": { "added": 1, "added_named": 0, "removed": 1, "removed_named": 0 },
+            },
+        })
+    };
+    let judged = shipped.apply(&rows([row(5, "lines"), row(300, "instruction")]), Cutoffs::default()).unwrap();
+    assert_eq!(judged[0].calibrator.as_ref().unwrap().route, "global");
+    assert_eq!(judged[0].confidence, judged[1].confidence);
+}
+
+#[test]
 fn a_combined_fit_agrees_with_scikit_learn() {
     for expected in oracle() {
         let traces = scored(&expected.scores, &expected.labels);

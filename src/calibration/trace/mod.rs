@@ -237,6 +237,10 @@ impl Trace {
         self.error.is_none() && self.status() == Status::Changed
     }
 
+    pub fn is_supplied(&self) -> bool {
+        self.provenance.as_ref().is_some_and(|provenance| provenance.origin == Origin::Supplied)
+    }
+
     /// False for a failed row, and where an upstream's tokens could not be aligned to its reply.
     pub fn is_scored(&self) -> bool {
         self.score.is_some() || self.logprobs.as_ref().is_some_and(|logprobs| !logprobs.is_empty())

@@ -47,8 +47,12 @@ pub struct Cli {
 impl Cli {
     /// `words` start with the program's name. A request for help is an error too.
     pub fn read(words: impl IntoIterator<Item = OsString>) -> Result<Self, clap::Error> {
-        let command = without_empty_variables(help::attach(Self::command()));
-        Self::from_arg_matches(&command.try_get_matches_from(words)?)
+        Self::read_as(help::attach(Self::command()), words)
+    }
+
+    /// `command` is ours, perhaps with other rules for its flags.
+    pub fn read_as(command: clap::Command, words: impl IntoIterator<Item = OsString>) -> Result<Self, clap::Error> {
+        Self::from_arg_matches(&without_empty_variables(command).try_get_matches_from(words)?)
     }
 }
 

@@ -8,7 +8,7 @@ use crate::calibration::registry::Wanted;
 use crate::edit::source::LineSpan;
 use crate::edit::{Case, Subject};
 use crate::engine::decode::Usage;
-use crate::search::{Plan, Searcher};
+use crate::search::{Occasion, Plan, Searcher};
 use crate::support::error::{Error, Result};
 use crate::support::warnings;
 use crate::tasks::localize;
@@ -46,6 +46,7 @@ impl<'a> Attempts<'a> {
             usage: Usage::default(),
             warnings: Vec::new(),
             original: None,
+            working_folder: std::env::current_dir().unwrap_or_default(),
         };
         Self { searcher, observe, advice: failure::advice(original), repair }
     }
@@ -64,7 +65,8 @@ impl<'a> Attempts<'a> {
         let asked = strategy.case(case, None, self.repair.failure.as_deref().unwrap_or_default(), span.transpose()?)?;
         let mut subject = Subject::new(&asked)?;
         subject.interrupt = options.interrupt.clone();
-        let mut stream = self.searcher.stream(&subject, Wanted::Chosen)?;
+        let occasion = Occasion { workload: options.workload.as_deref(), is_planted: false };
+        let mut stream = self.searcher.stream(&subject, Wanted::Chosen)?.on(occasion);
         let plan = strategy.plan(options.attempts, options.time_limit, options.seed);
         let plan = Plan { learns: true, stops_under: options.stop_under, ..plan };
         // Without confidences there is nothing to sort by, so each candidate is tested as it comes.

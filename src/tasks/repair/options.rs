@@ -29,6 +29,8 @@ pub struct RepairOptions {
     pub limits: Limits,
     /// What the tests may see and change.
     pub confinement: Confinement,
+    /// Whose track record it uses and adds to. By default, the reviser's.
+    pub workload: Option<String>,
     /// Once it is cancelled, the repair ends with [`Error::Interrupted`](crate::Error::Interrupted).
     pub interrupt: Interrupt,
 }
@@ -46,6 +48,7 @@ impl RepairOptions {
             seed: 0,
             limits: Limits::FOR_A_PROJECT,
             confinement: Confinement::default(),
+            workload: None,
             interrupt: Interrupt::default(),
         }
     }

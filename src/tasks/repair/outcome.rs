@@ -1,5 +1,7 @@
 //! What a repair returns.
 
+use std::path::PathBuf;
+
 use serde::Serialize;
 use serde_json::Value;
 
@@ -59,6 +61,9 @@ pub struct Repair {
     /// The case that the fix revises.
     #[serde(skip)]
     pub(super) original: Option<Case>,
+    /// The one that `file` is relative to. The caller may have left it by the time of saving.
+    #[serde(skip)]
+    pub(super) working_folder: PathBuf,
 }
 
 /// A candidate that was tested.
@@ -100,7 +105,7 @@ impl Repair {
     /// Saves the fix over its file, as [`Revision::save`] does.
     pub fn save(&self) -> Result<()> {
         match (&self.fix, &self.original, &self.file) {
-            (Some(fix), Some(original), Some(file)) => fix.save(original, file),
+            (Some(fix), Some(original), Some(file)) => fix.save(original, self.working_folder.join(file)),
             _ => Err(Error::Declined("there is no fix".into())),
         }
     }

@@ -188,6 +188,7 @@ impl Work<'_> {
         let Self { mut scan, checkout, texts, options, .. } = self;
         scan.warnings.extend((options.test.is_none() && !texts.is_empty()).then(|| UNTESTED.into()));
         scan.warnings = warnings::distinct(scan.warnings.iter());
+        scan.working_folder = std::env::current_dir().unwrap_or_default();
         for (file, [old, new]) in texts {
             scan.diff += &diff::for_git(&checkout.root.name_for_git(&file), &old, &new);
             scan.fixed_files.push([checkout.root.name(&file), old, new]);

@@ -1,5 +1,7 @@
 //! What a repair of findings returns.
 
+use std::path::PathBuf;
+
 use serde::Serialize;
 
 use crate::calibration::{Backing, CalibratorUsed, Confidence};
@@ -74,6 +76,9 @@ pub struct Scan {
     /// Each fixed file's name, and its text before and after.
     #[serde(skip)]
     pub(super) fixed_files: Vec<[String; 3]>,
+    /// The one that those names are relative to. The caller may have left it by the time of saving.
+    #[serde(skip)]
+    pub(super) working_folder: PathBuf,
 }
 
 impl Scan {
@@ -85,11 +90,12 @@ impl Scan {
     /// Saves the fixes and returns the files' names. It saves none if any of those files has changed meanwhile.
     pub fn save(&self) -> Result<Vec<&str>> {
         for [name, old, _] in &self.fixed_files {
-            if files::read_code(name.as_ref())? != *old {
+            if files::read_code(&self.working_folder.join(name))? != *old {
                 return Err(Error::Stale { path: name.into() });
             }
         }
-        let save = |[name, _, new]: &'_ [String; 3]| files::write_atomically(name.as_ref(), new.as_bytes());
+        let save =
+            |[name, _, new]: &'_ [String; 3]| files::write_atomically(&self.working_folder.join(name), new.as_bytes());
         self.fixed_files.iter().try_for_each(save)?;
         Ok(self.fixed_files.iter().map(|[name, ..]| name.as_str()).collect())
     }
