@@ -2,10 +2,10 @@
 
 use std::ffi::OsString;
 use std::path::PathBuf;
-use std::process;
+use std::{mem, process};
 
 use calibrev::cli::flags;
-use calibrev::{Case, Error, ReviewTests};
+use calibrev::{Case, Error, ReviewTests, Token};
 use pyo3::prelude::*;
 use serde_json::json;
 
@@ -27,17 +27,26 @@ impl Interrupt {
 }
 
 #[pyclass(frozen, module = "calibrev._native")]
-pub struct Revision(calibrev::Revision);
+pub struct Revision {
+    inner: calibrev::Revision,
+    /// Apart from the rest, since they are most of it and are seldom read.
+    tokens: Vec<Token>,
+}
+
+impl From<calibrev::Revision> for Revision {
+    fn from(mut inner: calibrev::Revision) -> Self {
+        Self { tokens: mem::take(&mut inner.tokens), inner }
+    }
+}
 
 #[pymethods]
 impl Revision {
     fn json(&self) -> String {
-        self.0.to_json(false).to_string()
+        self.inner.to_json(false).to_string()
     }
 
-    /// Apart from the rest, since they are most of it and are seldom read.
     fn tokens(&self) -> String {
-        json!(self.0.tokens).to_string()
+        json!(self.tokens).to_string()
     }
 }
 
@@ -51,7 +60,7 @@ impl Repair {
     }
 
     fn fix(&self) -> Option<Revision> {
-        self.0.fix.clone().map(Revision)
+        self.0.fix.clone().map(Revision::from)
     }
 
     fn save(&self) -> PyResult<()> {
@@ -111,7 +120,7 @@ impl Reviser {
         let observe = |revision: &calibrev::Revision, warnings: &[String]| {
             let Some(observe) = &observe else { return };
             Python::attach(|py| {
-                if let Err(error) = observe.call1(py, (Revision(revision.clone()), warnings)) {
+                if let Err(error) = observe.call1(py, (Revision::from(revision.clone()), warnings)) {
                     error.write_unraisable(py, None);
                 }
             });
@@ -119,7 +128,7 @@ impl Reviser {
         let outcome = py.detach(|| self.here()?.revise_observed(&subject.case()?, workload, &interrupt.0, observe));
         let mut outcome = outcome.map_err(exception)?;
         outcome.prompt_ids.clear();
-        let revisions = outcome.revisions.drain(..).map(Revision).collect();
+        let revisions = outcome.revisions.drain(..).map(Revision::from).collect();
         Ok((outcome.to_json(false).to_string(), revisions))
     }
 
@@ -145,7 +154,7 @@ impl Reviser {
     }
 
     fn feedback(&self, py: Python, revision: &Revision, correct: bool) -> PyResult<()> {
-        py.detach(|| self.here()?.feedback(&revision.0, correct)).map_err(exception)
+        py.detach(|| self.here()?.feedback(&revision.inner, correct)).map_err(exception)
     }
 }
 
