@@ -155,7 +155,9 @@ class Calibrator(ClassifierMixin, BaseEstimator):
 
     def _warn_of_doubts(self) -> Calibrator:
         for doubt in self.cross_validation_.warnings:
-            warnings.warn(doubt, stacklevel=3)
+            # That the rows are weighted is no news to a caller who gave the weights.
+            if self._layout is None or not doubt.startswith("the rows are weighted"):
+                warnings.warn(doubt, stacklevel=3)
         return self
 
     def _hold_file(self, fitted: _native.Calibrator) -> Calibrator:
