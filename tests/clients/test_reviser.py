@@ -8,7 +8,6 @@ import signal
 import socket
 import subprocess
 import sys
-import threading
 import time
 from pathlib import Path
 
@@ -124,12 +123,12 @@ def test_tests_are_confined_and_an_early_exit_is_no_pass(project, monkeypatch):
 def test_a_stream_works_ahead_until_it_is_left():
     """With the GIL held, this thread could not see a revision arrive while the next is written."""
     reviser = calibrev.Reviser(SMALL)
-    threads = threading.active_count()
+    idle = len(calibrev.waiting._idle)
     stream = reviser.stream(SUBTRACTS, INSTRUCTION, candidates=64)
     next(stream)
-    assert threading.active_count() == threads + 1
+    assert len(calibrev.waiting._idle) == idle - 1
     stream.close()
-    assert threading.active_count() == threads
+    assert len(calibrev.waiting._idle) == idle
 
 
 @pytest.mark.parametrize("is_command", [False, True])
