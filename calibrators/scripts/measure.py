@@ -67,10 +67,10 @@ def fit(training: list[Json], test: list[Json], *flags: str) -> tuple[str, Json]
     """The calibrator's text and its figures: on `test`, or without that out of fold."""
     with tempfile.TemporaryDirectory() as folder:
         file = Path(folder, "calibrator.json")
-        figures = calibrev("fit", write_rows(Path(folder, "training"), training), "-o", file, *flags)[
-            "cross_validation"
-        ]
-        return file.read_text(), calibrev("evaluate", file, write_rows(Path(folder, "test"), test)) if test else figures
+        fitted = calibrev("fit", write_rows(Path(folder, "training"), training), "-o", file, *flags)
+        if test:
+            return file.read_text(), calibrev("evaluate", file, write_rows(Path(folder, "test"), test))
+        return file.read_text(), fitted["cross_validation"]
 
 
 def confidences(calibrator: str, rows: list[Json]) -> list[float]:
@@ -140,12 +140,14 @@ def fit_of(one: Shipped, *flags: str) -> tuple[str, Json]:
 
 
 @functools.cache
-def out_of_fold(one: Shipped, is_blind: bool = False) -> list[Json]:
+def out_of_fold(one: Shipped) -> list[Json]:
+    return one.held_out(one.measured_rows(), None)
+
+
+@functools.cache
+def blind_out_of_fold(one: Shipped) -> list[Json]:
     """A blind fit knows only the edit's shape and the request."""
-    rows = one.measured_rows()
-    if is_blind:
-        return one.held_out(list(map(without_probabilities, rows)), None, "--score", "score")
-    return one.held_out(rows, None)
+    return one.held_out(list(map(without_probabilities, one.measured_rows())), None, "--score", "score")
 
 
 @functools.cache

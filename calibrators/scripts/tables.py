@@ -7,7 +7,7 @@ import figures
 import measure
 import mix
 import plan
-from measure import MAIN_LABELS, Json, Shipped, blind_figures, out_of_fold, without
+from measure import MAIN_LABELS, Json, Shipped, blind_figures, blind_out_of_fold, out_of_fold, without
 
 # A slice with fewer rows shows little but noise.
 FEWEST_ROWS = 30
@@ -77,7 +77,7 @@ def summary(shipped: list[Shipped]) -> str:
 
 def sources(shipped: list[Shipped]) -> str:
     def row(one: Shipped, source: str) -> list[Any]:
-        own, blind = of(out_of_fold(one), source), of(out_of_fold(one, is_blind=True), source)
+        own, blind = of(out_of_fold(one), source), of(blind_out_of_fold(one), source)
         ranking = [
             number(figure(rows), 2)
             for figure, rows in [(figures.skill, own), (figures.auroc, own), (figures.auroc, blind)]
@@ -117,10 +117,10 @@ SEPARATION = ["", "Fix above its near miss", "Above its undoing", "AUROC against
 
 def pairs(shipped: list[Shipped]) -> str:
     rows = [
-        separation(f"{size(one.model)}, {source}{', by shape alone' * is_blind}", out_of_fold(one, is_blind), source)
+        separation(f"{size(one.model)}, {source}{remark}", judged(one), source)
         for one in shipped
         for source in (mix.REAL, mix.PLANTED)
-        for is_blind in (False, True)
+        for remark, judged in [("", out_of_fold), (", by shape alone", blind_out_of_fold)]
         if of(one.measured_rows(), source)
     ]
     return table(SEPARATION, rows)
