@@ -12,8 +12,11 @@ mod wish;
 use std::collections::HashMap;
 use std::fmt;
 use std::ops::Range;
+use std::sync::LazyLock;
 
-use crate::edit::source::{Item, ItemKind, LineSpan};
+use regex::Regex;
+
+use crate::edit::source::{Item, ItemKind, LineSpan, indent};
 use gaps::{Gap, Gaps};
 use losses::Losses;
 use pairing::Pairing;
@@ -27,6 +30,10 @@ const SHORT_RUN: usize = 3;
 /// Outside functions, this many lines make a method, a test or a section.
 const SHORTEST_MEMBER: usize = 2;
 const NAMED_ITEMS: usize = 3;
+
+/// A line that only ends a block.
+static CLOSER: LazyLock<Regex> =
+    LazyLock::new(|| version::pattern(r"(?i)^\s*(end\w*( \w+)?|fi|done|esac|[)\]}])[)\]};,.]*\s*$"));
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Omission {
@@ -99,7 +106,8 @@ impl<'a> Comparison<'a> {
         if self.has_placeholder() {
             return Some(Omission::Placeholder);
         }
-        self.left_out_items().or_else(|| self.left_out_lines()).map(Omission::Silent)
+        let left_out = self.left_out_items().or_else(|| self.left_out_lines()).or_else(|| self.left_out_ending());
+        left_out.map(Omission::Silent)
     }
 
     pub fn has_placeholder(&self) -> bool {
@@ -188,6 +196,20 @@ impl<'a> Comparison<'a> {
         let largest = losing.iter().max_by_key(|gap| gaps.shortfall(gap))?;
         let is_left_out = gaps.shortfall(largest) >= LONG_RUN || is_fragment || by_function.iter().any(is_gutted);
         is_left_out.then(|| described_lines(largest.lost[0]..largest.lost[largest.lost.len() - 1] + 1))
+    }
+
+    /// Without a grammar, only the indentation shows that a reply stopped within a block.
+    fn left_out_ending(&self) -> Option<String> {
+        let last_line = |version: &Version, end: usize| {
+            (self.span.start..end).rfind(|&line| !version.is_remark(line) && !version.lines[line].trim().is_empty())
+        };
+        let old = last_line(self.old, self.span.end)?;
+        let new = last_line(self.new, (self.span.end + self.new.lines.len()).checked_sub(self.old.lines.len())?)?;
+        let has_grammar = self.old.outline.is_some() || self.old.is_scrap;
+        let is_deeper = indent(self.new.lines[new]) > indent(self.old.lines[old]);
+        let closers = |version: &Version| version.lines.iter().filter(|line| CLOSER.is_match(line)).count();
+        let is_lost = CLOSER.is_match(self.old.lines[old]) && closers(self.new) < closers(self.old);
+        (!has_grammar && is_deeper && is_lost).then(|| described_lines(old..old + 1))
     }
 
     /// The lines of the old function that holds a gap.
