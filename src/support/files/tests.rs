@@ -66,6 +66,19 @@ fn every_hard_link_sees_the_new_content() {
         write_atomically(&folder.path("a"), text.as_bytes()).unwrap();
         assert_eq!(fs::read_to_string(folder.path("b")).unwrap(), text);
     }
+    assert_eq!(fs::read_dir(folder.path("")).unwrap().count(), 2);
+}
+
+#[test]
+fn a_backup_is_private_and_named_after_its_file_wherever_it_can_lie() {
+    let folder = Folder::with(&[]);
+    for (target, place) in [("a.py", folder.path("")), ("absent/a.py", std::env::temp_dir())] {
+        let backup = write::backup_of(&folder.path(target), b"old").unwrap();
+        assert!(backup.path().to_string_lossy().contains("/a.py.calibrev-backup-"));
+        assert_eq!(backup.path().parent(), Some(&*place));
+        assert_eq!(fs::read_to_string(backup.path()).unwrap(), "old");
+        assert_eq!(backup.as_file().metadata().unwrap().mode() & 0o077, 0);
+    }
 }
 
 #[test]

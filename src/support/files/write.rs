@@ -15,6 +15,8 @@ use crate::support::error::{Error, Result};
 
 /// Linux's limit on an extended attribute, and on the list of their names.
 const ATTRIBUTE_BYTES: usize = 1 << 16;
+/// The characters of a file's name that its backup repeats. More could pass the limit of 255 bytes.
+const BACKUP_NAME: usize = 50;
 
 /// `-` stands for stdin, and would otherwise become a file of that name.
 pub fn require_named(output: &Path) -> Result<()> {
@@ -122,9 +124,11 @@ fn attributes(file: &File) -> io::Result<BTreeMap<Vec<u8>, Vec<u8>>> {
     names[..length].split(|&byte| byte == 0).filter(|name| !name.is_empty()).map(attribute).collect()
 }
 
+/// This cannot be atomic, so a copy of the old content outlives a crash.
 fn overwrite(target: &Path, bytes: &[u8]) -> io::Result<()> {
     let old = fs::read(target)?;
     let file = File::options().write(true).open(target)?;
+    let backup = backup_of(target, &old)?;
     let (replacing, growth) = bytes.split_at(old.len().min(bytes.len()));
     // The file grows first, so that a full disk shows before any old byte is lost.
     let written = (file.write_all_at(growth, old.len() as u64))
@@ -132,8 +136,21 @@ fn overwrite(target: &Path, bytes: &[u8]) -> io::Result<()> {
         .and_then(|()| file.write_all_at(replacing, 0))
         .and_then(|()| file.set_len(bytes.len() as u64))
         .and_then(|()| file.sync_all());
-    if written.is_err() {
-        file.set_len(old.len() as u64).and_then(|()| file.write_all_at(&old, 0)).ok();
+    let Err(error) = written else { return Ok(()) };
+    if file.set_len(old.len() as u64).and_then(|()| file.write_all_at(&old, 0)).is_ok() {
+        return Err(error);
     }
-    written
+    let (_, kept) = backup.keep()?;
+    Err(io::Error::other(format!("{error}; its old content is in {}", kept.display())))
+}
+
+/// `NAME.calibrev-backup-…`, beside the file or, where that folder is closed, among the temporary files.
+pub(super) fn backup_of(target: &Path, old: &[u8]) -> io::Result<NamedTempFile> {
+    let name: String = target.file_name().unwrap_or_default().to_string_lossy().chars().take(BACKUP_NAME).collect();
+    let prefix = format!("{name}.calibrev-backup-");
+    let beside = NamedTempFile::with_prefix_in(&prefix, target.parent().unwrap_or(target));
+    let mut backup = beside.or_else(|_| NamedTempFile::with_prefix(&prefix))?;
+    backup.as_file_mut().write_all(old)?;
+    backup.as_file().sync_all()?;
+    Ok(backup)
 }
