@@ -25,8 +25,8 @@ pub fn review(diff: &Path, arguments: &ScoreArguments, json: bool) -> Result<Goa
     drop(spinner);
     if json { output::print_json(&review) } else { output::print(render(&review)) }?;
     output::warn(&review.warnings);
-    let unseen = review.not_judged.iter().find(|part| arguments.judge_all && part.may_change_behaviour);
-    Ok(Goal::unless(review.shortfall(arguments.min_confidence).or(unseen.map(unjudged))))
+    let shortfall = if arguments.allow_unjudged { Review::shortfall_of_judged } else { Review::shortfall };
+    Ok(Goal::unless(shortfall(&review, arguments.min_confidence)))
 }
 
 fn render(review: &Review) -> String {

@@ -45,9 +45,9 @@ pub struct ScoreArguments {
     /// Exit with 1 under this confidence
     #[arg(long, value_name = "P", env = "CALIBREV_MIN_CONFIDENCE", value_parser = probability)]
     pub min_confidence: Option<f64>,
-    /// With --diff, exit with 1 if any change that may alter behaviour is not judged, such as a new file
-    #[arg(long, env = "CALIBREV_JUDGE_ALL", value_parser = BoolishValueParser::new())]
-    pub judge_all: bool,
+    /// With --diff, let --min-confidence pass over changes that are not judged, such as a new file
+    #[arg(long, env = "CALIBREV_ALLOW_UNJUDGED", value_parser = BoolishValueParser::new())]
+    pub allow_unjudged: bool,
     /// Also run these tests on the edit, and learn from their verdict
     #[arg(long, value_name = "CMD", env = "CALIBREV_TEST")]
     test: Option<String>,

@@ -94,8 +94,7 @@ pub fn review(
         let test_original = || checkout.with(path, Some(&part.undone)).test(test);
         review.warnings.extend(verdict::learn(searcher, revision, path, &checked, test_original)?);
     }
-    let caveat =
-        format!("the confidence leaves out {unseen} of the changes, which may alter behaviour; see --judge-all");
+    let caveat = format!("the confidence leaves out {unseen} of the changes, which may alter behaviour");
     review.warnings.extend((unseen > 0 && review.confidence.is_some()).then_some(caveat));
     review.warnings = warnings::distinct(review.warnings.iter());
     options.sarif.iter().try_for_each(|path| reports::save_sarif(&review, path))?;

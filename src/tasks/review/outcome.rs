@@ -108,8 +108,18 @@ impl ReviewTests {
 }
 
 impl Review {
-    /// Why the edit falls short: its tests fail, or it may change behaviour and has no confidence of at least `minimum`.
+    /// Why the edit falls short: its tests fail, or a change that may alter behaviour has no confidence of at least `minimum`.
     pub fn shortfall(&self, minimum: Option<f64>) -> Option<String> {
+        let is_gated = minimum.is_some_and(|minimum| minimum > 0.0);
+        let unjudged = self.not_judged.iter().find(|part| is_gated && part.may_change_behaviour);
+        let objection = |part: &Unjudged| {
+            format!("a change to {:?} is not judged; --allow-unjudged holds only the rest to the minimum", part.file)
+        };
+        self.shortfall_of_judged(minimum).or(unjudged.map(objection))
+    }
+
+    /// As [`Review::shortfall`], but changes that are not judged may go along with some that are.
+    pub fn shortfall_of_judged(&self, minimum: Option<f64>) -> Option<String> {
         let is_inert = self.parts.is_empty() && !self.not_judged.iter().any(|part| part.may_change_behaviour);
         if let Some(failed) = self.tests.as_ref().and_then(ReviewTests::shortfall) {
             return Some(failed);
