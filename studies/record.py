@@ -23,13 +23,13 @@ Row = dict[str, Any]
 Bugs = list[list[Row]]
 
 ROOT = Path(__file__).resolve().parents[1]
-TRACES = ROOT / "studies/record"
+TRACES = ROOT / "calibrators/traces"
 ORDERS = 30
-# Each workload's traces, with the prior that the product would choose.
+# Each workload's traces, with a prior that never saw them. The 3B stands for a model without a calibrator.
 WORKLOADS = {
-    "360m-ldb-mbpp": "smollm2-360m-instruct-repair",
-    "3b-real-bugs": "any-model-repair",
-    "3b-humanevalfix": "any-model-repair",
+    "360m-ldb-mbpp": (ROOT / "studies/record/360m-ldb-mbpp.jsonl.gz", "smollm2-360m-instruct-repair"),
+    "3b-real-bugs": (TRACES / "smollm3-3b/real-bugs.jsonl.gz", "any-model-repair"),
+    "3b-humanevalfix": (TRACES / "smollm3-3b/humanevalfix.jsonl.gz", "any-model-repair"),
 }
 # Each set of scores, with the one that its prior is fitted on. The two sets of patches overlap, so they are not paired.
 SCORED = {"patches-shibboleth": "copilot", "patches-panther": "copilot", "copilot": "patches-panther"}
@@ -140,7 +140,7 @@ def after_twenty_bugs(name: str, bugs: Bugs, prior: str) -> None:
 
 
 def without_a_shift(model: str) -> None:
-    bugs = read(*sorted((ROOT / "calibrators/traces" / model / "repair").glob("*.jsonl.gz")))
+    bugs = read(*sorted((TRACES / model / "repair").glob("*.jsonl.gz")))
     training = set(sorted({bug[0]["group"] for bug in bugs})[::2])
     prior = fit(model, [bug for bug in bugs if bug[0]["group"] in training], "combined")
     others = [bug for bug in bugs if bug[0]["group"] not in training]
@@ -162,7 +162,7 @@ def with_a_new_model(name: str, bugs: Bugs, prior: str) -> None:
 
 
 def main() -> None:
-    workloads = {name: (read(TRACES / f"{name}.jsonl.gz"), prior) for name, prior in WORKLOADS.items()}
+    workloads = {name: (read(path), prior) for name, (path, prior) in WORKLOADS.items()}
     for folder in map(Path, sys.argv[1:]):
         for name, other in SCORED.items():
             workloads[name] = read(folder / f"{name}.jsonl"), fit(other, read(folder / f"{other}.jsonl"), "global")
