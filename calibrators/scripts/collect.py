@@ -49,8 +49,7 @@ def shards_of(name: str, data: Path) -> list[list[Case]]:
 def cases_of(model: str, name: str, number: int, arguments: argparse.Namespace) -> list[Case]:
     cases = shards_of(name, arguments.data)[number]
     if name == "supplied":
-        (other,) = set(plan.MODELS) - {model}
-        return supplied.of_planted_bugs(cases, run(other, "repair", number, arguments))
+        return supplied.of_planted_bugs(cases, run(plan.AUTHORS[model], "repair", number, arguments))
     if name == "supplied-wrong":
         return supplied.wrong_for_planted_bugs(cases)
     return supplied.of_real_bugs(cases, arguments.data) if name == "supplied-real" else cases
@@ -60,7 +59,7 @@ def flags_of(name: str, data: Path) -> list[str]:
     if name == "vulnerability":
         return ["--check", CHECK_FINDING, "--timeout", "300"]
     if name.endswith("real"):
-        return ["--project", str(data / "projects"), "--candidates", str(plan.REAL_CANDIDATES)]
+        return ["--project", str(data / "projects")]
     return ["--timeout", "8"]
 
 
@@ -117,7 +116,7 @@ def main(arguments: argparse.Namespace) -> bool:
     for name in arguments.sets:
         shards_of(name, arguments.data)
     generated = [name for name in arguments.sets if name != "supplied"]
-    # `supplied` comes last, since it reads the text of the other model's `repair`.
+    # `supplied` comes last, since it reads the text of another model's `repair`.
     phases = [[(model, name) for name in generated] for model in arguments.models]
     phases += [[(model, "supplied") for model in arguments.models if "supplied" in arguments.sets]]
     succeeded: list[bool] = []

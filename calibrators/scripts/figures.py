@@ -1,9 +1,15 @@
 """Figures over rows that have a `confidence`. Those come from several fits, which `evaluate` cannot pool."""
 
+import bisect
+import random
 import statistics
+from collections import defaultdict
+from collections.abc import Callable
 from typing import Any
 
 Row = dict[str, Any]
+
+RESAMPLES = 1000
 
 
 def passed(row: Row) -> bool:
@@ -24,9 +30,20 @@ def skill(rows: list[Row]) -> float | None:
 
 
 def auroc(rows: list[Row]) -> float | None:
-    right, wrong = ([row["confidence"] for row in rows if passed(row) == label] for label in (True, False))
-    wins = [(one > other) + (one == other) / 2 for one in right for other in wrong]
-    return statistics.fmean(wins) if wins else None
+    right, wrong = (sorted(row["confidence"] for row in rows if passed(row) == label) for label in (True, False))
+    beaten = sum(bisect.bisect_left(wrong, one) + bisect.bisect_right(wrong, one) for one in right) / 2
+    return beaten / (len(right) * len(wrong)) if right and wrong else None
+
+
+def interval(figure: Callable[[list[Row]], float | None], rows: list[Row]) -> tuple[float, float]:
+    """It holds 95% of the resamples of whole groups. The figure must be defined on all the rows."""
+    groups, draw = defaultdict(list), random.Random(1)
+    for row in rows:
+        groups[row["group"]].append(row)
+    resamples = (draw.choices(list(groups.values()), k=len(groups)) for _ in range(RESAMPLES))
+    found = [figure([row for group in resample for row in group]) for resample in resamples]
+    low, *_, high = statistics.quantiles([value for value in found if value is not None], n=40)
+    return low, high
 
 
 def wins(fixes: list[Row], others: list[Row]) -> tuple[int, int]:

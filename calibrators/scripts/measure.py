@@ -6,8 +6,8 @@ import json
 import math
 import subprocess
 import tempfile
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from collections.abc import Callable, Container, Iterable
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -15,9 +15,14 @@ import mix
 import plan
 
 Json = dict[str, Any]
+# What a fit may see of some rows.
+View = Callable[[list[Json]], list[Json]]
 
 FOLDS = 5
-PLACEHOLDER = "name-to-come"
+# `fit` refuses the name of a shipped calibrator, so this is taken off the name afterwards.
+PLACEHOLDER = "name-to-come-"
+COMBINED = ("--method", "combined")
+BLIND = (*COMBINED, "--score", "score")
 NOT_POOLED = ("provenance", "attention", "rival_logprobs", "embedding")
 REPAIRS = ("repair", "real", "written", "correct")
 SUPPLIED = ("supplied", "supplied-wrong", "supplied-real")
@@ -45,7 +50,9 @@ def shards(model: str, sets: tuple[str, ...]) -> tuple[Path, ...]:
     files = tuple(plan.shard_file(model, name, number) for name in sets for number in range(plan.planned(model, name)))
     if missing := [str(file) for file in files if not file.exists()]:
         raise SystemExit(f"these shards are missing; collect.py writes them: {', '.join(missing)}")
-    return files
+    return files + tuple(
+        plan.TRACES / model / plan.STUDIED[model, name] for name in sets if (model, name) in plan.STUDIED
+    )
 
 
 @functools.cache
@@ -63,21 +70,35 @@ def write_rows(path: Path, rows: Iterable[Json]) -> Path:
     return path
 
 
-def fit(training: list[Json], test: list[Json], *flags: str) -> tuple[str, Json]:
+def fit(training: list[Json], test: list[Json], *flags: str, start: str | None = None) -> tuple[str, Json]:
     """The calibrator's text and its figures: on `test`, or without that out of fold."""
     with tempfile.TemporaryDirectory() as folder:
         file = Path(folder, "calibrator.json")
+        if start:
+            Path(folder, "start.json").write_text(start)
+            flags += ("--start-from", f"{folder}/start.json")
         fitted = calibrev("fit", write_rows(Path(folder, "training"), training), "-o", file, *flags)
         if test:
             return file.read_text(), calibrev("evaluate", file, write_rows(Path(folder, "test"), test))
         return file.read_text(), fitted["cross_validation"]
 
 
-def confidences(calibrator: str, rows: list[Json]) -> list[float]:
+def with_calibrator(command: str, calibrator: str, rows: list[Json]) -> Any:
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "calibrator.json").write_text(calibrator)
-        judged = calibrev("apply", Path(folder, "calibrator.json"), write_rows(Path(folder, "rows"), rows))
-    return [one["confidence"] for one in judged]
+        return calibrev(command, Path(folder, "calibrator.json"), write_rows(Path(folder, "rows"), rows))
+
+
+def evaluation(calibrator: str, rows: list[Json]) -> Json:
+    return dict(with_calibrator("evaluate", calibrator, rows))
+
+
+def judgements(calibrator: str, rows: list[Json]) -> list[Json]:
+    return list(with_calibrator("apply", calibrator, rows))
+
+
+def confidences(calibrator: str, rows: list[Json]) -> list[float]:
+    return [one["confidence"] for one in judgements(calibrator, rows)]
 
 
 def without_probabilities(row: Json) -> Json:
@@ -88,6 +109,15 @@ def without_probabilities(row: Json) -> Json:
     return kept | {"logprobs": [0] * len(row["logprobs"]), "score": 1 + math.log(1 + len(row["logprobs"]))}
 
 
+def outside(rows: list[Json], groups: Container[str]) -> list[Json]:
+    return [row for row in rows if row["group"] not in groups]
+
+
+def blinded(rows: list[Json]) -> list[Json]:
+    """A fit on these knows only the edit's shape and the request."""
+    return list(map(without_probabilities, rows))
+
+
 @dataclass(frozen=True)
 class Shipped:
     model: str
@@ -96,6 +126,8 @@ class Shipped:
     # Names of sets of shards.
     training: tuple[str, ...]
     test: tuple[str, ...]
+    # The fit whose weights this one corrects.
+    start: "Shipped | None" = None
 
     @property
     def file(self) -> Path:
@@ -108,58 +140,66 @@ class Shipped:
     def measured_rows(self) -> list[Json]:
         return self.rows(self.test or self.training)
 
-    def fit_on(self, training: list[Json], test: list[Json], *flags: str) -> tuple[str, Json]:
-        rows = mix.weighted(training) if len(self.training) > 1 else training
-        return fit(rows, test, "--label", self.label, *flags)
+    def mixed(self, rows: list[Json]) -> list[Json]:
+        return mix.weighted(rows) if len(self.training) > 1 else rows
+
+    def fit_on(self, view: View, *flags: str) -> tuple[str, Json]:
+        """Its start gets the same view, without this fit's groups, which would leak into its folds."""
+        training, test = view(self.rows(self.training)), view(self.rows(self.test))
+        groups = {row["group"] for row in self.rows(self.training)} if self.start else set()
+        start = self.start.fit_on(lambda rows: outside(view(rows), groups), *flags)[0] if self.start else None
+        name = f"{PLACEHOLDER}{self.model}-{self.page}-{self.label}"
+        return fit(self.mixed(training), test, "--label", self.label, "--name", name, *flags, start=start)
 
     def figures(self, *flags: str) -> Json:
         return fit_of(self, *flags)[1]
 
     def own(self) -> tuple[str, Json]:
-        """`fit` refuses the name of a shipped calibrator, so the name is put into the file afterwards."""
-        text, figures = fit_of(self, "--method", "combined", "--name", PLACEHOLDER)
-        return text.replace(PLACEHOLDER, f"{self.model}-{self.page}-{self.label}"), figures
+        """A start without skill would only pass its noise on, so such a fit is left to choose its method alone."""
+        has_poor_start = self.start and self.start.own()[1]["skill_interval"][0] <= 0
+        text, figures = fit_of(replace(self, start=None)) if has_poor_start else fit_of(self, *COMBINED)
+        return text.replace(PLACEHOLDER, ""), figures
 
-    def held_out(self, rows: list[Json], is_unseen: Callable[[Json], bool] | None, *flags: str) -> list[Json]:
+    def held_out(self, view: View, is_unseen: Callable[[Json], bool] | None, *flags: str) -> list[Json]:
         """The rows with a `confidence`, each from a fit without its group. With `is_unseen`, only the rows that it
         picks, from fits on none of them. A problem recurs across languages and sources, hence the groups."""
-        fold_of = {group: index % FOLDS for index, group in enumerate(sorted({row["group"] for row in rows}))}
-        judged: list[Json] = []
-        for fold in range(FOLDS):
-            others = [row for row in rows if fold_of[row["group"]] != fold and not (is_unseen and is_unseen(row))]
-            own = [row for row in rows if fold_of[row["group"]] == fold and (not is_unseen or is_unseen(row))]
-            if own:
-                found = confidences(self.fit_on(others, [], "--method", "combined", *flags)[0], own)
-                judged += [row | {"confidence": confidence} for row, confidence in zip(own, found, strict=True)]
-        return judged
+        rows = view(self.measured_rows())
+
+        def judged(groups: list[str]) -> list[Json]:
+            def others(rows: list[Json]) -> list[Json]:
+                return [row for row in outside(view(rows), groups) if not (is_unseen and is_unseen(row))]
+
+            own = [row for row in rows if row["group"] in groups and (not is_unseen or is_unseen(row))]
+            found = confidences(self.fit_on(others, *flags)[0], own) if own else []
+            return [row | {"confidence": confidence} for row, confidence in zip(own, found, strict=True)]
+
+        groups = sorted({row["group"] for row in rows})
+        return [row for fold in range(FOLDS) for row in judged(groups[fold::FOLDS])]
 
 
 @functools.cache
 def fit_of(one: Shipped, *flags: str) -> tuple[str, Json]:
-    return one.fit_on(one.rows(one.training), one.rows(one.test), *flags)
+    return one.fit_on(list, *flags)
 
 
 @functools.cache
 def out_of_fold(one: Shipped) -> list[Json]:
-    return one.held_out(one.measured_rows(), None)
+    return one.held_out(list, None, *COMBINED)
 
 
 @functools.cache
 def blind_out_of_fold(one: Shipped) -> list[Json]:
-    """A blind fit knows only the edit's shape and the request."""
-    return one.held_out(list(map(without_probabilities, one.measured_rows())), None, "--score", "score")
+    return one.held_out(blinded, None, *BLIND)
 
 
 @functools.cache
 def without(one: Shipped, facet: Callable[[Json], str | None], value: str) -> list[Json]:
-    return one.held_out(one.measured_rows(), lambda row: facet(row) == value)
+    return one.held_out(list, lambda row: facet(row) == value, *COMBINED)
 
 
 @functools.cache
 def blind_figures(one: Shipped) -> Json:
-    """Those of our own fit, on rows that have lost the model's probabilities."""
-    training, test = (list(map(without_probabilities, one.rows(sets))) for sets in (one.training, one.test))
-    return one.fit_on(training, test, "--method", "combined", "--score", "score")[1]
+    return one.fit_on(blinded, *BLIND)[1]
 
 
 def as_from_any_model(row: Json) -> Json:
@@ -169,10 +209,11 @@ def as_from_any_model(row: Json) -> Json:
 
 @dataclass(frozen=True)
 class Pooled(Shipped):
-    """The prior for models without a calibrator: one fit on the rows of all that have one."""
+    """The prior for models without a calibrator. It leaves the large model out, so that it can be judged on that."""
 
     def rows(self, sets: tuple[str, ...]) -> list[Json]:
-        return [as_from_any_model(row) for model in plan.MODELS for row in changed_rows(model, sets, self.label)]
+        rows = (row for model in (plan.SMALL, plan.DEFAULT) for row in changed_rows(model, sets, self.label))
+        return list(map(as_from_any_model, rows))
 
 
 def all_pooled() -> list[Pooled]:
@@ -180,4 +221,7 @@ def all_pooled() -> list[Pooled]:
 
 
 def all_shipped() -> list[Shipped]:
-    return [Shipped(model, *task) for model in reversed(plan.MODELS) for task in TASKS]
+    default, small = ([Shipped(model, *task) for task in TASKS] for model in (plan.DEFAULT, plan.SMALL))
+    # The large model has too few rows to learn every weight from.
+    large = [replace(one, model=plan.LARGE, start=replace(one, test=())) for one in default]
+    return default + small + large

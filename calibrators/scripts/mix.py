@@ -1,6 +1,7 @@
 """What a confidence assumes of the work that it meets, and the weights that make the rows look like that.
 
-The shares are judgements of what users send. They were set before any fit was seen.
+The shares are judgements of what users send. A fit knows a real bug by its long prompt, so those need no more than
+their rows' own share. It cannot tell the other sources apart, so their shares decide what a short program gets.
 """
 
 from collections import Counter
@@ -9,7 +10,7 @@ from typing import Any
 Row = dict[str, Any]
 
 REAL, WRITTEN, PLANTED, CORRECT = "real bugs", "models' bugs", "planted bugs", "correct code"
-SOURCES = {REAL: 0.4, WRITTEN: 0.25, PLANTED: 0.25, CORRECT: 0.1}
+SOURCES = {REAL: 0.2, WRITTEN: 0.35, PLANTED: 0.35, CORRECT: 0.1}
 # Of supplied edits, which are of real and of planted bugs in equal parts.
 KINDS = {
     "references": 0.35,

@@ -14,29 +14,35 @@ TRACES = FOLDER / "traces"
 # A digest of each shard's cases. Other data, packages or draws would not add up to one sample.
 FROZEN = TRACES / "plan.json"
 
-SMALL, DEFAULT = MODELS = ("smollm2-360m-instruct", "smollm2-1.7b-instruct")
+SMALL, DEFAULT, LARGE = MODELS = ("smollm2-360m-instruct", "smollm2-1.7b-instruct", "smollm3-3b")
 SHARD_SIZE = 50
 # A real bug takes several times as long as a short program.
 REAL_SHARD_SIZE = 10
-# The shards of each set, for the two models. Raise a count and collect again to add rows.
+# The shards of each set, for each of those models. Raise a count and collect again to add rows.
 MOST_SHARDS = {
-    "vulnerability": (8, 6),
-    "refinement-train": (39, 16),
-    "refinement-test": (18, 8),
-    "repair": (13, 10),
-    "real": (0, 7),
-    "written": (0, 2),
-    "correct": (0, 1),
-    "supplied": (4, 4),
-    "supplied-wrong": (1, 1),
-    "supplied-real": (0, 4),
+    "vulnerability": (8, 6, 2),
+    "refinement-train": (39, 16, 2),
+    "refinement-test": (18, 8, 2),
+    "repair": (13, 10, 0),
+    "real": (0, 8, 0),
+    "written": (0, 3, 1),
+    "correct": (0, 1, 0),
+    "supplied": (4, 4, 1),
+    "supplied-wrong": (1, 1, 1),
+    "supplied-real": (0, 4, 0),
 }
+# Rows that `run` wrote for the studies, on other cases than a shard's. They count with these sets.
+STUDIED = {(LARGE, "real"): "real-bugs.jsonl.gz", (LARGE, "repair"): "humanevalfix.jsonl.gz"}
+# The model whose attempts at planted bugs each one scores.
+AUTHORS = {SMALL: DEFAULT, DEFAULT: SMALL, LARGE: SMALL}
 REPAIR_FILES = ["humanevalfix-python", "humanevalfix-javascript", "humanevalfix-cpp", "quixbugs"]
 WRITTEN_FILES = ["ldb-mbpp", "ldb-humaneval"]
-REPAIR_CANDIDATES, REAL_CANDIDATES, OTHER_CANDIDATES = 4, 3, 2
+REPAIR_CANDIDATES, OTHER_CANDIDATES = 4, 2
 # The mined bugs in the order in which they are run. New ones are added at the end.
 MINED = TRACES / "mined.txt"
 LONGEST_FUNCTION = 40
+# The features and the shares were chosen with this many shards in view, and with none of the later ones.
+DEVELOPMENT_SHARDS = {"real": 7, "written": 2}
 
 # The odds of each kind of request.
 REPAIR_KINDS = {"instruction": 25, "no_instruction": 10, "lines": 15, "failure": 35, "failure_in_lines": 15}
@@ -126,7 +132,13 @@ def real_cases(data: Path) -> list[Case]:
         raise SystemExit(f"{data / 'mined'} lacks these bugs of {MINED}: {', '.join(missing)}")
     order += sorted(cases.keys() - order, key=digest)
     MINED.write_text("".join(f"{name}\n" for name in order))
-    return [cases[name] | {"id": name} for name in order]
+    counts = (real_candidates(index // REAL_SHARD_SIZE) for index in range(len(order)))
+    return [cases[name] | {"id": name, "candidates": count} for name, count in zip(order, counts, strict=True)]
+
+
+def real_candidates(shard: int) -> int:
+    """The first shards show the fit a third candidate. Beyond that, more bugs teach more than more ranks."""
+    return 3 if shard < DEVELOPMENT_SHARDS["real"] else OTHER_CANDIDATES
 
 
 def in_batches(cases: list[Case], size: int) -> list[list[Case]]:

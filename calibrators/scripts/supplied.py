@@ -26,7 +26,7 @@ def attempts(traces: list[Case], case_id: str) -> list[Case]:
 
 
 def of_planted_bugs(programs: list[Case], others_traces: list[Case]) -> list[Case]:
-    """Each one's reference, and the other model's first candidates."""
+    """Each one's reference, and another model's first candidates."""
     cases = []
     for base in planted(programs):
         edits = [("references", 0, base["reference"])]
@@ -70,6 +70,7 @@ def of_real_bugs(bugs: list[Case], data: Path) -> list[Case]:
         cases += [
             bug
             | {"id": f"{bug['id']}#{name}", "dataset": kind, "instruction": instruction, "bug": old, "revision": new}
+            | {"candidates": None}
             for name, kind, old, new in edits
         ]
     return cases

@@ -1,6 +1,7 @@
 """The tables of the calibrators' pages, as Markdown."""
 
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 from typing import Any
 
 import figures
@@ -13,6 +14,7 @@ from measure import MAIN_LABELS, Json, Shipped, blind_figures, blind_out_of_fold
 FEWEST_ROWS = 30
 # The kinds of row that each page discusses, by the start of their names. `fit` and `evaluate` print all of them.
 SHOWN_SLICES = {"refinement": ("request",), "vulnerability": ("branch", "greedy answer")}
+SCORES = ("min", "lowest_k", "attention")
 SIGNALS = ("asked", "naturalness", "difficulty", "new_names")
 
 
@@ -39,6 +41,11 @@ def model_and_task(one: Shipped) -> str:
 
 def with_main_label(shipped: list[Shipped]) -> list[Shipped]:
     return [one for one in shipped if one.label == MAIN_LABELS[one.page]]
+
+
+def from_scratch(shipped: list[Shipped]) -> list[Shipped]:
+    """Those with enough rows for any method."""
+    return [one for one in with_main_label(shipped) if not one.start]
 
 
 def with_interval(own: Json, name: str) -> str:
@@ -90,6 +97,38 @@ def sources(shipped: list[Shipped]) -> str:
     ]
     heading = ["", "Rows", "Stated", "Passed", "Skill", "AUROC", "AUROC by shape alone", "Stated, source unseen"]
     return table(heading, [row(*one) for one in shown])
+
+
+def untouched(shipped: list[Shipped]) -> str:
+    """The default model's bugs that had no say in the design."""
+
+    def cell(figure: Callable[[list[Json]], float | None], rows: list[Json]) -> str:
+        if figure(rows) is None:
+            return "n/a"
+        low, high = figures.interval(figure, rows)
+        return f"{number(figure(rows), 2)} ({number(low, 2)} to {number(high, 2)})"
+
+    def row(name: str, first: int) -> list[Any]:
+        later = {row["id"] for row in measure.rows_in(measure.shards(plan.DEFAULT, (name,))[first:])}
+        rows = [row for row in out_of_fold(shipped[0]) if row["id"] in later]
+        about = [mix.source(rows[0]).capitalize(), len(later), *stated_and_passed(rows)]
+        return [*about, cell(figures.skill, rows), cell(figures.auroc, rows)]
+
+    heading = ["", "Bugs", "Rows", "Stated", "Passed", "Skill", "AUROC"]
+    return table(heading, [row(*one) for one in plan.DEVELOPMENT_SHARDS.items()])
+
+
+def alone(shipped: list[Shipped]) -> str:
+    """Each of the paper's scores as it is, beside the whole fit."""
+
+    def row(source: str) -> list[str]:
+        rows = of(out_of_fold(shipped[0]), source)
+        scores = [one["scores"] for one in measure.judgements(shipped[0].own()[0], rows)]
+        by_score = [[row | {"confidence": own[name]} for row, own in zip(rows, scores, strict=True)] for name in SCORES]
+        return [source.capitalize(), *(number(figures.auroc(own), 2) for own in [*by_score, rows])]
+
+    heading = ["AUROC", *(f"`{name}`" for name in SCORES), "Combined"]
+    return table(heading, map(row, (mix.REAL, mix.WRITTEN, mix.PLANTED)))
 
 
 def kinds(shipped: list[Shipped]) -> str:
@@ -170,7 +209,7 @@ def scores(shipped: list[Shipped]) -> str:
         own = one.figures("--method", "global", "--score", score, "--paper")
         return f"{number(own['wasserstein'], 2)} / {number(own['kendall_tau'], 2)}; {own['bin_coverage']}"
 
-    rows = [[model_and_task(one), cell(one, "min"), cell(one, "mean")] for one in with_main_label(shipped)]
+    rows = [[model_and_task(one), cell(one, "min"), cell(one, "mean")] for one in from_scratch(shipped)]
     return table(["Distance / τ; bins", "`min`", "`mean`"], rows)
 
 
@@ -187,9 +226,35 @@ def methods(shipped: list[Shipped]) -> str:
     def row(one: Shipped) -> list[str]:
         return [model_and_task(one), *(number(fit(one)["skill"]) for fit in fits.values())]
 
-    return table(["Skill", *fits], map(row, with_main_label(shipped)))
+    return table(["Skill", *fits], map(row, from_scratch(shipped)))
 
 
-ALL = {
-    one.__name__: one for one in (summary, headline, controls, slices, sources, kinds, pairs, pilot, scores, methods)
-}
+def few_rows(shipped: list[Shipped]) -> str:
+    """What the large model would get in place of its own calibrators."""
+    priors = {prior.page: prior for prior in measure.all_pooled()}
+
+    def row(one: Shipped) -> list[Any]:
+        with_prior = measure.evaluation(priors[one.page].own()[0], one.mixed(one.measured_rows()))
+        fits = [with_prior, replace(one, start=None).figures(*measure.COMBINED), one.figures(*measure.COMBINED)]
+        return [one.page, len(one.rows(one.training)), *(with_interval(own, "skill") for own in fits)]
+
+    heading = ["Skill", "Rows fitted", "Pooled prior", "Its rows alone", "Started from the 1.7B's"]
+    return table(heading, [row(one) for one in with_main_label(shipped) if one.start])
+
+
+TABLES = (
+    summary,
+    headline,
+    controls,
+    slices,
+    sources,
+    untouched,
+    alone,
+    kinds,
+    pairs,
+    pilot,
+    scores,
+    methods,
+    few_rows,
+)
+ALL = {one.__name__: one for one in TABLES}

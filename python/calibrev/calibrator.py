@@ -39,6 +39,7 @@ class Calibrator(ClassifierMixin, BaseEstimator):
     label : Which of a trace's labels `fit_traces` takes.
     precision : Certify `threshold_` for this precision, on half of the groups.
     name : The name that is shown beside its confidences.
+    start_from : A combined calibrator's file or shipped name. The rows then only have to correct its weights.
 
     Attributes
     ----------
@@ -57,6 +58,7 @@ class Calibrator(ClassifierMixin, BaseEstimator):
         label: str | None = None,
         precision: float | None = None,
         name: str | None = None,
+        start_from: StrPath | None = None,
     ) -> None:
         self.method = method
         self.score_column = score_column
@@ -65,6 +67,7 @@ class Calibrator(ClassifierMixin, BaseEstimator):
         self.label = label
         self.precision = precision
         self.name = name
+        self.start_from = start_from
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

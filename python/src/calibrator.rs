@@ -41,6 +41,7 @@ struct Parameters {
     label: Option<String>,
     precision: Option<f64>,
     name: Option<String>,
+    start_from: Option<PathBuf>,
 }
 
 impl Parameters {
@@ -51,6 +52,7 @@ impl Parameters {
         options.label = self.label.map(|name| choice("label", &name)).transpose()?;
         options.precision = self.precision;
         options.name = self.name;
+        options.start_from = self.start_from.map(calibrev::Calibrator::named).transpose()?;
         Ok(options)
     }
 }

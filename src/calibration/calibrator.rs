@@ -42,7 +42,7 @@ pub(super) struct Stored {
     pub valid_for: Scope,
     pub label: Label,
     pub score: Score,
-    /// What `auto` chose, and why.
+    /// What `auto` chose and why, or what the fit started from.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub choice: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -124,7 +124,7 @@ impl Calibrator {
         self.0.method.columns()
     }
 
-    /// What [`Method::Auto`] chose, and why.
+    /// What [`Method::Auto`] chose and why, or what the fit started from.
     pub fn choice(&self) -> Option<&str> {
         self.0.choice.as_deref()
     }

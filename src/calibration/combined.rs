@@ -1,6 +1,6 @@
 //! One logistic regression over every feature that the rows have.
 
-use ndarray::Array2;
+use ndarray::{Array1, Array2};
 use serde::{Deserialize, Serialize};
 
 use super::features::Feature;
@@ -12,6 +12,11 @@ use super::{logistic, selection};
 const PENALTIES: [f64; 3] = [100.0, 10.0, 1.0];
 /// In standard deviations. One wild feature must not carry a confidence to 0 or 1.
 const FURTHEST: f64 = 5.0;
+/// Broken syntax is one feature among others only once this many rows were correct in spite of it.
+const ENOUGH_BROKEN_PASSES: usize = 10;
+/// Until then such rows get no more than their rate, which starts from this many rows at that of a grammar's errors.
+const PRIOR_ROWS: f64 = 10.0;
+const GRAMMAR_ERRORS: f64 = 0.02;
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(untagged)]
@@ -25,6 +30,13 @@ impl Input {
         match self {
             Self::Ours(feature) => feature.of(evidence),
             Self::Users { column } => evidence.trace.own_columns.as_ref()?.get(column).copied(),
+        }
+    }
+
+    fn name(&self) -> String {
+        match self {
+            Self::Ours(feature) => crate::calibration::trace::stored_name(feature),
+            Self::Users { column } => format!("your `{column}`"),
         }
     }
 }
@@ -48,14 +60,18 @@ pub struct Combined {
     terms: Vec<Term>,
     intercept: f64,
     penalty: f64,
+    /// The most that a revision which breaks the syntax gets.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    syntax_ceiling: Option<f64>,
 }
 
 impl Combined {
-    pub fn fit(samples: &[&Sample]) -> Result<Self, String> {
+    /// The penalty draws the weights toward those of `start`, or else toward 0.
+    pub fn fit(samples: &[&Sample], start: Option<&Self>) -> Result<Self, String> {
         let folds = sample::deal(samples, FOLDS);
         let error_with = |penalty: f64| {
             let confidences = sample::out_of_fold(samples, &folds, |training| {
-                let fitted = Self::fit_with(training, penalty).ok();
+                let fitted = Self::fit_with(training, start, penalty).ok();
                 let rate = sample::smoothed_rate(training);
                 move |sample: &Sample| {
                     fitted.as_ref().and_then(|fitted| fitted.probability(&sample.evidence)).unwrap_or(rate)
@@ -64,21 +80,31 @@ impl Combined {
             (selection::brier(samples, &confidences), penalty)
         };
         let best = PENALTIES.map(error_with).into_iter().min_by(|a, b| a.0.total_cmp(&b.0));
-        Self::fit_with(samples, best.map_or(1.0, |(_, penalty)| penalty))
+        Self::fit_with(samples, start, best.map_or(1.0, |(_, penalty)| penalty))
     }
 
     /// `None` if the row lacks a feature.
     pub fn probability(&self, evidence: &Evidence) -> Option<f64> {
         let terms = self.terms.iter().map(|term| Some(term.weight * term.input(evidence)?));
-        Some(sigmoid(terms.sum::<Option<f64>>()? + self.intercept))
+        Some(sigmoid(terms.sum::<Option<f64>>()? + self.intercept).min(self.ceiling(evidence)))
+    }
+
+    /// The most that the row may get, even from a backoff.
+    pub fn ceiling(&self, evidence: &Evidence) -> f64 {
+        self.syntax_ceiling.filter(|_| evidence.trace.breaks_syntax()).unwrap_or(1.0)
     }
 
     pub fn features(&self) -> Vec<String> {
-        let name = |term: &Term| match &term.feature {
-            Input::Ours(feature) => crate::calibration::trace::stored_name(feature),
-            Input::Users { column } => format!("your `{column}`"),
-        };
-        self.terms.iter().map(name).collect()
+        self.terms.iter().map(|term| term.feature.name()).collect()
+    }
+
+    pub fn depends_on_span(&self) -> bool {
+        self.terms.iter().any(|term| matches!(term.feature, Input::Ours(feature) if feature.depends_on_span()))
+    }
+
+    /// The first of its features that the row lacks.
+    pub fn lacking_in(&self, evidence: &Evidence) -> Option<String> {
+        self.terms.iter().find(|term| term.input(evidence).is_none()).map(|term| term.feature.name())
     }
 
     /// Whether one of the user's own numbers lies far outside those that were fitted.
@@ -94,10 +120,11 @@ impl Combined {
     }
 
     pub fn is_sound(&self) -> bool {
-        !self.terms.is_empty() && self.terms.iter().all(|term| term.scale > 0.0)
+        let has_sound_ceiling = self.syntax_ceiling.is_none_or(|ceiling| (0.0..=1.0).contains(&ceiling));
+        has_sound_ceiling && !self.terms.is_empty() && self.terms.iter().all(|term| term.scale > 0.0)
     }
 
-    fn fit_with(samples: &[&Sample], penalty: f64) -> Result<Self, String> {
+    fn fit_with(samples: &[&Sample], start: Option<&Self>, penalty: f64) -> Result<Self, String> {
         let term = |feature: Input| {
             let values: Vec<f64> = samples.iter().map(|sample| feature.of(&sample.evidence)).collect::<Option<_>>()?;
             let (center, scale) = logistic::standardisation(&values, samples);
@@ -107,14 +134,27 @@ impl Combined {
         // How many lines are scored around someone else's edit is the caller's whim, and must not move its confidence.
         let is_supplied = samples.iter().any(|sample| sample.row.trace.is_supplied());
         let ours = Feature::all().filter(|feature| !(is_supplied && feature.depends_on_span()));
-        let mut terms: Vec<Term> = ours.map(Input::Ours).chain(columns).filter_map(term).collect();
+        let known = start.map_or(&[][..], |start| &start.terms);
+        let is_new = |feature: &Input| known.iter().all(|term| term.feature != *feature);
+        let new = ours.map(Input::Ours).chain(columns).filter(is_new).filter_map(term);
+        let mut terms: Vec<Term> = known.iter().cloned().chain(new).collect();
         if terms.is_empty() {
             return Err("no feature differs between the rows".into());
         }
         let input = |(row, column): (usize, usize)| terms[column].input(&samples[row].evidence).unwrap_or(f64::NAN);
         let inputs = Array2::from_shape_fn((samples.len(), terms.len()), input);
-        let (weights, intercept) = logistic::fit(inputs, samples, penalty)?;
-        terms.iter_mut().zip(weights).for_each(|(term, weight)| term.weight = weight);
-        Ok(Self { terms, intercept, penalty })
+        let first_intercept = start.map_or(0.0, |start| start.intercept);
+        let first_weights = Array1::from_iter(terms.iter().map(|term| term.weight));
+        let offsets = start.map(|_| inputs.dot(&first_weights) + first_intercept);
+        let (changes, shift) = logistic::fit(inputs, offsets, samples, penalty)?;
+        terms.iter_mut().zip(changes).for_each(|(term, change)| term.weight += change);
+        Ok(Self { terms, intercept: first_intercept + shift, penalty, syntax_ceiling: syntax_ceiling(samples) })
     }
+}
+
+fn syntax_ceiling(samples: &[&Sample]) -> Option<f64> {
+    let broken: Vec<&Sample> = samples.iter().copied().filter(|sample| sample.row.trace.breaks_syntax()).collect();
+    let has_edits = samples.iter().any(|sample| sample.row.trace.edit.is_some());
+    let passes = broken.iter().filter(|sample| sample.correct).count();
+    (has_edits && passes < ENOUGH_BROKEN_PASSES).then(|| sample::rate_with_prior(&broken, GRAMMAR_ERRORS, PRIOR_ROWS))
 }

@@ -113,6 +113,11 @@ impl Drift {
 }
 
 impl Evaluation {
+    /// The base rate, unless the confidences clearly beat it.
+    pub(super) fn unskilled_rate(&self) -> Option<f64> {
+        self.skill_interval.is_none_or(|[low, _]| low <= 0.0).then_some(self.base_rate)
+    }
+
     /// One confidence for each sample, and at least one. `routes` add slices where all come from one calibrator.
     pub(super) fn new(label: Label, samples: &[&Sample], confidences: &[f64], routes: Option<&[Route]>) -> Self {
         let rows = with_labels(samples, confidences);

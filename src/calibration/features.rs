@@ -19,14 +19,22 @@ pub enum Feature {
     /// Their negative log-probability, and how far they fall behind the model's favourites.
     LogEditSurprise,
     LogRegret,
+    /// The regret for each of the edit's tokens after its first. Any edit pays to leave the copy; a slip pays again.
+    LogLaterRegret,
     /// The whole reply's negative log-probability, and that of the tokens that it only copies.
     LogSurprise,
     LogCopySurprise,
+    /// That of a typical copied token, by the geometric mean. It is low in code that the model knows by heart.
+    LogTypicalSurprise,
     /// The probability, summed over the reply, of tokens other than the chosen one and its rival. Guessing spreads it widely.
     LogSpread,
     LogEditSize,
     LogRemoved,
     LogAdded,
+    /// The edit takes nothing out.
+    IsInsertion,
+    /// How many distinct words it brings in.
+    LogNewWords,
     /// The reply's length over the input's, and how far that is from 1 either way.
     LogGrowth,
     LogResize,
@@ -36,6 +44,8 @@ pub enum Feature {
     LogLength,
     /// Code that comes with much around it is harder to mend than a program that stands alone.
     LogPrompt,
+    /// The prompt's tokens besides that code, up to [`FULL_SURROUNDINGS`]. They tell a project's bug from a short program's.
+    Surroundings,
     LogRank,
     IsBranch,
     /// How far a branch's forced tokens fell short; 0 for a greedy answer.
@@ -51,13 +61,20 @@ pub enum Feature {
     Score(Score),
 }
 
-const OF_EVERY_TOKEN: [Feature; 7] = [
+/// About what a function's context and a test's failure take.
+const FULL_SURROUNDINGS: usize = 800;
+/// Engines round smaller surprises each in their own way.
+const LEAST_SURPRISE: f64 = 1e-4;
+
+const OF_EVERY_TOKEN: [Feature; 9] = [
     Feature::EditMin,
     Feature::EditMean,
     Feature::LogEditSurprise,
     Feature::LogRegret,
+    Feature::LogLaterRegret,
     Feature::LogSurprise,
     Feature::LogCopySurprise,
+    Feature::LogTypicalSurprise,
     Feature::LogSpread,
 ];
 
@@ -69,18 +86,23 @@ impl Feature {
             Self::EditMean,
             Self::LogEditSurprise,
             Self::LogRegret,
+            Self::LogLaterRegret,
             Self::LogSurprise,
             Self::LogCopySurprise,
+            Self::LogTypicalSurprise,
             Self::LogSpread,
             Self::LogEditSize,
             Self::LogRemoved,
             Self::LogAdded,
+            Self::IsInsertion,
+            Self::LogNewWords,
             Self::LogGrowth,
             Self::LogResize,
             Self::AddsNamedWords,
             Self::RemovesNamedWords,
             Self::LogLength,
             Self::LogPrompt,
+            Self::Surroundings,
             Self::LogRank,
             Self::IsBranch,
             Self::BranchMargin,
@@ -99,11 +121,13 @@ impl Feature {
             Self::Score(score) => ![Score::Min, Score::Given].contains(&score),
             Self::LogSurprise
             | Self::LogCopySurprise
+            | Self::LogTypicalSurprise
             | Self::LogSpread
             | Self::LogGrowth
             | Self::LogResize
             | Self::LogLength
             | Self::LogPrompt
+            | Self::Surroundings
             | Self::IsSpan => true,
             _ => false,
         }
@@ -128,24 +152,39 @@ impl Feature {
             // An edit that only cuts the end off has no token of its own.
             Some(if probabilities.is_empty() { vec![logprobs.last()?.exp()] } else { probabilities })
         };
-        let log_surprise = |left_out: &[usize]| {
+        let surprises = |left_out: &[usize]| {
             let left_out: HashSet<&usize> = left_out.iter().collect();
             let kept = trace.logprobs.as_ref()?.iter().enumerate().filter(|(index, _)| !left_out.contains(index));
-            Some((-kept.map(|(_, logprob)| logprob).sum::<f64>()).clamp(1e-3, 1e9).ln())
+            Some(kept.map(|(_, logprob)| -logprob).collect::<Vec<f64>>())
         };
+        let log_surprise = |left_out: &[usize]| Some(surprises(left_out)?.iter().sum::<f64>().clamp(1e-3, 1e9).ln());
+        let regret = |tokens: &[usize]| {
+            let (own, rivals) = trace.logprobs.as_ref().zip(trace.rival_logprobs.as_ref())?;
+            let lag = |&index: &usize| Some((f64::from(*rivals.get(index)?) - own.get(index)?).max(0.0));
+            Some(tokens.iter().filter_map(lag).sum::<f64>())
+        };
+        let prompt_tokens = trace.prompt_tokens.filter(|&count| count > 0);
         let edit = trace.edit.as_ref();
         let share = |part: usize, whole: usize| part as f64 / whole.max(1) as f64;
         match self {
             Self::LogEditSurprise => Some(edited()?.iter().map(|own| -own.ln()).sum::<f64>().clamp(1e-3, 1e9).ln()),
-            Self::LogRegret => {
-                let (own, rivals) = trace.logprobs.as_ref().zip(trace.rival_logprobs.as_ref())?;
-                let lag = |&index: &usize| Some((f64::from(*rivals.get(index)?) - own.get(index)?).max(0.0));
-                Some(edit?.tokens.iter().filter_map(lag).sum::<f64>().ln_1p())
+            Self::LogRegret => regret(&edit?.tokens).map(f64::ln_1p),
+            Self::LogLaterRegret => {
+                let later = edit?.tokens.get(1..).unwrap_or_default();
+                Some((regret(later)? / later.len().max(1) as f64).ln_1p())
             }
+            Self::IsInsertion => Some((edit?.removed_tokens == 0).into()),
+            Self::LogNewWords => edit?.words.map(|words| (words.added as f64).ln_1p()),
             Self::LogAdded => Some((edit?.added_tokens as f64).ln_1p()),
-            Self::LogPrompt => trace.prompt_tokens.filter(|&count| count > 0).map(|count| (count as f64).ln()),
+            Self::LogPrompt => prompt_tokens.map(|count| (count as f64).ln()),
+            Self::Surroundings => Some(prompt_tokens?.saturating_sub(edit?.input_tokens).min(FULL_SURROUNDINGS) as f64),
             Self::LogSurprise => log_surprise(&[]),
             Self::LogCopySurprise => log_surprise(&edit?.tokens),
+            Self::LogTypicalSurprise => {
+                let copied = surprises(&edit?.tokens)?;
+                let logs = copied.iter().map(|surprise| surprise.clamp(LEAST_SURPRISE, 1e9).ln());
+                Some(logs.sum::<f64>() / copied.len().max(1) as f64)
+            }
             Self::LogSpread => {
                 let pairs = trace.logprobs.as_ref()?.iter().zip(trace.rival_logprobs.as_ref()?);
                 let rest = pairs.map(|(own, &rival)| (1.0 - own.exp() - f64::from(rival).exp()).max(0.0));
@@ -178,7 +217,7 @@ impl Feature {
             Self::HasInstruction => Some((trace.request != Some(Request::NoInstruction)).into()),
             Self::HasFailure => Some(matches!(trace.request, Some(Request::Failure | Request::FailureInLines)).into()),
             Self::IsSpan => Some(matches!(trace.request, Some(Request::Lines | Request::FailureInLines)).into()),
-            Self::BreaksSyntax => Some(trace.edit.as_ref().is_some_and(|edit| edit.breaks_syntax()).into()),
+            Self::BreaksSyntax => Some(trace.breaks_syntax().into()),
         }
     }
 }

@@ -14,7 +14,7 @@ use super::platt::{Curve, Recipe};
 use super::sample::{self, FOLDS, Sample};
 use super::sample_set::SampleSet;
 use super::scope::{Experience, Scope};
-use super::{Calibrator, Evaluation, selection};
+use super::{Calibrator, Evaluation, selection, start};
 use crate::calibration::score::Score;
 use crate::calibration::trace::{Label, Trace, Traces};
 use crate::support::error::{Error, Result};
@@ -38,6 +38,8 @@ pub struct FitOptions {
     pub paper: bool,
     /// What a local calibrator gives a row outside its clusters.
     pub backoff: Backoff,
+    /// A combined calibrator, such as another model's, whose weights the rows then only have to correct.
+    pub start_from: Option<Calibrator>,
     /// Certify an accept threshold for this precision, on half of the groups.
     pub precision: Option<f64>,
     /// By default `custom-`, then the model, the task and the label. A shipped calibrator's name is refused.
@@ -48,7 +50,8 @@ pub struct FitOptions {
 
 impl FitOptions {
     pub(super) fn score_for(&self, traces: &Traces) -> Score {
-        self.score.unwrap_or(if any(traces, |trace| trace.score.is_some()) { Score::Given } else { Score::Min })
+        let chosen = self.score.or(self.start_from.as_ref().map(Calibrator::score));
+        chosen.unwrap_or(if any(traces, |trace| trace.score.is_some()) { Score::Given } else { Score::Min })
     }
 
     pub(super) fn label_for(&self, traces: &Traces) -> Label {
@@ -68,7 +71,7 @@ impl FitOptions {
     }
 
     /// Readies the samples for a local fit.
-    pub(super) fn local_plan(&self, set: &mut SampleSet, embedder: &dyn Embedder) -> Result<Plan> {
+    pub(super) fn local_plan(&self, set: &mut SampleSet, embedder: &dyn Embedder) -> Result<Plan<'static>> {
         let samples = set.all();
         if let Some(stray) =
             samples.iter().find(|sample| self.backoff == Backoff::Raw && !(0.0..=1.0).contains(&sample.evidence.score))
@@ -86,9 +89,12 @@ impl FitOptions {
     }
 
     /// The methods to try, simplest first, and why `Auto` leaves one out.
-    fn plans(&self, set: &mut SampleSet, embedder: &dyn Embedder) -> Result<(Vec<Plan>, Option<String>)> {
+    fn plans(&self, set: &mut SampleSet, embedder: &dyn Embedder) -> Result<(Vec<Plan<'_>>, Option<String>)> {
         if self.backoff == Backoff::Raw && ![Method::Local, Method::Auto].contains(&self.method) {
             return Err(Error::Input(format!("only a local calibrator backs off, not a {} one", self.method)));
+        }
+        if let Some(start) = &self.start_from {
+            return Ok((vec![Plan::Combined(Some(start::regression(start, self, &set.all())?))], None));
         }
         Ok(match self.method {
             Method::Auto if self.paper => (vec![Plan::Global], None),
@@ -96,15 +102,16 @@ impl FitOptions {
             Method::Combined if self.paper => {
                 return Err(Error::Input("the paper has no combined method; drop --paper".into()));
             }
-            Method::Combined => (vec![Plan::Combined], None),
+            Method::Combined => (vec![Plan::Combined(None)], None),
             Method::Local => (vec![self.local_plan(set, embedder)?], None),
-            Method::Auto if set.all().len() < local::FEWEST_ROWS => {
-                (vec![Plan::Global, Plan::Combined], Some(format!("two clusters need {} rows", local::FEWEST_ROWS)))
-            }
+            Method::Auto if set.all().len() < local::FEWEST_ROWS => (
+                vec![Plan::Global, Plan::Combined(None)],
+                Some(format!("two clusters need {} rows", local::FEWEST_ROWS)),
+            ),
             Method::Auto => match self.local_plan(set, embedder) {
-                Ok(local) => (vec![Plan::Global, Plan::Combined, local], None),
-                Err(Error::Row { reason, .. }) => (vec![Plan::Global, Plan::Combined], Some(reason)),
-                Err(error) => (vec![Plan::Global, Plan::Combined], Some(error.to_string())),
+                Ok(local) => (vec![Plan::Global, Plan::Combined(None), local], None),
+                Err(Error::Row { reason, .. }) => (vec![Plan::Global, Plan::Combined(None)], Some(reason)),
+                Err(error) => (vec![Plan::Global, Plan::Combined(None)], Some(error.to_string())),
             },
         })
     }
@@ -141,6 +148,10 @@ impl Calibrator {
                 .insert("the rows differ in `task`, and are fitted together; --where task=NAME chooses one".into());
         }
         require_columns(&set.all(), options)?;
+        if let Some(start) = &options.start_from {
+            let warning = start::overlap(start, options, &set.all())?;
+            set.remarks.extend(warning.into_iter().chain(start::lack_of_skill(start)));
+        }
         // Refused before any text is embedded.
         Curve::fit(&set.all(), recipe).map_err(Error::Fit)?;
         if options.precision.is_some() {
@@ -156,17 +167,18 @@ impl Calibrator {
             None => Fit::new(all.clone(), &plans, recipe).map_err(Error::Fit)?,
         };
         let untried = untried.map_or(String::new(), |reason| format!(" Local was not tried: {reason}."));
+        let started = options.start_from.as_ref().map(|start| format!("Started from {}.", start.name()));
         Ok(Self(Stored {
             format: format_for(&fit.fitted),
             name: options.name.clone().unwrap_or_else(|| default_name(&valid_for, label)),
             valid_for,
             label,
             score,
-            choice: fit.choice.as_ref().map(|choice| format!("{choice}{untried}")),
+            choice: fit.choice.as_ref().map(|choice| format!("{choice}{untried}")).or(started),
             certificate,
             cross_validation: fit.figures(label, &set),
             method: fit.fitted,
-            fitted_on: Experience::of(&all),
+            fitted_on: Experience::of(&all).after(options.start_from.as_ref().map(|start| &start.0.fitted_on)),
             offline: options.offline,
         }))
     }

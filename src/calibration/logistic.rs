@@ -11,9 +11,17 @@ use super::sigmoid::sigmoid;
 
 /// The mean gradient for each row that still counts as converged.
 const GRADIENT_TOLERANCE: f64 = 1e-5;
+/// A shift of an earlier fit's log-odds is expected to be about 1 either way, as between our own models and sources.
+const SHIFT_PENALTY: f64 = 1.0;
 
 /// The slopes and the intercept of P(correct), under an L2 `penalty` on the slopes alone. `inputs` has a row for each sample.
-pub fn fit(inputs: Array2<f64>, samples: &[&Sample], penalty: f64) -> Result<(Vec<f64>, f64), String> {
+/// With `offsets`, an earlier fit's log-odds for each, they are what must be added to that fit.
+pub fn fit(
+    inputs: Array2<f64>,
+    offsets: Option<Array1<f64>>,
+    samples: &[&Sample],
+    penalty: f64,
+) -> Result<(Vec<f64>, f64), String> {
     let labels: Array1<bool> = samples.iter().map(|sample| sample.correct).collect();
     require_both_labels(labels.iter().copied())?;
     if !inputs.iter().all(|input| input.is_finite()) {
@@ -22,9 +30,10 @@ pub fn fit(inputs: Array2<f64>, samples: &[&Sample], penalty: f64) -> Result<(Ve
     let weights: Array1<f64> = samples.iter().map(|sample| sample.weight).collect();
     let targets = labels.mapv(f64::from);
     let data = Dataset::new(inputs, labels);
-    let (slopes, intercept) = if is_weighted(samples) {
-        newton::fit(&data.records, &targets, &weights, penalty)
-    } else {
+    let is_plain = offsets.is_none() && !is_weighted(samples);
+    let shift_penalty = if offsets.is_some() { SHIFT_PENALTY } else { 0.0 };
+    let offsets = offsets.unwrap_or_else(|| Array1::zeros(samples.len()));
+    let (slopes, intercept) = if is_plain {
         // A tighter tolerance would ask the line search for gains below the rounding error of the loss.
         let tolerance = 1e-7 * samples.len() as f64;
         let solver = LogisticRegression::default().alpha(penalty).gradient_tolerance(tolerance).max_iterations(500);
@@ -32,11 +41,15 @@ pub fn fit(inputs: Array2<f64>, samples: &[&Sample], penalty: f64) -> Result<(Ve
         // linfa takes the more frequent class as the positive one.
         let sign = if fitted.labels().pos.class { 1.0 } else { -1.0 };
         (fitted.params() * sign, fitted.intercept() * sign)
+    } else {
+        newton::fit(&data.records, &offsets, &targets, &weights, [penalty, shift_penalty])
     };
 
-    let residuals = ((data.records.dot(&slopes) + intercept).mapv(sigmoid) - targets) * &weights;
+    let residuals = ((data.records.dot(&slopes) + intercept + &offsets).mapv(sigmoid) - targets) * &weights;
     let gradient = data.records.t().dot(&residuals) + &slopes * penalty;
-    if gradient.dot(&gradient).sqrt().hypot(residuals.sum()) < GRADIENT_TOLERANCE * weights.sum() {
+    if gradient.dot(&gradient).sqrt().hypot(residuals.sum() + intercept * shift_penalty)
+        < GRADIENT_TOLERANCE * weights.sum()
+    {
         Ok((slopes.to_vec(), intercept))
     } else {
         Err("the solver did not converge".into())

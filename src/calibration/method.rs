@@ -37,17 +37,18 @@ impl fmt::Display for Method {
 
 /// A method other than `Auto`, with all that it needs to be fitted.
 #[derive(Debug, Clone, Copy)]
-pub enum Plan {
+pub enum Plan<'a> {
     Global,
-    Combined,
+    /// With the fit that it starts from, if any.
+    Combined(Option<&'a Combined>),
     Local(Space, Backoff),
 }
 
-impl Plan {
+impl Plan<'_> {
     pub fn method(self) -> Method {
         match self {
             Self::Global => Method::Global,
-            Self::Combined => Method::Combined,
+            Self::Combined(_) => Method::Combined,
             Self::Local(..) => Method::Local,
         }
     }
@@ -56,7 +57,7 @@ impl Plan {
         let curve = Curve::fit(samples, recipe)?;
         Ok(match self {
             Self::Global => Fitted::Global { recipe, curve },
-            Self::Combined => Fitted::Combined { regression: Combined::fit(samples)?, backoff: curve },
+            Self::Combined(start) => Fitted::Combined { regression: Combined::fit(samples, start)?, backoff: curve },
             Self::Local(space, backoff) => Fitted::Local(Box::new(Local::fit(samples, recipe, curve, space, backoff))),
         })
     }
@@ -83,7 +84,10 @@ impl Fitted {
                 },
                 None => Forecast {
                     doubt: Some("a row lacks a feature that the calibrator uses, so it was judged by its score alone"),
-                    ..Forecast::new(backoff.probability(evidence.score), Route::Backoff)
+                    ..Forecast::new(
+                        backoff.probability(evidence.score).min(regression.ceiling(evidence)),
+                        Route::Backoff,
+                    )
                 },
             },
             Self::Local(local) => local.predict(evidence),

@@ -28,6 +28,7 @@ pub mod score;
 mod selection;
 mod shipped;
 mod sigmoid;
+mod start;
 #[cfg(test)]
 mod tests;
 pub mod trace;

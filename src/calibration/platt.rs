@@ -40,7 +40,7 @@ impl Curve {
             Recipe::Paper => (deviation.max(1.0), deviation.max(1.0).powi(-2)),
         };
         let inputs: Array1<f64> = scores.iter().map(|score| (score - center) / scale).collect();
-        let (slopes, intercept) = logistic::fit(inputs.insert_axis(Axis(1)), samples, penalty)?;
+        let (slopes, intercept) = logistic::fit(inputs.insert_axis(Axis(1)), None, samples, penalty)?;
         Ok(Self { center, scale, slope: slopes[0], intercept })
     }
 

@@ -118,6 +118,12 @@ impl Experience {
         }
     }
 
+    /// A fit has also learnt from the groups of the one that it started from.
+    pub fn after(mut self, start: Option<&Self>) -> Self {
+        self.groups.extend(start.into_iter().flat_map(|start| start.groups.iter().cloned()));
+        self
+    }
+
     pub fn has_seen(&self, sample: &Sample) -> bool {
         self.groups.contains(&stored_group(sample))
     }

@@ -37,6 +37,7 @@ pub fn fit(arguments: FitArguments, json: bool) -> Result<Goal> {
     let mut options = arguments.recipe.options();
     options.method = arguments.method;
     options.score = arguments.score;
+    options.start_from = arguments.start_from.map(Calibrator::named).transpose()?;
     options.precision = arguments.precision;
     options.name = arguments.name;
     let calibrator = fit_and_save(&arguments.traces.read(&arguments.features)?, &options, &arguments.output, json)?;

@@ -9,7 +9,7 @@ use super::options::Options;
 use super::revision::Revision;
 use crate::calibration::record::Identity;
 use crate::calibration::registry::{self, InService};
-use crate::calibration::trace::{Edit, Status, Trace};
+use crate::calibration::trace::{Status, Trace};
 use crate::calibration::{Decision, Embedder, Judgement};
 use crate::edit::reply::Flaw;
 use crate::edit::{Case, source};
@@ -45,10 +45,10 @@ pub struct Judged {
 impl Judged {
     /// Most confident first. The sort is stable, so those without a confidence stay in the order found.
     ///
-    /// A calibrator has seen hardly any revision that breaks the syntax, so its word cannot put one ahead.
+    /// A calibrator of one score cannot know that a revision breaks the syntax, so its word cannot put one ahead.
     pub fn order(a: &Self, b: &Self) -> std::cmp::Ordering {
         let key = |Self { revision, trace, .. }: &Self| {
-            let is_sound = !trace.edit.as_ref().is_some_and(Edit::breaks_syntax);
+            let is_sound = !trace.breaks_syntax();
             (
                 revision.status == Status::Changed,
                 is_sound,

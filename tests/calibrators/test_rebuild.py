@@ -46,26 +46,31 @@ def test_pooled_figures_are_those_of_evaluate(tmp_path):
     assert [figures.skill(judged), figures.auroc(judged)] == pytest.approx([expected["skill"], expected["auroc"]])
 
 
-def test_a_source_that_is_left_out_teaches_nothing():
-    """The sources disagree on what a score means, so only a leak could give any skill."""
+@pytest.mark.parametrize("has_start", [False, True])
+def test_a_source_that_is_left_out_teaches_nothing(monkeypatch, has_start):
+    """The sources disagree on what a score means, so only a leak, also by way of a start, could give any skill."""
 
     def row(index):
         dataset, is_sure = ["quixbugs", "ldb-mbpp"][index % 2], index % 4 < 2
         labels = {"checks_passed": is_sure == (dataset == "quixbugs")}
         return {"group": str(index // 4), "dataset": dataset, "logprobs": [-0.1 if is_sure else -2], "labels": labels}
 
-    judged = measure.all_shipped()[0].held_out(list(map(row, range(80))), lambda row: mix.source(row) == mix.WRITTEN)
+    indices = {(): [], ("own",): range(80), ("of the start",): range(800)}
+    monkeypatch.setattr(measure, "changed_rows", lambda _, sets, __: list(map(row, indices[sets])))
+    start = dataclasses.replace(measure.all_shipped()[0], training=("of the start",))
+    made_up = dataclasses.replace(start, training=("own",), start=start if has_start else None)
+    judged = made_up.held_out(list, lambda row: mix.source(row) == mix.WRITTEN, *measure.COMBINED)
     assert len(judged) == 40 and figures.skill(judged) < -1
 
 
 def test_each_source_weighs_its_share_however_many_rows_it_has():
     rows = mix.weighted([{"dataset": "quixbugs"}] * 12 + [{"dataset": "projects-history"}])
-    assert [rows[0]["weight"], rows[-1]["weight"]] == pytest.approx([5 / 12, 8])
+    assert [rows[0]["weight"], rows[-1]["weight"]] == pytest.approx([13 * 0.35 / 0.55 / 12, 13 * 0.2 / 0.55])
 
 
 def test_no_reserved_project_is_fitted_on():
     reserved = {"boltons", "humanize", "marshmallow", "mistune", "python-semver", "semver", "tinydb", "tomlkit"}
-    groups = {row["group"] for row in measure.rows_in(tuple(sorted(plan.TRACES.glob("*/*real/*.jsonl.gz"))))}
+    groups = {row["group"] for row in measure.rows_in(tuple(sorted(plan.TRACES.rglob("*.jsonl.gz"))))}
     assert "click" in groups and not groups & reserved
 
 

@@ -90,6 +90,18 @@ fn a_mined_case_with_a_revision_is_scored_without_the_failure_and_tested() {
 }
 
 #[test]
+fn a_mined_case_may_ask_for_candidates() {
+    let mut workspace = repository();
+    workspace.expect(0, &format!("{MINE} --sources history"));
+    let mut case = workspace.rows("cases.jsonl").remove(0);
+    case["candidates"] = json!(2);
+    workspace.write("two.jsonl", format!("{case}\n"));
+    answering(&mut workspace, &["def half(n):\n    return 2\n", FIXED]);
+    workspace.expect(0, "run two.jsonl -o traces.jsonl");
+    assert_eq!(workspace.rows("traces.jsonl").len(), 2);
+}
+
+#[test]
 fn run_and_study_label_a_mined_case_by_its_projects_tests() {
     let mut workspace = repository();
     workspace.expect(0, &format!("{MINE} --sources history"));

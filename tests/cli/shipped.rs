@@ -51,6 +51,27 @@ fn a_users_fit_never_takes_the_name_of_one() {
     workspace.refuses(&format!("fit rows.jsonl -o other.json --name {name}"), "name of a shipped calibrator");
 }
 
+#[test]
+fn a_fit_for_another_model_can_start_from_one() {
+    let workspace = Workspace::new("./absent");
+    let row = |index: i32| {
+        let words = json!({ "added": 1, "added_named": 0, "removed": 1, "removed_named": 0 });
+        let edit = json!({ "tokens": [0], "input_tokens": 2, "removed_tokens": 1, "added_tokens": 1, "words": words });
+        let logprobs = [-f64::from(index) / 10.0, 0.0];
+        let row = json!({ "format": 1, "logprobs": logprobs, "rank": 1, "prompt_tokens": 90, "edit": edit, "correct": index % 3 == 0 });
+        format!("{row}\n")
+    };
+    workspace.write("rows.jsonl", (0..30).map(row).collect::<String>());
+    let fitted = workspace.json("fit rows.jsonl -o mine.json --start-from any-model-repair");
+    assert_eq!(fitted["choice"], "Started from any-model-repair-checks_passed.");
+    assert_eq!(workspace.json("apply mine.json rows.jsonl")[0]["calibrator"]["route"], "global");
+    workspace.refuses("fit rows.jsonl -o other.json --start-from smollm2-360m-instruct-repair", "lacks a feature");
+    workspace.write("more.jsonl", (30..60).map(row).collect::<String>());
+    let poor = workspace.json("fit more.jsonl -o other.json --start-from mine.json");
+    assert!(poor["cross_validation"]["warnings"].to_string().contains("has shown no skill"));
+    workspace.refuses("fit rows.jsonl -o other.json --start-from nowhere", "No such file");
+}
+
 /// Rewording a prompt or moving a pin would otherwise silently leave a model without a confidence.
 #[test]
 fn they_fit_their_models_manifests_and_prompts() {

@@ -10,6 +10,8 @@ use statrs::distribution::{Continuous, ContinuousCDF, Normal};
 const RELATEDNESS: f64 = 0.4;
 /// The standard deviations before any verdict.
 const SLOPE_SPREAD: f64 = 0.25;
+/// It puts a slope of −1, at which a confidence says nothing, within the range.
+const UNSKILLED_SLOPE_SPREAD: f64 = 1.0 / NINETY_PERCENT;
 const SHIFT_SPREAD: f64 = 0.6;
 const POOLED_SHIFT_SPREAD: f64 = 0.8;
 const PLANTED_SPREAD: f64 = 1.0;
@@ -23,6 +25,15 @@ const FURTHEST: f64 = 4.0;
 const TERMS: usize = 4;
 const BUG: usize = 3;
 type Terms = [f64; TERMS];
+
+/// How far a calibrator is trusted before any verdict.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Trust {
+    /// One that is pooled over other models may be further off.
+    pub is_pooled: bool,
+    /// The base rate of one that has shown no skill. Its slope turns about that rate, so every range reaches it.
+    pub unskilled_rate: Option<f64>,
+}
 
 /// How one candidate turned out.
 #[derive(Debug, Clone, Copy)]
@@ -45,18 +56,21 @@ pub struct Belief {
     mean: Terms,
     covariance: [Terms; TERMS],
     first_variances: Terms,
+    /// The probit that a change of slope leaves in place.
+    pivot: f64,
     /// What the precision of the last term would be if the others were known.
     bug_precision: f64,
 }
 
 impl Belief {
-    /// A calibrator that is pooled over other models may be further off.
-    pub fn new(is_pooled: bool) -> Self {
+    pub fn new(Trust { is_pooled, unskilled_rate }: Trust) -> Self {
+        let slope = if unskilled_rate.is_some() { UNSKILLED_SLOPE_SPREAD } else { SLOPE_SPREAD };
         let shift = if is_pooled { POOLED_SHIFT_SPREAD } else { SHIFT_SPREAD };
-        let first_variances = [SLOPE_SPREAD, shift, PLANTED_SPREAD, 1.0].map(|spread| spread * spread);
+        let first_variances = [slope, shift, PLANTED_SPREAD, 1.0].map(|spread| spread * spread);
         let mut covariance = [[0.0; TERMS]; TERMS];
         (0..TERMS).for_each(|term| covariance[term][term] = first_variances[term]);
-        Self { mean: [0.0; TERMS], covariance, first_variances, bug_precision: 1.0 }
+        let pivot = unskilled_rate.map_or(0.0, probit);
+        Self { mean: [0.0; TERMS], covariance, first_variances, pivot, bug_precision: 1.0 }
     }
 
     /// Turns to another bug, and learns its outcomes.
@@ -79,7 +93,7 @@ impl Belief {
     /// For a further candidate of the bug that was learnt last.
     pub fn estimate(&self, prior: f64, is_planted: bool) -> Estimate {
         let x = probit(prior);
-        let inputs = inputs(x, is_planted);
+        let inputs = inputs(x - self.pivot, is_planted);
         let chance = RELATEDNESS / self.bug_precision;
         let variance = (dot(&inputs, &self.covariance_with(&inputs)) - chance).max(0.0);
         let correction = dot(&inputs, &self.mean);
@@ -92,7 +106,7 @@ impl Belief {
 
     fn observe(&mut self, outcome: &Outcome) {
         let x = probit(outcome.prior);
-        let inputs = inputs(x, outcome.is_planted);
+        let inputs = inputs(x - self.pivot, outcome.is_planted);
         let direction = self.covariance_with(&inputs);
         let doubt = dot(&inputs, &direction);
         let variance = doubt + 1.0 - RELATEDNESS;

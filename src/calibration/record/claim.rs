@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::belief::Trust;
 use crate::calibration::Calibrator;
 use crate::calibration::trace::{Label, Trace};
 use crate::support::error::{Error, Result};
@@ -26,6 +27,9 @@ pub struct Track {
     pub label: Label,
     /// Whether that calibrator is the prior for models without one of their own.
     pub pooled: bool,
+    /// That calibrator's base rate, if it has shown no skill. Before any verdict, every range reaches it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub unskilled_rate: Option<f64>,
     /// A digest of the calibrator, the task and the model's weights and prompt. A correction holds for no others.
     pub key: String,
 }
@@ -43,8 +47,13 @@ impl Track {
             calibrator: calibrator.name().into(),
             label: calibrator.cross_validation().label,
             pooled: calibrator.is_pooled(),
+            unskilled_rate: calibrator.cross_validation().unskilled_rate(),
             key: hash::digest([files::json_line(&(version, &trace.task, model))]),
         }
+    }
+
+    pub(super) fn trust(&self) -> Trust {
+        Trust { is_pooled: self.pooled, unskilled_rate: self.unskilled_rate }
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use super::belief::{Belief, Estimate, Outcome, probit};
+use super::belief::{Belief, Estimate, Outcome, Trust, probit};
 use super::claim::{Identity, Track, Verdict};
 use crate::support::hash;
 
@@ -30,7 +30,7 @@ impl Witnesses {
 }
 
 pub struct History {
-    is_pooled: bool,
+    trust: Trust,
     /// The oldest first.
     bugs: Vec<Vec<Outcome>>,
     /// Those of the bug at hand.
@@ -43,20 +43,13 @@ pub struct History {
 }
 
 impl History {
-    pub fn new(is_pooled: bool) -> Self {
-        Self {
-            is_pooled,
-            bugs: Vec::new(),
-            siblings: Vec::new(),
-            beliefs: HashMap::new(),
-            verdicts: 0,
-            has_failed: false,
-        }
+    pub fn new(trust: Trust) -> Self {
+        Self { trust, bugs: Vec::new(), siblings: Vec::new(), beliefs: HashMap::new(), verdicts: 0, has_failed: false }
     }
 
     /// Ready for an estimate of the edit `next`, or without that of a new bug's first candidate.
     pub fn of(track: &Track, verdicts: &[Verdict], next: Option<&Identity>) -> Self {
-        let mut history = Self { verdicts: verdicts.len(), ..Self::new(track.pooled) };
+        let mut history = Self { verdicts: verdicts.len(), ..Self::new(track.trust()) };
         let mut places = HashMap::new();
         for Verdict { identity, prior, correct, .. } in verdicts {
             let outcome = Outcome { prior: *prior, is_planted: identity.is_planted, correct: *correct };
@@ -102,7 +95,7 @@ impl History {
     }
 
     fn belief(&mut self, witnesses: Witnesses) -> Belief {
-        let (belief, learnt) = self.beliefs.entry(witnesses).or_insert_with(|| (Belief::new(self.is_pooled), 0));
+        let (belief, learnt) = self.beliefs.entry(witnesses).or_insert_with(|| (Belief::new(self.trust), 0));
         let heard = self.bugs[*learnt..].iter().map(|outcomes| witnesses.among(outcomes));
         heard.filter(|outcomes| !outcomes.is_empty()).for_each(|outcomes| belief.learn(&outcomes));
         *learnt = self.bugs.len();

@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::belief::Outcome;
+use super::belief::{Outcome, Trust};
 use super::claim::Identity;
 use super::correction::{Correction, amend};
 use super::history::History;
@@ -14,7 +14,7 @@ pub fn replay(calibrator: &Calibrator, traces: &Traces, judgements: &mut [Judgem
     let label = calibrator.cross_validation().label;
     let identities: Vec<Identity> = traces.rows.iter().map(|row| Identity::of_row(&row.trace)).collect();
     let last_rows: HashMap<&str, usize> = identities.iter().map(|identity| &*identity.bug).zip(0..).collect();
-    let mut history = History::new(calibrator.is_pooled());
+    let mut history = History::new(calibrator.trust());
     let mut open: HashMap<&str, Vec<Outcome>> = HashMap::new();
     let mut seen = HashSet::new();
     for (index, (row, judgement)) in traces.rows.iter().zip(judgements).enumerate() {
@@ -31,11 +31,15 @@ pub fn replay(calibrator: &Calibrator, traces: &Traces, judgements: &mut [Judgem
 }
 
 impl Calibrator {
+    pub(super) fn trust(&self) -> Trust {
+        Trust { is_pooled: self.is_pooled(), unskilled_rate: self.cross_validation().unskilled_rate() }
+    }
+
     /// What its own confidences are worth for new bugs, after verdicts on the earlier `bugs`.
     ///
     /// For each candidate, a bug has the calibrator's own confidence and whether it was correct. The oldest comes first.
     pub fn correct(&self, bugs: &[Vec<(f64, bool)>], priors: &[f64]) -> Vec<Correction> {
-        let mut history = History::new(self.is_pooled());
+        let mut history = History::new(self.trust());
         for bug in bugs {
             history
                 .add_bug(bug.iter().map(|&(prior, correct)| Outcome { prior, is_planted: false, correct }).collect());

@@ -8,7 +8,7 @@ use rand::{Rng, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 use statrs::distribution::{ContinuousCDF, Normal};
 
-use super::belief::{Belief, Estimate, Outcome};
+use super::belief::{Belief, Estimate, Outcome, Trust};
 use super::*;
 use crate::calibration::trace::Label;
 use crate::calibration::{Calibrator, Decision};
@@ -47,7 +47,7 @@ impl Workload {
 }
 
 fn taught(bugs: impl IntoIterator<Item = Vec<Outcome>>) -> History {
-    let mut history = History::new(false);
+    let mut history = History::new(Trust::default());
     bugs.into_iter().for_each(|outcomes| history.add_bug(outcomes));
     history
 }
@@ -62,7 +62,8 @@ fn confidence(mut history: History, prior: f64) -> f64 {
 
 #[test]
 fn without_verdicts_the_calibrator_speaks_and_the_range_is_wide() {
-    let [own, pooled] = [false, true].map(|is_pooled| History::new(is_pooled).estimate(0.7, false));
+    let [own, pooled] =
+        [false, true].map(|is_pooled| History::new(Trust { is_pooled, ..Trust::default() }).estimate(0.7, false));
     assert_eq!([own.confidence, pooled.confidence], [0.7; 2]);
     assert!(pooled.range[0] < own.range[0] && own.range[0] < 0.4 && own.range[1] > 0.9, "{own:?} {pooled:?}");
 }
@@ -75,7 +76,7 @@ fn nine_ranges_in_ten_hold_the_true_rate() {
             let mut draws = ChaCha8Rng::seed_from_u64(1_000_000 + seed);
             let mut normal = || Normal::standard().inverse_cdf(draws.random());
             let mut workload = Workload::new(*seed, 1.0 + 0.25 * normal(), normal());
-            let mut history = History::new(false);
+            let mut history = History::new(Trust::default());
             workload.teach(&mut history, bugs);
             let prior = draws.random_range(0.05..0.8);
             let [low, high] = history.estimate(prior, false).range;
@@ -88,8 +89,23 @@ fn nine_ranges_in_ten_hold_the_true_rate() {
 }
 
 #[test]
+fn every_range_of_a_calibrator_without_skill_reaches_its_base_rate_until_verdicts_show_skill() {
+    for rate in [0.02, 0.15, 0.5, 0.9] {
+        let mut history = History::new(Trust { unskilled_rate: Some(rate), ..Trust::default() });
+        for prior in [0.001, 0.05, 0.3, 0.6, 0.95, 0.999] {
+            let Estimate { confidence, range: [low, high] } = history.estimate(prior, false);
+            assert!(confidence == prior && low < rate && rate < high, "{prior} has {low} to {high}, without {rate}");
+        }
+    }
+    assert!(History::new(Trust::default()).estimate(0.8, false).range[0] > 0.15);
+    let mut history = History::new(Trust { unskilled_rate: Some(0.15), ..Trust::default() });
+    Workload::new(1, 1.0, 0.0).teach(&mut history, 200);
+    assert!(history.estimate(0.8, false).range[0] > 0.5);
+}
+
+#[test]
 fn a_workload_that_changes_is_followed() {
-    let mut history = History::new(false);
+    let mut history = History::new(Trust::default());
     for (seed, shift) in [(1, -2.5), (2, 1.0), (3, -1.0)] {
         let mut workload = Workload::new(seed, 1.0, shift);
         workload.teach(&mut history, 300);
@@ -100,7 +116,7 @@ fn a_workload_that_changes_is_followed() {
 #[test]
 fn the_failures_of_one_bug_lower_its_candidates_and_count_for_less_elsewhere() {
     let failures = vec![outcome(0.5, false); 8];
-    let mut belief = Belief::new(false);
+    let mut belief = Belief::new(Trust::default());
     belief.learn(&failures);
     let within = belief.estimate(0.5, false).confidence;
     let related = confidence(taught([failures.clone()]), 0.5);
@@ -136,7 +152,7 @@ proptest! {
         bugs in prop::collection::vec(prop::collection::vec((0..=10, any::<bool>(), any::<bool>()), 1..30), 0..30),
         tenths in 0..=10,
     ) {
-        let mut history = History::new(false);
+        let mut history = History::new(Trust::default());
         for bug in bugs {
             let outcome = |(tenths, is_planted, correct)| Outcome { prior: f64::from(tenths) / 10.0, is_planted, correct };
             history.add_bug(bug.into_iter().map(outcome).collect());
@@ -154,6 +170,7 @@ fn claim(workload: &str, bug: usize, edit: usize) -> Claim {
         calibrator: "mine".into(),
         label: Label::Correct,
         pooled: false,
+        unskilled_rate: None,
         key: "key".into(),
     };
     let identity = Identity { bug: bug.to_string(), edit: format!("{bug} {edit}"), is_planted: false };

@@ -6,7 +6,7 @@ use crate::calibration::features::Feature;
 use crate::calibration::sample::Evidence;
 
 /// The weakest token is noise. What tells is the edit's own token, and whether the result parses.
-fn edits(seed: u64) -> Vec<Value> {
+pub(super) fn edits(seed: u64) -> Vec<Value> {
     let mut random = ChaCha8Rng::seed_from_u64(seed);
     let row = |_| {
         let weakest = random.random_range(0.01..0.3_f64);
@@ -32,6 +32,53 @@ fn auto_combines_features_where_one_score_is_blind() {
 
     let bare = calibrator.apply(&rows([json!({ "logprobs": [-2] })]), Cutoffs::default()).unwrap().remove(0);
     assert!(bare.calibrator.unwrap().route == "backoff" && bare.warnings[0].contains("lacks a feature"));
+}
+
+#[test]
+fn broken_syntax_gets_little_from_a_fit_that_hardly_saw_any_pass() {
+    let confidence_if_broken = |broken_rows: usize, may_pass: bool, lacking: &str| {
+        let row = |(index, mut row): (usize, Value)| {
+            row["edit"]["parses"] = json!(index >= broken_rows);
+            row["correct"] = json!(row["correct"] == true && (may_pass || index >= broken_rows));
+            row["rank"] = json!(1 + index % 2);
+            row
+        };
+        let options = FitOptions { method: Method::Combined, ..FitOptions::default() };
+        let calibrator = Calibrator::fit(&rows(edits(1).into_iter().enumerate().map(row)), &options).unwrap();
+        let mut likely = edits(2).remove(0);
+        likely["logprobs"][1] = json!(0.0);
+        likely["edit"]["parses"] = json!(false);
+        likely["rank"] = json!(1);
+        likely.as_object_mut().unwrap().remove(lacking);
+        calibrator.apply(&rows([likely]), Cutoffs::default()).unwrap()[0].confidence.unwrap().probability()
+    };
+    assert_close(["", "rank"].map(|lacking| confidence_if_broken(0, false, lacking)), &[0.02; 2], 1e-12, "the ceiling");
+    assert!(confidence_if_broken(100, false, "") < 0.01);
+    // Here the syntax says nothing of the label, and enough rows show it.
+    assert!(confidence_if_broken(100, true, "") > 0.6);
+}
+
+#[test]
+fn only_a_calibrator_that_cannot_beat_its_base_rate_is_unskilled() {
+    let training = rows(edits(1));
+    let blind = fit(&training, false).unwrap();
+    assert_eq!(blind.cross_validation().unskilled_rate(), Some(blind.cross_validation().base_rate));
+    let skilled = Calibrator::fit(&training, &FitOptions::default()).unwrap();
+    assert_eq!(skilled.cross_validation().unskilled_rate(), None);
+    let lower_end = |calibrator: &Calibrator| calibrator.correct(&[], &[0.95])[0].range[0];
+    assert!(lower_end(&blind) < blind.cross_validation().base_rate && lower_end(&skilled) > 0.6);
+}
+
+#[test]
+fn later_regret_typical_surprise_and_surroundings_are_as_worked_out_by_hand() {
+    let traces = rows([json!({
+        "logprobs": [-0.01, -9, -4, -0.5, 0], "rival_logprobs": [-5, -0.1, -1, -2, -20], "prompt_tokens": 302,
+        "edit": { "tokens": [1, 2, 3], "input_tokens": 2, "removed_tokens": 0, "added_tokens": 3 },
+    })]);
+    let evidence = Evidence::new(&traces.rows[0].trace, Score::Min).unwrap();
+    let features = [Feature::LogLaterRegret, Feature::LogTypicalSurprise, Feature::Surroundings, Feature::IsInsertion];
+    let expected = [2.5_f64.ln(), 0.001_f64.ln(), 300.0, 1.0];
+    assert_close(features.map(|feature| feature.of(&evidence).unwrap()), &expected, 1e-6, "features");
 }
 
 #[test]

@@ -1,6 +1,7 @@
 mod certificate;
 mod combined;
 mod copies;
+mod start;
 mod weights;
 
 use std::collections::HashMap;

@@ -237,6 +237,10 @@ impl Trace {
         self.error.is_none() && self.status() == Status::Changed
     }
 
+    pub fn breaks_syntax(&self) -> bool {
+        self.edit.as_ref().is_some_and(Edit::breaks_syntax)
+    }
+
     pub fn is_supplied(&self) -> bool {
         self.provenance.as_ref().is_some_and(|provenance| provenance.origin == Origin::Supplied)
     }

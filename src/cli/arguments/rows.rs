@@ -50,6 +50,9 @@ pub struct FitArguments {
     /// A numeric column of your own, such as a judge's score, to serve as a feature beside ours; may be repeated
     #[arg(long = "feature", value_name = "COLUMN", env = "CALIBREV_FEATURE", value_delimiter = ',')]
     pub features: Vec<String>,
+    /// A combined calibrator, by name or file, whose weights the rows only have to correct; for few rows
+    #[arg(long, value_name = "CALIBRATOR", env = "CALIBREV_START_FROM")]
+    pub start_from: Option<PathBuf>,
     /// Certify a threshold above which this share is right, on half of the groups
     #[arg(long, value_name = "P", env = "CALIBREV_PRECISION", value_parser = probability)]
     pub precision: Option<f64>,

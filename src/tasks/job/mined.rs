@@ -84,6 +84,7 @@ impl MinedCase {
 #[derive(Default, Deserialize)]
 pub struct MinedRequest {
     instruction: Option<String>,
+    candidates: Option<usize>,
     /// What takes the bug's place, to be scored.
     revision: Option<String>,
     show_failure: Option<bool>,
@@ -119,6 +120,7 @@ impl MinedTests {
             lines: Some(LineSpan::of(first..first + bug.lines().count().max(1))),
             reference: Some(fixed.clone()),
             instruction: request.instruction.clone(),
+            candidates: request.candidates,
             revision: request.revision.as_ref().map(|text| self.case.with_function(&fixed, text)).transpose()?,
             ..Case::of_file(file, self.case.planted_in(&fixed)?)
         };

@@ -30,10 +30,12 @@ const SHORT_RUN: usize = 3;
 /// Outside functions, this many lines make a method, a test or a section.
 const SHORTEST_MEMBER: usize = 2;
 const NAMED_ITEMS: usize = 3;
+const OPENING: [char; 3] = ['(', '[', '{'];
+const CLOSING: [char; 3] = [')', ']', '}'];
 
-/// A line that only ends a block.
+/// A line that ends a block with a word.
 static CLOSER: LazyLock<Regex> =
-    LazyLock::new(|| version::pattern(r"(?i)^\s*(end\w*( \w+)?|fi|done|esac|[)\]}])[)\]};,.]*\s*$"));
+    LazyLock::new(|| version::pattern(r"(?i)^\s*(end(if|for|while|function|module|case)?|fi|done|esac)\b"));
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Omission {
@@ -207,8 +209,8 @@ impl<'a> Comparison<'a> {
         let new = last_line(self.new, (self.span.end + self.new.lines.len()).checked_sub(self.old.lines.len())?)?;
         let has_grammar = self.old.outline.is_some() || self.old.is_scrap;
         let is_deeper = indent(self.new.lines[new]) > indent(self.old.lines[old]);
-        let closers = |version: &Version| version.lines.iter().filter(|line| CLOSER.is_match(line)).count();
-        let is_lost = CLOSER.is_match(self.old.lines[old]) && closers(self.new) < closers(self.old);
+        let was_closer = CLOSER.is_match(self.old.lines[old]) || self.old.lines[old].trim_start().starts_with(CLOSING);
+        let is_lost = was_closer && unclosed(self.new) > unclosed(self.old);
         (!has_grammar && is_deeper && is_lost).then(|| described_lines(old..old + 1))
     }
 
@@ -221,6 +223,15 @@ impl<'a> Comparison<'a> {
 
 fn item_at(items: &[Item], line: usize) -> Option<&Item> {
     items.get(items.partition_point(|item| item.lines.end <= line)).filter(|item| item.lines.contains(&line))
+}
+
+/// It rises when a closing bracket or word is lost, and not when a pair of brackets goes.
+fn unclosed(version: &Version) -> isize {
+    let of_line = |line: &&str| {
+        let closed = line.matches(CLOSING).count() + usize::from(CLOSER.is_match(line));
+        line.matches(OPENING).count().cast_signed() - closed.cast_signed()
+    };
+    version.lines.iter().map(of_line).sum()
 }
 
 fn described_lines(lines: Range<usize>) -> String {

@@ -200,14 +200,17 @@ fn a_placeholder_is_known_by_its_place_whatever_its_words() {
 fn without_a_grammar_a_reply_that_stops_within_a_block_is_left_out() {
     let blocks = [
         ("ruby", "def f(a)\n  b = a * 2\n  b + 1\nend\n"),
+        ("ruby", "def f(a)\n  b = a * 2\n  b + 1\nend # f\n"),
         ("kotlin", "fun f(a: Int): Int {\n  val b = a * 2\n  return b + 1\n}\n"),
-        ("bash", "for a in 1 2; do\n  b=$((a * 2))\n  echo $((b + 1))\ndone\n"),
+        ("bash", "for a in 1 2; do\n  b=$((a * 2))\n  echo $((b + 1))\ndone > out.txt\n"),
     ];
     for (language, old) in blocks {
         let new = old.replace('+', "-");
         file(language, old).finds_omission(&format!("{}\n", new.trim_end().rsplit_once('\n').unwrap().0));
         file(language, old).takes(&new, &new);
     }
+    let expression = "fun f(a: Int): Int =\n  a * 2 + 1\n";
+    file("kotlin", "fun f(a: Int): Int {\n  return a * 2 + 1\n}\n").takes(expression, expression);
     let without_the_block = "one(a) if a\ntwo(a) if a\nthree(a) if a\n";
     file("ruby", "if a\n  one(a)\n  two(a)\nend\n").takes(without_the_block, without_the_block);
 }
