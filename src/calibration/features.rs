@@ -46,7 +46,10 @@ pub enum Feature {
     LogPrompt,
     /// The prompt's tokens besides that code, up to [`FULL_SURROUNDINGS`]. They tell a project's bug from a short program's.
     Surroundings,
+    /// Only stored calibrators read it.
     LogRank,
+    /// A sample counts as the first candidate, since one draw is as good as the next.
+    LogBranchRank,
     IsBranch,
     /// How far a branch's forced tokens fell short; 0 for a greedy answer.
     BranchMargin,
@@ -103,7 +106,7 @@ impl Feature {
             Self::LogLength,
             Self::LogPrompt,
             Self::Surroundings,
-            Self::LogRank,
+            Self::LogBranchRank,
             Self::IsBranch,
             Self::BranchMargin,
             Self::LogWasted,
@@ -212,6 +215,8 @@ impl Feature {
             }
             Self::LogLength => trace.logprobs.as_ref().map(|logprobs| (logprobs.len() as f64).ln()),
             Self::LogRank => trace.rank.map(|rank| (rank as f64).ln_1p()),
+            Self::LogBranchRank if trace.temperature.is_some() => trace.rank.map(|_| 1.0_f64.ln_1p()),
+            Self::LogBranchRank => Self::LogRank.of(evidence),
             Self::IsBranch => Some(trace.branch.is_some().into()),
             Self::BranchMargin => Some(trace.branch.map_or(0.0, |branch| branch.margin.into())),
             Self::HasInstruction => Some((trace.request != Some(Request::NoInstruction)).into()),

@@ -57,7 +57,7 @@ fn a_whole_edit_is_saved() {
     let summed = RIGHT.replace("a + b", "fsum([a, b])");
     for (code, answers, flags, saved) in [
         (&*two, vec![reply(RIGHT)], "", format!("{RIGHT}{other}")),
-        (&two, vec![reply(WRONG)], "-i 'Remove sub'", WRONG.into()),
+        (&two, vec![reply(WRONG)], "-i 'Remove sub' --reject-under 0", WRONG.into()),
         (&newer, vec![reply(&newer.replace('-', "+"))], "", newer.replace('-', "+")),
         (RIGHT, vec![reply(RIGHT), reply(&summed)], "-i 'Use fsum'", summed.clone()),
     ] {

@@ -110,6 +110,19 @@ fn spread_growth_and_waste_are_as_worked_out_by_hand() {
 }
 
 #[test]
+fn a_later_sample_is_no_likelier_than_the_first() {
+    let prior = Calibrator::named("any-model-repair").unwrap();
+    let sample = |rank: usize| {
+        let words = json!({ "added": 1, "added_named": 0, "removed": 1, "removed_named": 0 });
+        let edit = json!({ "tokens": [0], "input_tokens": 2, "removed_tokens": 1, "added_tokens": 1, "words": words });
+        json!({ "format": 1, "logprobs": [-1, 0], "prompt_tokens": 90, "edit": edit, "rank": rank, "temperature": 1 })
+    };
+    let judged = prior.apply(&rows([1, 4].map(sample)), Cutoffs::default()).unwrap();
+    assert_eq!(judged[0].calibrator.as_ref().unwrap().route, "global");
+    assert_eq!(judged[0].confidence, judged[1].confidence);
+}
+
+#[test]
 fn surprise_and_regret_count_only_the_edits_tokens() {
     let traces = rows([json!({
         "logprobs": [-9, -3, -0.5], "rival_logprobs": [-0.1, -1, -2],
