@@ -94,7 +94,10 @@ impl FitOptions {
             return Err(Error::Input(format!("only a local calibrator backs off, not a {} one", self.method)));
         }
         if let Some(start) = &self.start_from {
-            return Ok((vec![Plan::Combined(Some(start::regression(start, self, &set.all())?))], None));
+            if self.paper || self.backoff == Backoff::Raw || ![Method::Auto, Method::Combined].contains(&self.method) {
+                return Err(Error::Input("only a combined fit can start from another calibrator".into()));
+            }
+            return Ok((vec![Plan::Combined(Some(start::regression(start, self.score, &set.all())?))], None));
         }
         Ok(match self.method {
             Method::Auto if self.paper => (vec![Plan::Global], None),
@@ -149,7 +152,7 @@ impl Calibrator {
         }
         require_columns(&set.all(), options)?;
         if let Some(start) = &options.start_from {
-            let warning = start::overlap(start, options, &set.all())?;
+            let warning = start::overlap(start, options.precision.is_some(), &set.all())?;
             set.remarks.extend(warning.into_iter().chain(start::lack_of_skill(start)));
         }
         // Refused before any text is embedded.

@@ -1,21 +1,18 @@
 //! Whether a fit can start from another calibrator's weights.
 
+use super::Calibrator;
 use super::combined::Combined;
-use super::local::Backoff;
-use super::method::{Fitted, Method};
+use super::method::Fitted;
 use super::sample::Sample;
-use super::{Calibrator, FitOptions};
+use crate::calibration::score::Score;
 use crate::support::error::{Error, Result};
 
 /// The weights of `start`, if they mean the same for these samples. Its model, task and label may differ.
-pub fn regression<'a>(start: &'a Calibrator, options: &FitOptions, samples: &[&Sample]) -> Result<&'a Combined> {
+pub fn regression<'a>(start: &'a Calibrator, score: Option<Score>, samples: &[&Sample]) -> Result<&'a Combined> {
     let Fitted::Combined { regression, .. } = &start.0.method else {
         return Err(refusal(start, &format!("it is a {} calibrator, and not a combined one", start.method())));
     };
-    if options.paper || options.backoff == Backoff::Raw || ![Method::Auto, Method::Combined].contains(&options.method) {
-        return Err(refusal(start, "only a combined fit takes a start"));
-    }
-    if let Some(score) = options.score.filter(|&score| score != start.score()) {
+    if let Some(score) = score.filter(|&score| score != start.score()) {
         return Err(refusal(start, &format!("it reads the score `{}`, and not `{score}`", start.score())));
     }
     if regression.depends_on_span() && samples.iter().any(|sample| sample.row.trace.is_supplied()) {
@@ -33,12 +30,12 @@ pub fn regression<'a>(start: &'a Calibrator, options: &FitOptions, samples: &[&S
 
 /// What `start` learnt of a group would pass for skill out of fold. Another model's revisions tell little of the labels,
 /// so they only earn a warning, unless a certificate rests on it.
-pub fn overlap(start: &Calibrator, options: &FitOptions, samples: &[&Sample]) -> Result<Option<String>> {
+pub fn overlap(start: &Calibrator, certifies: bool, samples: &[&Sample]) -> Result<Option<String>> {
     let seen: Vec<_> = samples.iter().filter(|sample| start.0.fitted_on.has_seen(sample)).collect();
     let Some(first) = seen.first() else { return Ok(None) };
     let overlap = format!("{} of {} rows overlap its training rows by group, id or content", seen.len(), samples.len());
     let is_same_model = !start.is_pooled() && start.scope().difference(&first.row.trace).is_none();
-    if is_same_model || options.precision.is_some() {
+    if is_same_model || certifies {
         return Err(refusal(start, &format!("{overlap}. Give it only new groups, or fit on all the rows without it")));
     }
     Ok(Some(format!("the figures may flatter a fit that started from `{}`: {overlap}", start.name())))
