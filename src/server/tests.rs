@@ -260,7 +260,9 @@ fn the_first_candidate_arrives_while_the_model_is_held_before_the_second() {
     let (server, gate) = start(&replies, ServerOptions::default());
     (0..passes.as_u64().unwrap()).for_each(|_| gate.send(true).unwrap());
     let response = server.post("/v1/revise", json!({ "code": "n = 1\n", "candidates": 2, "stream": true }));
-    assert!(BufReader::new(response).lines().next().unwrap().unwrap().contains(r#""text":"n = 2\n""#));
+    // Closing the stream would cancel the request, and free its place.
+    let mut lines = BufReader::new(response).lines();
+    assert!(lines.next().unwrap().unwrap().contains(r#""text":"n = 2\n""#));
     assert_eq!(server.app.queue.load(), [0, 1]);
 }
 
