@@ -1,6 +1,9 @@
 """The label of a vulnerability case, for `calibrev run --check`. The case's id ends in its finding, as in `:B301`.
 
-A pass means that the finding is gone by a plausible edit. It does not mean that the code is safe, or still right.
+    python3 check_finding.py FOLDER    # which own_tests.install made
+
+A pass means that the finding is gone by a plausible edit, and that no test of its module fails for it. It does not mean
+that the code is safe.
 """
 
 import ast
@@ -11,6 +14,7 @@ from collections import Counter
 from collections.abc import Container
 from pathlib import Path
 
+import own_tests
 import pyflakes.checker
 import pyflakes.messages
 from scanner import scan
@@ -120,10 +124,16 @@ def objection(original: Path, revision: Path, code: str) -> str | None:
     return None
 
 
+def objection_of_tests(original: Path, revision: Path, case_id: str, folder: Path) -> str | None:
+    failing = own_tests.newly_failing(case_id, original.read_text(), revision.read_text(), folder)
+    return f"newly failing: {', '.join(sorted(failing))}" if failing else None
+
+
 if __name__ == "__main__":
     try:
-        files = [Path(os.environ[name]) for name in ("CALIBREV_ORIGINAL", "CALIBREV_REVISION")]
-        sys.exit(objection(files[0], files[1], os.environ["CALIBREV_CASE_ID"].rsplit(":", 1)[1]))
+        old, new = (Path(os.environ[name]) for name in ("CALIBREV_ORIGINAL", "CALIBREV_REVISION"))
+        case_id, folder = os.environ["CALIBREV_CASE_ID"], Path(sys.argv[1])
+        sys.exit(objection(old, new, case_id.rsplit(":", 1)[1]) or objection_of_tests(old, new, case_id, folder))
     except Exception as error:
         print(repr(error), file=sys.stderr)
         sys.exit(CANNOT_JUDGE)

@@ -65,5 +65,8 @@ def test_dropping_the_flagged_statement_is_no_fix(tmp_path):
 def test_a_case_that_cannot_be_judged_stops_the_run(tmp_path, code, revised, status):
     (tmp_path / "a.py").write_text(ORIGINAL)
     (tmp_path / "b.py").write_text(ORIGINAL.replace("md5", revised))
-    variables = {"CALIBREV_ORIGINAL": "a.py", "CALIBREV_REVISION": "b.py", "CALIBREV_CASE_ID": f"a.py:4:{code}"}
-    assert subprocess.run([sys.executable, check_finding.__file__], cwd=tmp_path, env=variables).returncode == status
+    (tmp_path / "sources/shop-1.0/shop").mkdir(parents=True)
+    (tmp_path / "sources/shop-1.0/shop/a.py").write_text(ORIGINAL)
+    variables = {"CALIBREV_ORIGINAL": "a.py", "CALIBREV_REVISION": "b.py", "CALIBREV_CASE_ID": f"shop/a.py:4:{code}"}
+    command = [sys.executable, check_finding.__file__, tmp_path]
+    assert subprocess.run(command, cwd=tmp_path, env=variables).returncode == status
