@@ -224,6 +224,11 @@ impl Calibrator {
         Ok(())
     }
 
+    /// The most that verdicts on other edits may raise the row's confidence to.
+    pub(crate) fn ceiling(&self, trace: &Trace) -> f64 {
+        self.0.method.ceiling(trace)
+    }
+
     pub(crate) fn can_judge(&self, trace: &Trace) -> bool {
         self.evidence(trace).is_ok()
     }

@@ -7,6 +7,7 @@ use super::features::Feature;
 use super::sample::{self, Evidence, FOLDS, Sample};
 use super::sigmoid::sigmoid;
 use super::{logistic, selection};
+use crate::calibration::trace::{Trace, stored_name};
 
 /// Tried by cross-validation, strongest first: the scores are nearly collinear, and rows are often few.
 const PENALTIES: [f64; 3] = [100.0, 10.0, 1.0];
@@ -35,7 +36,7 @@ impl Input {
 
     fn name(&self) -> String {
         match self {
-            Self::Ours(feature) => crate::calibration::trace::stored_name(feature),
+            Self::Ours(feature) => stored_name(feature),
             Self::Users { column } => format!("your `{column}`"),
         }
     }
@@ -86,12 +87,12 @@ impl Combined {
     /// `None` if the row lacks a feature.
     pub fn probability(&self, evidence: &Evidence) -> Option<f64> {
         let terms = self.terms.iter().map(|term| Some(term.weight * term.input(evidence)?));
-        Some(sigmoid(terms.sum::<Option<f64>>()? + self.intercept).min(self.ceiling(evidence)))
+        Some(sigmoid(terms.sum::<Option<f64>>()? + self.intercept).min(self.ceiling(evidence.trace)))
     }
 
     /// The most that the row may get, even from a backoff.
-    pub fn ceiling(&self, evidence: &Evidence) -> f64 {
-        self.syntax_ceiling.filter(|_| evidence.trace.breaks_syntax()).unwrap_or(1.0)
+    pub fn ceiling(&self, trace: &Trace) -> f64 {
+        self.syntax_ceiling.filter(|_| trace.breaks_syntax()).unwrap_or(1.0)
     }
 
     pub fn features(&self) -> Vec<String> {

@@ -85,7 +85,7 @@ impl Fitted {
                 None => Forecast {
                     doubt: Some("a row lacks a feature that the calibrator uses, so it was judged by its score alone"),
                     ..Forecast::new(
-                        backoff.probability(evidence.score).min(regression.ceiling(evidence)),
+                        backoff.probability(evidence.score).min(regression.ceiling(evidence.trace)),
                         Route::Backoff,
                     )
                 },
@@ -110,6 +110,11 @@ impl Fitted {
     /// The users' own columns that it reads.
     pub fn columns(&self) -> Vec<String> {
         if let Self::Combined { regression, .. } = self { regression.columns() } else { Vec::new() }
+    }
+
+    /// The most that the row may get.
+    pub fn ceiling(&self, trace: &trace::Trace) -> f64 {
+        if let Self::Combined { regression, .. } = self { regression.ceiling(trace) } else { 1.0 }
     }
 
     pub fn local(&self) -> Option<&Local> {

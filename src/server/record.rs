@@ -76,5 +76,6 @@ pub fn claim(searcher: &Searcher, Kept { claim, trace, confidence, .. }: &Kept) 
         &held.version,
         trace,
     );
-    Some(Claim { track, identity: Identity::of_row(trace), prior, stated: confidence.unwrap_or(prior) })
+    let ceiling = held.calibrator.ceiling(trace);
+    Some(Claim { track, identity: Identity::of_row(trace), prior, stated: confidence.unwrap_or(prior), ceiling })
 }

@@ -50,6 +50,12 @@ pub struct Estimate {
     pub range: [f64; 2],
 }
 
+impl Estimate {
+    pub fn at_most(self, ceiling: f64) -> Self {
+        Self { confidence: self.confidence.min(ceiling), range: self.range.map(|end| end.min(ceiling)) }
+    }
+}
+
 #[derive(Clone)]
 pub struct Belief {
     /// Of the slope, the shift, what planted bugs add, and the bug at hand.

@@ -40,14 +40,15 @@ impl Track {
         // A calibrator that names its model serves only that one, under whatever name.
         let model = provenance.filter(|_| calibrator.scope().provenance.is_none());
         let model = model.map(|own| (&own.model, &own.revision, &own.weights, &own.prompt, own.origin));
+        let Trust { is_pooled: pooled, unskilled_rate } = calibrator.trust();
         Self {
             workload: workload.into(),
             model: provenance.map(|own| own.model.clone()),
             task: trace.task.clone(),
             calibrator: calibrator.name().into(),
             label: calibrator.cross_validation().label,
-            pooled: calibrator.is_pooled(),
-            unskilled_rate: calibrator.cross_validation().unskilled_rate(),
+            pooled,
+            unskilled_rate,
             key: hash::digest([files::json_line(&(version, &trace.task, model))]),
         }
     }
@@ -96,6 +97,8 @@ pub struct Claim {
     pub prior: f64,
     /// The confidence that the caller was told.
     pub stated: f64,
+    /// The most that verdicts on other edits may raise it to.
+    pub ceiling: f64,
 }
 
 /// One that the record holds.

@@ -4,6 +4,7 @@ use serde::Serialize;
 
 use super::belief::Estimate;
 use super::history::History;
+use crate::calibration::trace::Trace;
 use crate::calibration::{Backing, Calibrator, Confidence, Cutoffs, Decision, Judgement};
 
 /// What a calibrator's confidence is worth on a track.
@@ -21,8 +22,7 @@ pub struct Correction {
 }
 
 impl Correction {
-    pub(super) fn of(history: &mut History, prior: f64, is_planted: bool) -> Self {
-        let Estimate { confidence, range } = history.estimate(prior, is_planted);
+    pub(super) fn new(prior: f64, Estimate { confidence, range }: Estimate) -> Self {
         Self { prior, confidence, range }
     }
 }
@@ -30,13 +30,13 @@ impl Correction {
 /// Returns the calibrator's own confidence. A judgement without one stays as it is.
 pub fn amend(
     judgement: &mut Judgement,
-    calibrator: &Calibrator,
+    (calibrator, trace): (&Calibrator, &Trace),
     history: &mut History,
     is_planted: bool,
     cutoffs: Cutoffs,
 ) -> Option<f64> {
     let prior = judgement.confidence?.probability();
-    let Estimate { confidence, range } = history.estimate(prior, is_planted);
+    let Estimate { confidence, range } = history.estimate(prior, is_planted).at_most(calibrator.ceiling(trace));
     let certificate = calibrator.certificate();
     let by_range = cutoffs.decide_within(range, certificate);
     // A certified threshold was tested on the calibrator's own confidences, and holds for no others.

@@ -76,7 +76,8 @@ impl RecordFile {
              ON CONFLICT (track, edit) DO {action}"
         );
         self.writing(|connection| {
-            for (Claim { track, identity: Identity { bug, edit, is_planted }, prior, stated }, correct) in verdicts {
+            for (Claim { track, identity: Identity { bug, edit, is_planted }, prior, stated, .. }, correct) in verdicts
+            {
                 let Track { workload, key, .. } = track;
                 let about = files::json_line(track);
                 connection

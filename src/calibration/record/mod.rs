@@ -80,18 +80,24 @@ impl TrackRecord {
         let track = Track::new(workload, &held.calibrator, &held.version, trace);
         let verdicts = self.0.verdicts(&track)?;
         let mut history = History::of(&track, &verdicts, Some(&identity));
-        let prior = correction::amend(judgement, &held.calibrator, &mut history, identity.is_planted, cutoffs);
+        let prior = correction::amend(judgement, (&held.calibrator, trace), &mut history, identity.is_planted, cutoffs);
         let Some((prior, stated)) = prior.zip(judgement.confidence) else { return Ok(None) };
         judgement.backing.workload = Some(workload.into());
         judgement.backing.record_state = Some(history::state(&track, &verdicts));
-        Ok(Some(Claim { track, identity, prior, stated: stated.probability() }))
+        Ok(Some(Claim {
+            track,
+            identity,
+            prior,
+            stated: stated.probability(),
+            ceiling: held.calibrator.ceiling(trace),
+        }))
     }
 
     /// What an edit that was judged earlier would get now.
     pub(crate) fn reconsider(&self, claim: &Claim) -> Result<Correction> {
-        let Claim { track, identity, prior, .. } = claim;
+        let Claim { track, identity, prior, ceiling, .. } = claim;
         let mut history = History::of(track, &self.0.verdicts(track)?, Some(identity));
-        Ok(Correction::of(&mut history, *prior, identity.is_planted))
+        Ok(Correction::new(*prior, history.estimate(*prior, identity.is_planted).at_most(*ceiling)))
     }
 
     /// An edit that has a verdict takes the new one.

@@ -19,7 +19,7 @@ pub fn replay(calibrator: &Calibrator, traces: &Traces, judgements: &mut [Judgem
     let mut seen = HashSet::new();
     for (index, (row, judgement)) in traces.rows.iter().zip(judgements).enumerate() {
         let Identity { bug, edit, .. } = &identities[index];
-        let prior = amend(judgement, calibrator, &mut history, false, cutoffs);
+        let prior = amend(judgement, (calibrator, &row.trace), &mut history, false, cutoffs);
         let verdict = row.outcome(label).filter(|_| row.trace.weight != Some(0.0));
         if let Some((prior, correct)) = prior.zip(verdict).filter(|_| seen.insert(edit)) {
             open.entry(bug).or_default().push(Outcome { prior, is_planted: false, correct });
@@ -44,6 +44,6 @@ impl Calibrator {
             history
                 .add_bug(bug.iter().map(|&(prior, correct)| Outcome { prior, is_planted: false, correct }).collect());
         }
-        priors.iter().map(|&prior| Correction::of(&mut history, prior, false)).collect()
+        priors.iter().map(|&prior| Correction::new(prior, history.estimate(prior, false))).collect()
     }
 }

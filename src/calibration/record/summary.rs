@@ -57,7 +57,7 @@ impl TrackSummary {
             track,
             real: Tally::of(&real),
             planted: Tally::of(&planted),
-            corrections: EXAMPLES.map(|prior| Correction::of(&mut history, prior, false)).into(),
+            corrections: EXAMPLES.map(|prior| Correction::new(prior, history.estimate(prior, false))).into(),
         }
     }
 }

@@ -174,7 +174,7 @@ fn claim(workload: &str, bug: usize, edit: usize) -> Claim {
         key: "key".into(),
     };
     let identity = Identity { bug: bug.to_string(), edit: format!("{bug} {edit}"), is_planted: false };
-    Claim { track, identity, prior: 0.5, stated: 0.25 }
+    Claim { track, identity, prior: 0.5, stated: 0.25, ceiling: 1.0 }
 }
 
 #[test]

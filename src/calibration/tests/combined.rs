@@ -59,6 +59,26 @@ fn broken_syntax_gets_little_from_a_fit_that_hardly_saw_any_pass() {
 }
 
 #[test]
+fn passes_of_other_unlikely_edits_do_not_lift_broken_syntax_over_its_ceiling() {
+    let options = FitOptions { method: Method::Combined, ..FitOptions::default() };
+    let sound = edits(1).into_iter().filter(|row| row["edit"]["parses"] == true);
+    let calibrator = Calibrator::fit(&rows(sound), &options).unwrap();
+    let edit = |(number, parses): (u32, bool)| {
+        let mut row = edits(2).remove(0);
+        row["group"] = json!(number);
+        row["logprobs"] = json!([-3.0, -9.0 - f64::from(number), 0.0]);
+        row["edit"]["parses"] = json!(parses);
+        row["correct"] = json!(true);
+        row
+    };
+    let stream = rows((0..30).map(|number| (number, number < 29)).map(edit));
+    let judgements = calibrator.apply_online(&stream, Cutoffs::default()).unwrap();
+    let [sound, broken] = [28, 29].map(|index| judgements[index].confidence.unwrap().probability());
+    assert!(sound > 0.5, "{sound}");
+    assert_close([broken, judgements[29].backing.range.unwrap()[1]], &[0.02; 2], 1e-12, "the ceiling");
+}
+
+#[test]
 fn only_a_calibrator_that_cannot_beat_its_base_rate_is_unskilled() {
     let training = rows(edits(1));
     let blind = fit(&training, false).unwrap();
