@@ -25,8 +25,7 @@ pub fn review(diff: &Path, arguments: &ScoreArguments, json: bool) -> Result<Goa
     drop(spinner);
     if json { output::print_json(&review) } else { output::print(render(&review)) }?;
     output::warn(&review.warnings);
-    let shortfall = if arguments.allow_unjudged { Review::shortfall_of_judged } else { Review::shortfall };
-    Ok(Goal::unless(shortfall(&review, arguments.min_confidence)))
+    Ok(Goal::unless(review.shortfall))
 }
 
 fn render(review: &Review) -> String {

@@ -111,9 +111,12 @@ fn the_exit_status_is_a_gate() {
     assert!(gate(1, "--min-confidence 0.01").contains("the diff has none"));
     workspace.write("m.py", NEW);
     gate(0, "");
-    gate(0, "--min-confidence 0.000001 --allow-unjudged");
+    gate(0, "--min-confidence 0.000001 --allow-unjudged --summary out.md");
+    assert!(!workspace.read("out.md").contains("Falls short"));
     assert!(gate(1, "--min-confidence 0.99").contains("is under 0.99"));
-    assert!(gate(1, "--min-confidence 0.000001").contains("a change to \"new.py\" is not judged"));
+    let unjudged = "a change to \"new.py\" is not judged";
+    assert!(gate(1, "--min-confidence 0.000001 --summary out.md").contains(unjudged));
+    assert!(workspace.read("out.md").contains(&format!("**Falls short:** ` {unjudged}")));
     assert!(gate(1, "--test false").contains("the tests do not pass"));
     assert!(gate(2, "--summary notes.md").contains("is not a summary of ours"));
     workspace.expect(1, "score m.py new.py --min-confidence 0.99");

@@ -47,7 +47,7 @@ pub struct ScoreArguments {
     pub min_confidence: Option<f64>,
     /// With --diff, let --min-confidence pass over changes that are not judged, such as a new file
     #[arg(long, env = "CALIBREV_ALLOW_UNJUDGED", value_parser = BoolishValueParser::new())]
-    pub allow_unjudged: bool,
+    allow_unjudged: bool,
     /// Also run these tests on the edit, and learn from their verdict
     #[arg(long, value_name = "CMD", env = "CALIBREV_TEST")]
     test: Option<String>,
@@ -71,6 +71,8 @@ impl ScoreArguments {
         options.task = self.request.task.clone();
         options.test = self.test.clone();
         options.project = self.limits.of_project(self.project.clone());
+        options.min_confidence = self.min_confidence;
+        options.allow_unjudged = self.allow_unjudged;
         options.sarif = self.sarif.clone();
         options.summary = self.summary.clone();
         options

@@ -1,6 +1,7 @@
 //! `score --diff`: a confidence for each function that an edit changes, and one for the whole.
 
 mod change;
+mod gate;
 mod new_side;
 mod outcome;
 mod reports;
@@ -43,6 +44,10 @@ pub struct ReviewOptions {
     pub test: Option<String>,
     /// For the tests. Its folder is ignored, since the change has its own.
     pub project: ProjectOptions,
+    /// The least confidence that gives no [`Review::shortfall`]. A change that may alter behaviour must then be judged.
+    pub min_confidence: Option<f64>,
+    /// Let changes that are not judged go along with some that are.
+    pub allow_unjudged: bool,
     /// Write the parts that are not accepted here, as SARIF 2.1.0.
     pub sarif: Option<PathBuf>,
     /// Write a summary here, in Markdown.
@@ -97,6 +102,7 @@ pub fn review(
     let caveat = format!("the confidence leaves out {unseen} of the changes, which may alter behaviour");
     review.warnings.extend((unseen > 0 && review.confidence.is_some()).then_some(caveat));
     review.warnings = warnings::distinct(review.warnings.iter());
+    review.shortfall = gate::shortfall(&review, options);
     options.sarif.iter().try_for_each(|path| reports::save_sarif(&review, path))?;
     options.summary.iter().try_for_each(|path| reports::save_summary(&review, path))?;
     Ok(review)

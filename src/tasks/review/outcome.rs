@@ -24,6 +24,8 @@ pub struct Review {
     pub not_judged: Vec<Unjudged>,
     /// Set if a test command was given.
     pub tests: Option<ReviewTests>,
+    /// Why the edit fails its tests or [`ReviewOptions::min_confidence`](super::ReviewOptions::min_confidence), if it does.
+    pub shortfall: Option<String>,
     /// For all parts together.
     pub usage: Usage,
     /// Reasons to trust a confidence less, or why there is none.
@@ -104,33 +106,6 @@ impl ReviewTests {
     pub(super) fn of(checked: &Checked) -> Self {
         let failure = (!checked.passed()).then(|| failure::summary(checked));
         Self { passed: checked.passed(), result: checked.verdict.to_string(), failure }
-    }
-}
-
-impl Review {
-    /// Why the edit falls short: its tests fail, or a change that may alter behaviour has no confidence of at least `minimum`.
-    pub fn shortfall(&self, minimum: Option<f64>) -> Option<String> {
-        let is_gated = minimum.is_some_and(|minimum| minimum > 0.0);
-        let unjudged = self.not_judged.iter().find(|part| is_gated && part.may_change_behaviour);
-        let objection = |part: &Unjudged| {
-            format!("a change to {:?} is not judged; --allow-unjudged holds only the rest to the minimum", part.file)
-        };
-        self.shortfall_of_judged(minimum).or(unjudged.map(objection))
-    }
-
-    /// As [`Review::shortfall`], but changes that are not judged may go along with some that are.
-    pub fn shortfall_of_judged(&self, minimum: Option<f64>) -> Option<String> {
-        let is_inert = self.parts.is_empty() && !self.not_judged.iter().any(|part| part.may_change_behaviour);
-        if let Some(failed) = self.tests.as_ref().and_then(ReviewTests::shortfall) {
-            return Some(failed);
-        }
-        let minimum = minimum.filter(|&minimum| minimum > 0.0 && !is_inert)?;
-        match self.confidence {
-            Some(confidence) => {
-                (confidence < minimum).then(|| format!("the confidence {confidence:.3} is under {minimum}"))
-            }
-            None => Some("--min-confidence needs a confidence, and the diff has none".into()),
-        }
     }
 }
 

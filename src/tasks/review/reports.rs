@@ -54,6 +54,7 @@ fn summary(review: &Review) -> String {
         ),
         None => "**No confidence.**".into(),
     }];
+    sections.extend(review.shortfall.as_ref().map(|reason| format!("**Falls short:** {}", literal(reason))));
     let backed = |[low, high]: [f64; 2]| {
         format!(
             "The true rate probably lies between {low:.2} and {high:.2}. Verdicts behind it: {}.",
