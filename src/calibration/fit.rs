@@ -70,6 +70,10 @@ impl FitOptions {
         if self.paper { Recipe::Paper } else { Recipe::Standardised }
     }
 
+    fn allows_combined(&self) -> bool {
+        !self.paper && [Method::Auto, Method::Combined].contains(&self.method)
+    }
+
     /// Readies the samples for a local fit.
     pub(super) fn local_plan(&self, set: &mut SampleSet, embedder: &dyn Embedder) -> Result<Plan<'static>> {
         let samples = set.all();
@@ -94,7 +98,7 @@ impl FitOptions {
             return Err(Error::Input(format!("only a local calibrator backs off, not a {} one", self.method)));
         }
         if let Some(start) = &self.start_from {
-            if self.paper || self.backoff == Backoff::Raw || ![Method::Auto, Method::Combined].contains(&self.method) {
+            if !self.allows_combined() || self.backoff == Backoff::Raw {
                 return Err(Error::Input("only a combined fit can start from another calibrator".into()));
             }
             return Ok((vec![Plan::Combined(Some(start::regression(start, self.score, &set.all())?))], None));
@@ -107,15 +111,21 @@ impl FitOptions {
             }
             Method::Combined => (vec![Plan::Combined(None)], None),
             Method::Local => (vec![self.local_plan(set, embedder)?], None),
-            Method::Auto if set.all().len() < local::FEWEST_ROWS => (
-                vec![Plan::Global, Plan::Combined(None)],
-                Some(format!("two clusters need {} rows", local::FEWEST_ROWS)),
-            ),
-            Method::Auto => match self.local_plan(set, embedder) {
-                Ok(local) => (vec![Plan::Global, Plan::Combined(None), local], None),
-                Err(Error::Row { reason, .. }) => (vec![Plan::Global, Plan::Combined(None)], Some(reason)),
-                Err(error) => (vec![Plan::Global, Plan::Combined(None)], Some(error.to_string())),
-            },
+            Method::Auto => {
+                let local = self.local_plan_for_auto(set, embedder);
+                ([Plan::Global, Plan::Combined(None)].into_iter().chain(local.clone().ok()).collect(), local.err())
+            }
+        })
+    }
+
+    /// The error says why `Auto` goes on without it.
+    fn local_plan_for_auto(&self, set: &mut SampleSet, embedder: &dyn Embedder) -> Result<Plan<'static>, String> {
+        if set.all().len() < local::FEWEST_ROWS {
+            return Err(format!("two clusters need {} rows", local::FEWEST_ROWS));
+        }
+        self.local_plan(set, embedder).map_err(|error| match error {
+            Error::Row { reason, .. } => reason,
+            error => error.to_string(),
         })
     }
 }
@@ -190,7 +200,7 @@ impl Calibrator {
 /// A column with a gap or with one value would be left out of the fit unseen.
 fn require_columns(samples: &[&Sample], options: &FitOptions) -> Result<()> {
     for name in sample::own_columns(samples) {
-        if options.paper || ![Method::Auto, Method::Combined].contains(&options.method) {
+        if !options.allows_combined() {
             return Err(Error::Input(format!("only a combined fit takes a feature such as `{name}`")));
         }
         let value = |sample: &Sample| sample.row.trace.own_columns.as_ref()?.get(name).copied();

@@ -202,16 +202,18 @@ impl<'a> Comparison<'a> {
 
     /// Without a grammar, only the indentation shows that a reply stopped within a block.
     fn left_out_ending(&self) -> Option<String> {
+        if self.old.outline.is_some() || self.old.is_scrap {
+            return None;
+        }
         let last_line = |version: &Version, end: usize| {
             (self.span.start..end).rfind(|&line| !version.is_remark(line) && !version.lines[line].trim().is_empty())
         };
         let old = last_line(self.old, self.span.end)?;
         let new = last_line(self.new, (self.span.end + self.new.lines.len()).checked_sub(self.old.lines.len())?)?;
-        let has_grammar = self.old.outline.is_some() || self.old.is_scrap;
         let is_deeper = indent(self.new.lines[new]) > indent(self.old.lines[old]);
         let was_closer = CLOSER.is_match(self.old.lines[old]) || self.old.lines[old].trim_start().starts_with(CLOSING);
         let is_lost = was_closer && unclosed(self.new) > unclosed(self.old);
-        (!has_grammar && is_deeper && is_lost).then(|| described_lines(old..old + 1))
+        (is_deeper && is_lost).then(|| described_lines(old..old + 1))
     }
 
     /// The lines of the old function that holds a gap.
