@@ -8,6 +8,7 @@ import functools
 import gzip
 import json
 import os
+import shlex
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -15,6 +16,7 @@ from pathlib import Path
 from typing import Any
 
 import findings
+import own_tests
 import plan
 import supplied
 from plan import Case
@@ -22,7 +24,7 @@ from plan import Case
 # Unfinished shards, and traces that still have their text.
 WORK = plan.FOLDER.parent / "target" / "calibrators"
 LEFT_OUT = ("text", "diff", "check_output", "job")
-CHECK_FINDING = "python3 scripts/check_finding.py"
+FLAGGED_PROJECTS = "projects"
 REPAIRS = {"repair": plan.repair_cases, "written": plan.written_cases, "correct": plan.correct_cases}
 # Each set for `score` takes the bugs of another.
 SUPPLIED = {"supplied": "repair", "supplied-wrong": "repair", "supplied-real": "real"}
@@ -37,6 +39,7 @@ def shards_of(name: str, data: Path) -> list[list[Case]]:
     if name in REPAIRS:
         cases = REPAIRS[name](data)
     elif name == "vulnerability":
+        own_tests.install(WORK / FLAGGED_PROJECTS)
         cases = [plan.with_request(case, plan.VULNERABILITY_KINDS) for case in findings.cached(WORK)]
     else:
         rows = plan.read(data / f"{name.replace('refinement', 'cr-trans')}.jsonl")
@@ -48,6 +51,8 @@ def shards_of(name: str, data: Path) -> list[list[Case]]:
 
 def cases_of(model: str, name: str, number: int, arguments: argparse.Namespace) -> list[Case]:
     cases = shards_of(name, arguments.data)[number]
+    if name.endswith("real"):
+        plan.require_mined(cases)
     if name == "supplied":
         return supplied.of_planted_bugs(cases, run(plan.AUTHORS[model], "repair", number, arguments))
     if name == "supplied-wrong":
@@ -57,7 +62,9 @@ def cases_of(model: str, name: str, number: int, arguments: argparse.Namespace) 
 
 def flags_of(name: str, data: Path) -> list[str]:
     if name == "vulnerability":
-        return ["--check", CHECK_FINDING, "--timeout", "300"]
+        folder = str(WORK / FLAGGED_PROJECTS)
+        check = shlex.join(["python3", "scripts/check_finding.py", folder])
+        return ["--check", check, "--allow-read", folder, "--timeout", "600", "--memory-limit", "8192"]
     if name.endswith("real"):
         return ["--project", str(data / "projects")]
     return ["--timeout", "8"]
@@ -106,9 +113,9 @@ def collect(arguments: argparse.Namespace, model: str, name: str, number: int) -
     try:
         pack(run(model, name, number, arguments), plan.shard_file(model, name, number))
     except subprocess.CalledProcessError:
-        print(f"{model} {name}: shard {number + 1} failed; see the logs in {WORK}", file=sys.stderr)
+        print(f"{model} {name}: shard {number} failed; see the logs in {WORK}", file=sys.stderr)
         return False
-    print(f"{model} {name}: shard {number + 1} of {plan.planned(model, name)}", flush=True)
+    print(f"{model} {name}: shard {number} is done", flush=True)
     return True
 
 
@@ -124,7 +131,7 @@ def main(arguments: argparse.Namespace) -> bool:
         waiting = [
             (model, name, number)
             for model, name in phase
-            for number in range(plan.planned(model, name))[: arguments.shards]
+            for number in plan.planned(model, name)[: arguments.shards]
             if not plan.shard_file(model, name, number).exists()
         ]
         with ThreadPoolExecutor(arguments.jobs) as pool:

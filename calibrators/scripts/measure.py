@@ -25,6 +25,7 @@ COMBINED = ("--method", "combined")
 BLIND = (*COMBINED, "--score", "score")
 NOT_POOLED = ("provenance", "attention", "rival_logprobs", "embedding")
 REPAIRS = ("repair", "real", "written", "correct")
+SOURCE_COLUMNS = {"is_real": mix.REAL, "is_written": mix.WRITTEN, "is_correct": mix.CORRECT}
 SUPPLIED = ("supplied", "supplied-wrong", "supplied-real")
 # A page, a label, the sets for training and those for a test. A page's main label comes first.
 TASKS: list[tuple[str, str, tuple[str, ...], tuple[str, ...]]] = [
@@ -47,7 +48,7 @@ def calibrev(*arguments: str | Path) -> Any:
 
 
 def shards(model: str, sets: tuple[str, ...]) -> tuple[Path, ...]:
-    files = tuple(plan.shard_file(model, name, number) for name in sets for number in range(plan.planned(model, name)))
+    files = tuple(plan.shard_file(model, name, number) for name in sets for number in plan.planned(model, name))
     if missing := [str(file) for file in files if not file.exists()]:
         raise SystemExit(f"these shards are missing; collect.py writes them: {', '.join(missing)}")
     return files + tuple(
@@ -185,6 +186,11 @@ def fit_of(one: Shipped, *flags: str) -> tuple[str, Json]:
 @functools.cache
 def out_of_fold(one: Shipped) -> list[Json]:
     return one.held_out(list, None, *COMBINED)
+
+
+def with_source(rows: list[Json]) -> list[Json]:
+    """No user's row names its source. A fit on these shows how much is lost for want of it."""
+    return [row | {column: int(mix.source(row) == name) for column, name in SOURCE_COLUMNS.items()} for row in rows]
 
 
 @functools.cache

@@ -24,13 +24,15 @@ MOST_SHARDS = {
     "refinement-train": (39, 16, 2),
     "refinement-test": (18, 8, 2),
     "repair": (13, 10, 0),
-    "real": (0, 8, 0),
-    "written": (0, 3, 1),
+    "real": (0, 40, 0),
+    "written": (0, 5, 1),
     "correct": (0, 1, 0),
     "supplied": (4, 4, 1),
     "supplied-wrong": (1, 1, 1),
     "supplied-real": (0, 4, 0),
 }
+# Shards that are run besides those. Their bugs had no say in the design.
+LATER_SHARDS = {(SMALL, "real"): range(22, 26), (DEFAULT, "supplied-real"): range(22, 23)}
 # Rows that `run` wrote for the studies, on other cases than a shard's. They count with these sets.
 STUDIED = {(LARGE, "real"): "real-bugs.jsonl.gz", (LARGE, "repair"): "humanevalfix.jsonl.gz"}
 # The model whose attempts at planted bugs each one scores.
@@ -41,6 +43,7 @@ REPAIR_CANDIDATES, OTHER_CANDIDATES = 4, 2
 # The mined bugs in the order in which they are run. New ones are added at the end.
 MINED = TRACES / "mined.txt"
 LONGEST_FUNCTION = 40
+SHARDS_OF_THREE = 7
 # The features and the shares were chosen with this many shards in view, and with none of the later ones.
 DEVELOPMENT_SHARDS = {"real": 7, "written": 2}
 
@@ -120,7 +123,7 @@ def correct_cases(data: Path) -> list[Case]:
 
 
 def real_cases(data: Path) -> list[Case]:
-    """A project is one group, so that no fit is judged on a project that it saw."""
+    """A project is one group, so no fit is judged on a project that it saw. A bug that `data` lacks has no code."""
     cases = {
         f"{case['dataset']}/{case['commit'][:8]}": case | {"group": case["dataset"], "dataset": "projects"}
         for path in sorted((data / "mined").glob("*.jsonl"))
@@ -128,17 +131,20 @@ def real_cases(data: Path) -> list[Case]:
         if len(case["bug"].splitlines()) <= LONGEST_FUNCTION
     }
     order = MINED.read_text().split() if MINED.exists() else []
-    if missing := [name for name in order if name not in cases]:
-        raise SystemExit(f"{data / 'mined'} lacks these bugs of {MINED}: {', '.join(missing)}")
     order += sorted(cases.keys() - order, key=digest)
     MINED.write_text("".join(f"{name}\n" for name in order))
     counts = (real_candidates(index // REAL_SHARD_SIZE) for index in range(len(order)))
-    return [cases[name] | {"id": name, "candidates": count} for name, count in zip(order, counts, strict=True)]
+    return [cases.get(name, {}) | {"id": name, "candidates": count} for name, count in zip(order, counts, strict=True)]
+
+
+def require_mined(shard: list[Case]) -> None:
+    if missing := [case["id"] for case in shard if "bug" not in case]:
+        raise SystemExit(f"the folder `mined` lacks these bugs of {MINED}: {', '.join(missing)}")
 
 
 def real_candidates(shard: int) -> int:
     """The first shards show the fit a third candidate. Beyond that, more bugs teach more than more ranks."""
-    return 3 if shard < DEVELOPMENT_SHARDS["real"] else OTHER_CANDIDATES
+    return 3 if shard < SHARDS_OF_THREE else OTHER_CANDIDATES
 
 
 def in_batches(cases: list[Case], size: int) -> list[list[Case]]:
@@ -159,8 +165,9 @@ def require_frozen(name: str, shards: list[list[Case]]) -> None:
         raise SystemExit(f"the cases of `{name}` differ from those that {FROZEN} froze; see the README beside it")
 
 
-def planned(model: str, name: str) -> int:
-    return MOST_SHARDS[name][MODELS.index(model)]
+def planned(model: str, name: str) -> list[int]:
+    """The numbers of its shards."""
+    return sorted({*range(MOST_SHARDS[name][MODELS.index(model)]), *LATER_SHARDS.get((model, name), ())})
 
 
 def shard_file(model: str, name: str, number: int) -> Path:

@@ -10,11 +10,13 @@ import re
 from pathlib import Path
 from typing import Any
 
+import comparisons
 import plan
 import tables
 from measure import Shipped, all_pooled, all_shipped
 
 TABLE = re.compile(r"(<!-- table (\w+) -->\n).*?(<!-- end -->)", re.DOTALL)
+TABLES = {one.__name__: one for one in (*tables.TABLES, *comparisons.TABLES)}
 
 
 def agree(ours: Any, theirs: Any) -> bool:
@@ -31,7 +33,7 @@ def agree(ours: Any, theirs: Any) -> bool:
 def with_tables(page: Path, shipped: list[Shipped]) -> str:
     """A task's page shows that task's calibrators, and any other page all of them."""
     shown = [one for one in shipped if one.page == page.stem] or shipped
-    return TABLE.sub(lambda found: found[1] + tables.ALL[found[2]](shown) + found[3], page.read_text("utf-8"))
+    return TABLE.sub(lambda found: found[1] + TABLES[found[2]](shown) + found[3], page.read_text("utf-8"))
 
 
 def changes(folder: Path) -> dict[Path, str]:
