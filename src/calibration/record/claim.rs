@@ -98,7 +98,12 @@ pub struct Claim {
     /// The confidence that the caller was told.
     pub stated: f64,
     /// The most that verdicts on other edits may raise it to.
+    #[serde(default = "no_ceiling")]
     pub ceiling: f64,
+}
+
+fn no_ceiling() -> f64 {
+    1.0
 }
 
 /// One that the record holds.

@@ -38,6 +38,7 @@ impl Calibrator {
     /// What its own confidences are worth for new bugs, after verdicts on the earlier `bugs`.
     ///
     /// For each candidate, a bug has the calibrator's own confidence and whether it was correct. The oldest comes first.
+    /// Bare numbers do not show broken syntax, so no cap on it applies here.
     pub fn correct(&self, bugs: &[Vec<(f64, bool)>], priors: &[f64]) -> Vec<Correction> {
         let mut history = History::new(self.trust());
         for bug in bugs {

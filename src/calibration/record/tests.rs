@@ -178,6 +178,13 @@ fn claim(workload: &str, bug: usize, edit: usize) -> Claim {
 }
 
 #[test]
+fn a_claim_that_was_stored_without_a_ceiling_has_none() {
+    let mut stored = serde_json::to_value(claim("shop", 1, 1)).unwrap();
+    stored.as_object_mut().unwrap().remove("ceiling").unwrap();
+    assert_eq!(serde_json::from_value::<Claim>(stored).unwrap(), claim("shop", 1, 1));
+}
+
+#[test]
 fn an_edit_counts_once_with_its_latest_verdict_and_workloads_stay_apart() {
     let record = TrackRecord::in_memory();
     let first = claim("ours", 0, 0);

@@ -13,7 +13,10 @@ pub fn shortfall(review: &Review, options: &ReviewOptions) -> Option<String> {
     let minimum = options.min_confidence.filter(|&minimum| minimum > 0.0 && !is_inert)?;
     match review.confidence {
         None => Some("--min-confidence needs a confidence, and the diff has none".into()),
-        Some(confidence) if confidence < minimum => Some(format!("the confidence {confidence:.3} is under {minimum}")),
+        Some(confidence) if confidence < minimum => {
+            // Rounding up could reach the minimum.
+            Some(format!("the confidence {:.3} is under {minimum}", (confidence * 1000.0).floor() / 1000.0))
+        }
         Some(_) => unjudged.filter(|_| !options.allow_unjudged).map(|part| {
             format!("a change to {:?} is not judged; --allow-unjudged holds only the rest to the minimum", part.file)
         }),

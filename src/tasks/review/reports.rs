@@ -47,14 +47,15 @@ fn result(part: &JudgedPart) -> Value {
 }
 
 fn summary(review: &Review) -> String {
-    let mut sections = vec![match review.confidence {
+    let shortfall = review.shortfall.as_ref().map(|reason| format!("**Falls short:** {}", literal(reason)));
+    let mut sections = Vec::from_iter(shortfall);
+    sections.push(match review.confidence {
         Some(confidence) => format!(
             "**Confidence {confidence:.2}** that all the judged parts are right, by {}.",
             literal(&review.model)
         ),
         None => "**No confidence.**".into(),
-    }];
-    sections.extend(review.shortfall.as_ref().map(|reason| format!("**Falls short:** {}", literal(reason))));
+    });
     let backed = |[low, high]: [f64; 2]| {
         format!(
             "The true rate probably lies between {low:.2} and {high:.2}. Verdicts behind it: {}.",
