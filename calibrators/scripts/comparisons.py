@@ -25,6 +25,10 @@ def from_scratch(shipped: list[Shipped]) -> list[Shipped]:
     return [one for one in with_main_label(shipped) if not one.start]
 
 
+def fitted_skill(rows: list[Json], *flags: str) -> str:
+    return number(measure.fit(rows, [], *measure.COMBINED, *flags)[1]["skill"])
+
+
 def alone(shipped: list[Shipped]) -> str:
     """Each of the paper's scores as it is, beside the whole fit."""
 
@@ -51,20 +55,22 @@ def told(shipped: list[Shipped]) -> str:
 
 
 def execution(shipped: list[Shipped]) -> str:
-    """Each signal alone, and multiplied by the confidence."""
+    """Each signal multiplied by the confidence, and then as one more feature of a fit on these rows alone."""
     measured = {(row["id"], row["rank"]): row for row in plan.read(plan.TRACES / "pilot" / "execution.jsonl")}
-    rows = [row for row in out_of_fold(shipped[0]) if (row["id"], row["rank"]) in measured]
+    judged = (row for row in out_of_fold(shipped[0]) if (row["id"], row["rank"]) in measured)
+    rows = [measured[row["id"], row["rank"]] | row for row in judged]
 
-    def line(name: str) -> list[Any]:
-        values = [(row, measured[row["id"], row["rank"]][name]) for row in rows]
-        ruled_out = [row for row, value in values if not value]
-        scaled = [row | {"confidence": row["confidence"] * value} for row, value in values]
+    def line(name: str) -> list[str]:
+        def gain(rows: list[Json]) -> float | None:
+            scaled = figures.auroc([row | {"confidence": row["confidence"] * row[name]} for row in rows])
+            return scaled and scaled - (figures.auroc(rows) or 0)
+
+        ruled_out = [row for row in rows if not row[name]]
         lost = f"{sum(map(figures.passed, ruled_out))} of {len(ruled_out)}"
-        return [f"`{name}`", lost, bracketed(figures.auroc, scaled), number(figures.skill(scaled))]
+        return [f"`{name}`", lost, bracketed(gain, rows), fitted_skill(rows, "--feature", name)]
 
-    everything = f"None, on these {len(rows)} rows", f"{sum(map(figures.passed, rows))} passed in all"
-    plain = [*everything, bracketed(figures.auroc, rows), number(figures.skill(rows))]
-    return table(["Confidence times", "Passed, where it is 0", "AUROC", "Skill"], [*map(line, EXECUTION), plain])
+    plain = [f"None, on these {len(rows)} rows", "", "", fitted_skill(rows)]
+    return table(["", "Passed, where it is 0", "Gain in AUROC", "Skill with it"], [*map(line, EXECUTION), plain])
 
 
 def pilot(shipped: list[Shipped]) -> str:
@@ -73,12 +79,11 @@ def pilot(shipped: list[Shipped]) -> str:
     measured = {row["id"]: row for row in plan.read(plan.TRACES / "pilot" / f"{one.model}.jsonl")}
     rows = [measured[row["id"]] | row for row in one.measured_rows() if row["id"] in measured]
 
-    def skill(*flags: str) -> str:
-        return number(measure.fit(rows, [], "--method", "combined", *flags)[1]["skill"])
-
     alone = [separation(f"`{name}`", [row | {"confidence": row[name]} for row in rows], mix.REAL) for name in SIGNALS]
-    lines = [[*line, skill("--feature", name)] for line, name in zip(alone, SIGNALS, strict=True)]
-    return table([*SEPARATION, "Skill with it"], [*lines, [f"None, on these {len(rows)} rows", *[""] * 4, skill()]])
+    lines = [[*line, fitted_skill(rows, "--feature", name)] for line, name in zip(alone, SIGNALS, strict=True)]
+    return table(
+        [*SEPARATION, "Skill with it"], [*lines, [f"None, on these {len(rows)} rows", *[""] * 4, fitted_skill(rows)]]
+    )
 
 
 def scores(shipped: list[Shipped]) -> str:

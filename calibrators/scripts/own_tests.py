@@ -1,6 +1,7 @@
 """Whether a flagged module's own tests still pass with a revision. They come from its source distribution."""
 
 import ast
+import functools
 import os
 import re
 import shutil
@@ -46,19 +47,22 @@ def locate(name: str, folder: Path) -> tuple[Path, Path]:
     return project, Path(name) if (project / name).exists() else Path("src", name)
 
 
-def tests_of(project: Path, file: Path) -> list[Path]:
-    """The test files that import the module, or are named after it."""
+def tests_of(project: Path, file: Path, function: str) -> list[Path]:
+    """The test files that import the module, or are named after it. Those that name the function come first."""
     *package, module = (part for part in file.with_suffix("").parts if part not in ("src", "__init__"))
     dotted = re.escape(".".join([*package, module]))
     from_package = rf"from {re.escape('.'.join(package))} import (\([^)]*|.*)\b{module}\b"
     importing = re.compile(rf"(from|import) {dotted}\b|{from_package}")
     files = [path.relative_to(project) for path in project.rglob("*.py") if TEST_FILE.fullmatch(path.name)]
     tests = [path for path in files if SKIPPED_FOLDERS.isdisjoint(path.parts)]
-    importers = {path for path in tests if importing.search((project / path).read_text(errors="replace"))}
+    texts = {path: (project / path).read_text(errors="replace") for path in tests}
+    importers = {path for path in tests if importing.search(texts[path])}
     named = {path for path in tests if path.stem in (f"test_{module}", f"{module}_test")}
 
     def remoteness(path: Path) -> tuple[int, bool, Path]:
-        return (path not in importers) + (path not in named) + (module not in str(path)), path not in importers, path
+        names_function = not function.startswith("__") and bool(re.search(rf"\b{function}\b", texts[path]))
+        nearness = 2 * (path in importers) + 2 * names_function + (path in named) + (module in str(path))
+        return -nearness, path not in importers, path
 
     return sorted(importers | named, key=remoteness)[:MOST_FILES]
 
@@ -71,10 +75,8 @@ def runner(project: Path, tests: list[Path]) -> list[str]:
     return [*PYTEST.split(), *plugins.split(), *map(str, tests)]
 
 
-def failures(project: Path, file: Path, code: str, folder: Path) -> set[str]:
-    """The names of the module's tests that fail with this code in its place."""
-    if not (tests := tests_of(project, file)):
-        return set()
+def failures(project: Path, file: Path, tests: list[Path], folder: Path, code: str) -> set[str]:
+    """The names of the tests that fail with this code in the file's place."""
     with tempfile.TemporaryDirectory() as temporary:
         copy = Path(temporary, "project")
         shutil.copytree(project, copy, ignore=shutil.ignore_patterns("site-packages", "__pycache__", "doc", "docs"))
@@ -105,8 +107,13 @@ def in_its_file(file: str, original: str, revision: str, first: int) -> str:
     last = first - 1 + len(without_imports(original).splitlines())
     lines[first - 1 : last] = [textwrap.indent(without_imports(revision), indent)]
     gained = set(map(ast.unparse, imports(revision))) - set(map(ast.unparse, imports(original)))
-    place = (imports(file) or ast.parse(file).body)[0].lineno - 1
+    # A gained import may bind a name anew, so it must follow the old ones.
+    place = max((node.end_lineno or 0 for node in imports(file) if node.lineno < first), default=0)
     return "".join([*lines[:place], *(f"{line}\n" for line in sorted(gained)), *lines[place:]])
+
+
+def function_at(file: str, first: int) -> str:
+    return str(re.findall(r"^\s*(?:async )?def (\w+)", "\n".join(file.split("\n")[first - 1 :]), re.MULTILINE)[0])
 
 
 def newly_failing(case_id: str, original: str, revision: str, folder: Path) -> set[str]:
@@ -115,6 +122,8 @@ def newly_failing(case_id: str, original: str, revision: str, folder: Path) -> s
     project, file = locate(name, folder)
     before = (project / file).read_text()
     after = in_its_file(before, original, revision, int(first))
-    found = failures(project, file, after, folder)
-    found = found and found - failures(project, file, before, folder)
-    return found and found & failures(project, file, after, folder)
+    tests = tests_of(project, file, function_at(before, int(first)))
+    failing_with = functools.partial(failures, project, file, tests, folder)
+    found = failing_with(after) if tests else set()
+    found = found and found - failing_with(before)
+    return found and found & failing_with(after)

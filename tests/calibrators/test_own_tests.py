@@ -61,7 +61,20 @@ def test_only_the_tests_that_a_revision_breaks_count(folder, original, call, fai
     assert (folder / "sources/shop-1.0/src/shop/cache.py").read_text() == FILE
 
 
+def test_a_gained_import_replaces_what_an_old_one_bound(folder):
+    revision = ALONE.replace("import hashlib", "import json as hashlib")
+    assert own_tests.newly_failing("shop/cache.py:7:B324", ALONE, revision, folder) == FAILING
+
+
+def test_a_file_that_calls_the_function_comes_before_namesakes_of_the_module(folder):
+    project, file = own_tests.locate("shop/cache.py", folder)
+    for name in "abc":
+        (project / name).mkdir()
+        (project / name / "test_cache.py").touch()
+    assert own_tests.tests_of(project, file, "key")[0].name == "test_keys.py"
+
+
 def test_a_function_takes_its_new_import_back_to_its_file():
     revision = "import hmac\n" + ALONE.replace("hashlib.md5", "hmac.new")
-    expected = FILE.replace("import hashlib", "import hmac\nimport hashlib").replace("hashlib.md5", "hmac.new")
+    expected = FILE.replace("import hashlib", "import hashlib\nimport hmac").replace("hashlib.md5", "hmac.new")
     assert own_tests.in_its_file(FILE, ALONE, revision, 7) == expected
