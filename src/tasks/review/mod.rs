@@ -102,7 +102,7 @@ pub fn review(
     let caveat = format!("the confidence leaves out {unseen} of the changes, which may alter behaviour");
     review.warnings.extend((unseen > 0 && review.confidence.is_some()).then_some(caveat));
     review.warnings = warnings::distinct(review.warnings.iter());
-    review.shortfall = gate::shortfall(&review, options);
+    review.shortfall = gate::shortfall(&review, options.min_confidence, options.allow_unjudged);
     options.sarif.iter().try_for_each(|path| reports::save_sarif(&review, path))?;
     options.summary.iter().try_for_each(|path| reports::save_summary(&review, path))?;
     Ok(review)
