@@ -8,6 +8,7 @@ import figures
 import measure
 import mix
 import plan
+import sources
 from cells import FAULTY, SEPARATION, bracketed, number, of, separation, size, table, with_interval, with_main_label
 from measure import Json, Shipped, blind_figures, out_of_fold
 
@@ -43,15 +44,14 @@ def alone(shipped: list[Shipped]) -> str:
 
 
 def told(shipped: list[Shipped]) -> str:
-    """The default model's repairs, from the shipped fit and from one that is told each row's source."""
-    features = [flag for column in measure.SOURCE_COLUMNS for flag in ("--feature", column)]
-    fits = [out_of_fold(shipped[0]), shipped[0].held_out(measure.with_source, None, *measure.COMBINED, *features)]
+    """The default model's repairs, from the shipped fit and from those that guess or are told each row's source."""
+    fits = [fit(shipped[0]) for fit in (out_of_fold, sources.guessed, sources.told)]
 
     def cell(rows: list[Json]) -> str:
         return f"{figures.stated(rows):.0%}; {number(figures.skill(rows), 2)} / {number(figures.auroc(rows), 2)}"
 
     rows = [[source.capitalize(), *(cell(of(own, source)) for own in fits)] for source in FAULTY]
-    return table(["Stated; skill / AUROC", "As shipped", "Told the source"], rows)
+    return table(["Stated; skill / AUROC", "As shipped", "Guessing the source", "Told the source"], rows)
 
 
 def execution(shipped: list[Shipped]) -> str:

@@ -25,7 +25,6 @@ COMBINED = ("--method", "combined")
 BLIND = (*COMBINED, "--score", "score")
 NOT_POOLED = ("provenance", "attention", "rival_logprobs", "embedding")
 REPAIRS = ("repair", "real", "written", "correct")
-SOURCE_COLUMNS = {"is_real": mix.REAL, "is_written": mix.WRITTEN, "is_correct": mix.CORRECT}
 SUPPLIED = ("supplied", "supplied-wrong", "supplied-real")
 # A page, a label, the sets for training and those for a test. A page's main label comes first.
 TASKS: list[tuple[str, str, tuple[str, ...], tuple[str, ...]]] = [
@@ -114,6 +113,12 @@ def outside(rows: list[Json], groups: Container[str]) -> list[Json]:
     return [row for row in rows if row["group"] not in groups]
 
 
+def folds(rows: list[Json]) -> list[list[str]]:
+    """The groups of each."""
+    groups = sorted({row["group"] for row in rows})
+    return [groups[fold::FOLDS] for fold in range(FOLDS)]
+
+
 def blinded(rows: list[Json]) -> list[Json]:
     """A fit on these knows only the edit's shape and the request."""
     return list(map(without_probabilities, rows))
@@ -174,8 +179,7 @@ class Shipped:
             found = confidences(self.fit_on(others, *flags)[0], own) if own else []
             return [row | {"confidence": confidence} for row, confidence in zip(own, found, strict=True)]
 
-        groups = sorted({row["group"] for row in rows})
-        return [row for fold in range(FOLDS) for row in judged(groups[fold::FOLDS])]
+        return [row for groups in folds(rows) for row in judged(groups)]
 
 
 @functools.cache
@@ -186,11 +190,6 @@ def fit_of(one: Shipped, *flags: str) -> tuple[str, Json]:
 @functools.cache
 def out_of_fold(one: Shipped) -> list[Json]:
     return one.held_out(list, None, *COMBINED)
-
-
-def with_source(rows: list[Json]) -> list[Json]:
-    """No user's row names its source. A fit on these shows how much is lost for want of it."""
-    return [row | {column: int(mix.source(row) == name) for column, name in SOURCE_COLUMNS.items()} for row in rows]
 
 
 @functools.cache
