@@ -27,7 +27,7 @@ pub struct ModelArguments {
     /// Whether activations are rounded; a calibrator that was fitted under one serves the other too
     #[arg(long, env = "CALIBREV_ARITHMETIC", default_value = "fast", help_heading = MODEL)]
     arithmetic: Arithmetic,
-    /// How many threads run the model [default: one for each core]
+    /// How many threads run the model on a CPU [default: one for each core]
     #[arg(long, value_name = "N", env = "CALIBREV_THREADS", value_parser = within(1024), help_heading = MODEL)]
     threads: Option<usize>,
     /// The most memory for the process, weights included; requests wait their turn for it
@@ -41,7 +41,7 @@ pub struct ModelArguments {
     /// It takes as much disk as the weights take memory, again for each model and arithmetic. Delete it at any time.
     #[arg(long, value_name = "DIR", env = "CALIBREV_WEIGHTS_CACHE", help_heading = MODEL)]
     weights_cache: Option<PathBuf>,
-    /// Decode one token in each pass: slower, with the same result
+    /// Decode one token in each pass: slower, and on a CPU with the same result
     #[arg(long, env = "CALIBREV_NO_DRAFT", value_parser = BoolishValueParser::new(), help_heading = MODEL)]
     no_draft: bool,
     /// Give the plain greedy answer, even where it changes nothing

@@ -85,16 +85,21 @@ fn serve(model: &dyn Forward, arrivals: &Receiver<Waiting>, crowded: &AtomicBool
             waiting.push_back(first);
         }
         waiting.extend(arrivals.try_iter());
-        crowded.store(waiting.len() > 1, Ordering::Relaxed);
+        let is_crowded = waiting.len() > 1 && !model.pass_cost().is_flat();
+        crowded.store(is_crowded, Ordering::Relaxed);
 
-        let (passes, answers): (Vec<_>, Vec<_>) =
-            take_batch(&mut waiting).into_iter().map(|taken| (taken.pass, taken.answer)).unzip();
+        let batch = if is_crowded { take_batch(&mut waiting) } else { std::mem::take(&mut waiting) };
+        let (passes, answers): (Vec<_>, Vec<_>) = batch.into_iter().map(|taken| (taken.pass, taken.answer)).unzip();
         answered = answers.len();
         match model.forward(passes) {
             Ok(passed) => answers.iter().zip(passed).for_each(|(answer, passed)| drop(answer.send(Ok(passed)))),
-            Err(error) => answers.iter().for_each(|answer| drop(answer.send(Err(Error::Engine(error.to_string()))))),
+            Err(error) => answers.iter().for_each(|answer| drop(answer.send(Err(copy_of(&error))))),
         }
     }
+}
+
+fn copy_of(error: &Error) -> Error {
+    Error::Engine(if let Error::Engine(reason) = error { reason.clone() } else { error.to_string() })
 }
 
 fn take_batch(waiting: &mut VecDeque<Waiting>) -> VecDeque<Waiting> {

@@ -1,6 +1,8 @@
-//! What further rows cost on this machine, from the times of recent passes. Two cores want short drafts, and a GPU long ones.
+//! What further rows cost on this machine, from the times of recent passes. Two cores want short drafts, and many cores long ones.
 
 use std::time::Duration;
+
+use super::forward::MAX_PASS_ROWS;
 
 /// The weight of the latest pass.
 const FORGETTING: f64 = 0.5;
@@ -23,6 +25,15 @@ impl Default for PassCost {
 }
 
 impl PassCost {
+    /// A GPU's pass waits for its kernels to be launched, whatever its rows. Its drafts move the last digits of a
+    /// result, so they must not depend on a clock.
+    pub const OF_GPU: Self = Self { reading_rows: 128.0 };
+
+    /// Whether even the longest pass takes little more than the shortest, so that requests need not ration rows.
+    pub fn is_flat(self) -> bool {
+        self.reading_rows > MAX_PASS_ROWS as f64
+    }
+
     /// In the time of computing one row.
     pub fn of(self, rows: usize) -> f64 {
         self.reading_rows.hypot(rows as f64)

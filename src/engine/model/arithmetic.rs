@@ -4,7 +4,7 @@
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, clap::ValueEnum)]
 #[non_exhaustive]
 pub enum Arithmetic {
-    /// Products of 16-bit numbers, which move a confidence by far less than its own error
+    /// Products of 16-bit numbers, which hardly move a confidence; a GPU rounds more than a CPU
     #[default]
     Fast,
     /// Activations stay in 32-bit floats

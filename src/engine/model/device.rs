@@ -53,6 +53,12 @@ impl Placement {
         // By default each thread has a stream of its own, and would not wait for the others' work.
         let device = candle_core::Device::new_cuda_with_stream(0);
         let device = device.map_err(|error| Error::Input(format!("no CUDA device answers: {error}")))?;
+        #[cfg(feature = "cuda")]
+        #[allow(unsafe_code)]
+        // SAFETY: those events only order the work of different streams, and this device has one.
+        unsafe {
+            device.as_cuda_device()?.disable_event_tracking();
+        }
         Ok(Self::Stock(Setup::new(device, arithmetic)))
     }
 
@@ -131,7 +137,11 @@ impl Placement {
         threads: usize,
     ) -> Result<Box<dyn Forward>> {
         let (weights, headroom) = self.memory(checkpoint, chosen)?;
-        headroom.map_or(Ok(()), |headroom| headroom.require(weights))?;
+        let remedy = match self.device_name() {
+            "cpu" => "a smaller model, or fewer bits",
+            _ => "`--device cpu`, a smaller model, or fewer bits",
+        };
+        headroom.map_or(Ok(()), |headroom| headroom.require(weights, remedy))?;
         Ok(match self {
             Self::Tuned(kernel, Arithmetic::Fast) => {
                 Box::new(Transformer::load(Tuned::<Fast>::new(*kernel, weights_cache)?, config, checkpoint, threads)?)

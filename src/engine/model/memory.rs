@@ -43,13 +43,13 @@ impl Headroom {
     }
 
     /// Loading would end with a kill, and no message.
-    pub fn require(self, weights: u64) -> Result<()> {
+    pub fn require(self, weights: u64, remedy: &str) -> Result<()> {
         if weights <= self.bytes {
             return Ok(());
         }
         let [needed, free] = [weights, self.bytes].map(|bytes| bytes as f64 / 1e9);
         Err(Error::Engine(format!(
-            "the weights need {needed:.2} GB of memory, and {} leaves {free:.2} GB; use a smaller model, or fewer bits",
+            "the weights need {needed:.2} GB of memory, and {} leaves {free:.2} GB; use {remedy}",
             self.limit
         )))
     }

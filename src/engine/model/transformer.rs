@@ -48,6 +48,8 @@ struct Layer<B: Backend> {
 impl<B: Backend> Transformer<B> {
     /// With `threads` at 0, one for each core.
     pub fn load(backend: B, config: &Config, checkpoint: &Checkpoint, threads: usize) -> Result<Self> {
+        // On a GPU, more would only contend for its one stream, and widen more slices at once than there is room for.
+        let threads = if backend.device().is_cpu() { threads } else { 1 };
         let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build();
         let pool = pool.map_err(|error| Error::Engine(error.to_string()))?;
         let weights = pool.install(|| Weights::load(backend, config, checkpoint))?;
@@ -64,13 +66,8 @@ impl<B: Backend> Forward for Transformer<B> {
     fn forward(&self, passes: Vec<Pass>) -> Result<Vec<Passed>> {
         let start = Instant::now();
         let rows = passes.iter().map(|pass| pass.tokens.len()).sum();
-        // On a GPU, nothing waits for a prompt's rows.
-        let is_awaited =
-            self.weights.backend.device().is_cpu() || passes.iter().all(|pass| pass.observed == pass.tokens.len());
         let passed = self.pool.install(|| self.weights.forward(passes))?;
-        if is_awaited {
-            self.pace().note(rows, start.elapsed());
-        }
+        self.pace().note(rows, start.elapsed());
         Ok(passed)
     }
 
@@ -85,7 +82,7 @@ impl<B: Backend> Forward for Transformer<B> {
     }
 
     fn pass_cost(&self) -> PassCost {
-        self.pace().pass_cost()
+        if self.weights.backend.device().is_cpu() { self.pace().pass_cost() } else { PassCost::OF_GPU }
     }
 
     fn summarise(&self, observations: &[Observation]) -> Result<Summary> {

@@ -171,7 +171,7 @@ fn an_interrupted_request_runs_no_further_pass() {
 }
 
 /// Notes the rows of each pass of each batch.
-struct Watched(Scripted, Arc<Mutex<Vec<Vec<usize>>>>);
+struct Watched(Scripted, Arc<Mutex<Vec<Vec<usize>>>>, PassCost);
 
 impl Forward for Watched {
     fn forward(&self, passes: Vec<Pass>) -> Result<Vec<Passed>> {
@@ -184,13 +184,51 @@ impl Forward for Watched {
     fn summarise(&self, observations: &[Observation]) -> Result<Summary> {
         self.0.summarise(observations)
     }
+
+    fn pass_cost(&self) -> PassCost {
+        self.2
+    }
+}
+
+#[test]
+fn on_a_gpu_long_prompts_are_read_together_in_whole_passes() {
+    let batches = Arc::default();
+    let shared = Engine::new(Box::new(Watched(scripted(&[]), Arc::clone(&batches), PassCost::OF_GPU)), true);
+    shared.share().unwrap();
+    let start = Barrier::new(3);
+    let read = |token: u32| {
+        start.wait();
+        shared.decoder(Interrupt::default()).read(&[token; 50 * forward::MAX_PASS_ROWS + 1]).unwrap();
+    };
+    thread::scope(|scope| drop([500, 501, 502].map(|token| scope.spawn(move || read(token)))));
+    let batches = batches.lock().unwrap();
+    assert_eq!(batches.concat(), [forward::MAX_PASS_ROWS; 150]);
+    assert!(batches.iter().any(|rows| rows.len() == 3), "{batches:?}");
+}
+
+#[test]
+fn a_shared_engine_reports_a_fault_in_the_models_own_words() {
+    struct Faulty;
+    impl Forward for Faulty {
+        fn forward(&self, _: Vec<Pass>) -> Result<Vec<Passed>> {
+            Err(Error::Engine("out of memory".into()))
+        }
+
+        fn summarise(&self, _: &[Observation]) -> Result<Summary> {
+            unreachable!("no pass succeeds")
+        }
+    }
+    let shared = Engine::new(Box::new(Faulty), true);
+    shared.share().unwrap();
+    let error = shared.decoder(Interrupt::default()).read(&[1, 2]).err().unwrap();
+    assert_eq!(error.to_string(), "the engine failed: out of memory");
 }
 
 #[test]
 fn concurrent_requests_share_passes_beside_a_long_prompt_and_get_their_own_answers() {
     let reply = (0..150).collect::<Vec<u32>>();
     let batches = Arc::default();
-    let shared = Engine::new(Box::new(Watched(scripted(&[&reply]), Arc::clone(&batches))), true);
+    let shared = Engine::new(Box::new(Watched(scripted(&[&reply]), Arc::clone(&batches), PassCost::default())), true);
     shared.share().unwrap();
     let alone = engine(&[&reply], true);
     let start = Barrier::new(4);
@@ -214,7 +252,7 @@ fn concurrent_requests_share_passes_beside_a_long_prompt_and_get_their_own_answe
 fn a_relay_reads_each_prompt_from_the_last_and_writes_together() {
     let reply = (0..40).collect::<Vec<u32>>();
     let batches = Arc::default();
-    let shared = Engine::new(Box::new(Watched(scripted(&[&reply]), Arc::clone(&batches))), false);
+    let shared = Engine::new(Box::new(Watched(scripted(&[&reply]), Arc::clone(&batches), PassCost::default())), false);
     shared.share().unwrap();
     let all_have_read = Barrier::new(3);
     let answers = relay([101, 201, 301].into_iter(), |length, baton| {

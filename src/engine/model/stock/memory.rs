@@ -14,7 +14,7 @@ const FLOAT: usize = size_of::<f32>();
 const WHOLE_BLOCKS: usize = 256;
 /// At worst a weight is there in f32 and in f16 at once.
 const WIDENED_BYTES: usize = 6;
-/// For the kernels that the driver loads on first use, cuBLAS's workspace and the allocator's pool. Not measured.
+/// For the kernels that the driver loads on first use, cuBLAS's workspace and the allocator's pool.
 const DRIVER_BYTES: u64 = 256 << 20;
 
 impl Setup {

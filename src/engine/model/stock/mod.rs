@@ -10,8 +10,6 @@ mod setup;
 #[cfg(test)]
 mod tests;
 
-use std::sync::Mutex;
-
 use candle_core::{Device, Tensor};
 
 pub use setup::Setup;
@@ -32,20 +30,16 @@ pub struct Stock {
     setup: Setup,
     vocab_size: usize,
     query_heads: usize,
-    /// There is memory for one widened slice, however many threads run passes.
-    widening: Mutex<()>,
 }
 
 impl Stock {
     pub fn new(setup: Setup, config: &Config) -> Self {
-        Self { setup, vocab_size: config.vocab_size, query_heads: config.heads.query, widening: Mutex::default() }
+        Self { setup, vocab_size: config.vocab_size, query_heads: config.heads.query }
     }
 
     fn times(&self, input: &mut Input, matrix: &Matrix) -> Result<Tensor> {
         // A product of 16-bit numbers comes back in 16 bits, which is too coarse for logits.
         let arithmetic = if matrix.rows() == self.vocab_size { Arithmetic::Exact } else { self.setup.arithmetic };
-        // A thread that waits in the CPU's product takes up other passes, and would wait for its own lock.
-        let _turn = (!self.device().is_cpu()).then(|| self.widening.lock().expect("no holder panics"));
         Ok(input.times(matrix, arithmetic)?)
     }
 }
@@ -105,6 +99,11 @@ impl Backend for Stock {
 
     fn shorten(&self, cache: &mut Cache, length: usize) {
         cache.roll_back(length, self.setup.page_positions);
+    }
+
+    /// CUDA's pool returns its free blocks only when the host waits for the stream. The next pass reports any fault.
+    fn release_memory(&self) {
+        self.device().synchronize().ok();
     }
 
     fn distributions(&self, logits: &Tensor) -> Result<Vec<Distribution>> {

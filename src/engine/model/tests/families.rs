@@ -203,8 +203,11 @@ fn weights_that_outgrow_the_memory_are_refused() {
     // 259 × 44 twice, and in each of three layers (128 + 64 + 64 + 128 + 3 × 71) × 44.
     assert_eq!(open(&fixture("tiny")).unwrap().checkpoint.memory(|_| 16.0).unwrap(), 2 * 44 * (2 * 259 + 3 * 597));
     let headroom = Headroom { bytes: 4_000_000_000, limit: "the box" };
-    assert_refused(headroom.require(5_500_000_000), "need 5.50 GB of memory, and the box leaves 4.00 GB");
-    assert!(headroom.require(headroom.bytes).is_ok() && headroom.budget(5_500_000_000).is_none());
+    assert_refused(
+        headroom.require(5_500_000_000, "less"),
+        "need 5.50 GB of memory, and the box leaves 4.00 GB; use less",
+    );
+    assert!(headroom.require(headroom.bytes, "less").is_ok() && headroom.budget(5_500_000_000).is_none());
     let placement = on_cpu();
     let starved = open(&fixture("tiny")).unwrap().placed(&placement, Some(1)).unwrap();
     assert_refused(starved.load(&placement, 1), "--max-memory leaves 0.00 GB");
