@@ -25,12 +25,7 @@ Bugs = list[list[Row]]
 ROOT = Path(__file__).resolve().parents[1]
 TRACES = ROOT / "calibrators/traces"
 ORDERS = 30
-# Each workload's traces, with a prior that never saw them. The 3B stands for a model without a calibrator.
-WORKLOADS = {
-    "360m-ldb-mbpp": (ROOT / "studies/record/360m-ldb-mbpp.jsonl.gz", "smollm2-360m-instruct-repair"),
-    "3b-real-bugs": (TRACES / "smollm3-3b/real-bugs.jsonl.gz", "any-model-repair"),
-    "3b-humanevalfix": (TRACES / "smollm3-3b/humanevalfix.jsonl.gz", "any-model-repair"),
-}
+SMALL = "smollm2-360m-instruct"
 # Each set of scores, with the one that its prior is fitted on. The two sets of patches overlap, so they are not paired.
 SCORED = {"patches-shibboleth": "copilot", "patches-panther": "copilot", "copilot": "patches-panther"}
 SCRATCH = tempfile.TemporaryDirectory()
@@ -139,8 +134,12 @@ def after_twenty_bugs(name: str, bugs: Bugs, prior: str) -> None:
         print(f"  {rule:14} gap {spread(gaps)}   Brier over hindsight {spread(excess)}")
 
 
+def humanevalfix_and_quixbugs(model: str) -> Bugs:
+    return read(*sorted((TRACES / model / "repair").glob("*.jsonl.gz")))
+
+
 def without_a_shift(model: str) -> None:
-    bugs = read(*sorted((TRACES / model / "repair").glob("*.jsonl.gz")))
+    bugs = humanevalfix_and_quixbugs(model)
     training = set(sorted({bug[0]["group"] for bug in bugs})[::2])
     prior = fit(model, [bug for bug in bugs if bug[0]["group"] in training], "combined")
     others = [bug for bug in bugs if bug[0]["group"] not in training]
@@ -162,13 +161,19 @@ def with_a_new_model(name: str, bugs: Bugs, prior: str) -> None:
 
 
 def main() -> None:
-    workloads = {name: (read(path), prior) for name, (path, prior) in WORKLOADS.items()}
+    # The 360M's shipped calibrator has seen some of LDB's bugs. The 3B stands for a model without a calibrator.
+    without_ldb = fit("without-ldb", humanevalfix_and_quixbugs(SMALL), "combined")
+    workloads = {
+        "360m-ldb-mbpp": (read(ROOT / "studies/record/360m-ldb-mbpp.jsonl.gz"), without_ldb),
+        "3b-real-bugs": (read(TRACES / "smollm3-3b/real-bugs.jsonl.gz"), "any-model-repair"),
+        "3b-humanevalfix": (read(TRACES / "smollm3-3b/humanevalfix.jsonl.gz"), "any-model-repair"),
+    }
     for folder in map(Path, sys.argv[1:]):
         for name, other in SCORED.items():
             workloads[name] = read(folder / f"{name}.jsonl"), fit(other, read(folder / f"{other}.jsonl"), "global")
     for name, (bugs, prior) in workloads.items():
         after_twenty_bugs(name, bugs, prior)
-    for model in ("smollm2-1.7b-instruct", "smollm2-360m-instruct"):
+    for model in ("smollm2-1.7b-instruct", SMALL):
         without_a_shift(model)
     with_a_new_model("3b-humanevalfix", *workloads["3b-humanevalfix"])
 

@@ -1,6 +1,6 @@
 """The tables that set other scores, signals and methods beside the shipped fits."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -13,7 +13,8 @@ from cells import FAULTY, SEPARATION, bracketed, number, of, separation, size, t
 from measure import Json, Shipped, blind_figures, out_of_fold
 
 SCORES = ("min", "lowest_k", "attention")
-SIGNALS = ("asked", "naturalness", "difficulty", "new_names")
+# By the model that measured them.
+SIGNALS = {plan.DEFAULT: ("asked", "naturalness", "difficulty", "new_names"), plan.LARGE: ("asked", "naturalness")}
 EXECUTION = ("reached", "suspicion", "in_traceback", "names_resolve")
 
 
@@ -74,16 +75,18 @@ def execution(shipped: list[Shipped]) -> str:
 
 
 def pilot(shipped: list[Shipped]) -> str:
-    """Each signal alone, and then as one more feature of a fit on the same rows."""
+    """Each signal alone, and then as one more feature of a fit on the same rows, which are the default model's."""
     one = next(one for one in shipped if one.page == "supplied-repair")
-    measured = {row["id"]: row for row in plan.read(plan.TRACES / "pilot" / f"{one.model}.jsonl")}
-    rows = [measured[row["id"]] | row for row in one.measured_rows() if row["id"] in measured]
 
-    alone = [separation(f"`{name}`", [row | {"confidence": row[name]} for row in rows], mix.REAL) for name in SIGNALS]
-    lines = [[*line, fitted_skill(rows, "--feature", name)] for line, name in zip(alone, SIGNALS, strict=True)]
-    return table(
-        [*SEPARATION, "Skill with it"], [*lines, [f"None, on these {len(rows)} rows", *[""] * 4, fitted_skill(rows)]]
-    )
+    def lines(judge: str, signals: tuple[str, ...]) -> Iterator[list[str]]:
+        measured = {row["id"]: row for row in plan.read(plan.TRACES / "pilot" / f"{judge}.jsonl")}
+        rows = [measured[row["id"]] | row for row in one.measured_rows() if row["id"] in measured]
+        for name in signals:
+            alone = separation(f"{size(judge)}, `{name}`", [row | {"confidence": row[name]} for row in rows], mix.REAL)
+            yield [*alone, fitted_skill(rows, "--feature", name)]
+        yield [f"None, on these {len(rows)} rows", *[""] * 4, fitted_skill(rows)]
+
+    return table([*SEPARATION, "Skill with it"], [line for own in SIGNALS.items() for line in lines(*own)])
 
 
 def scores(shipped: list[Shipped]) -> str:

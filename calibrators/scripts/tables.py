@@ -62,17 +62,21 @@ def sources(shipped: list[Shipped]) -> str:
     return table(heading, [row(*one) for one in shown])
 
 
-def untouched(shipped: list[Shipped]) -> str:
-    """The default model's bugs that had no say in the design."""
+def later_ids(name: str) -> set[str]:
+    """The default model's cases in a set that had no say in the design."""
+    later = measure.shards(plan.DEFAULT, (name,))[plan.DEVELOPMENT_SHARDS[name] :]
+    return {row["id"] for row in measure.rows_in(later)}
 
-    def row(name: str, first: int) -> list[Any]:
-        later = {row["id"] for row in measure.rows_in(measure.shards(plan.DEFAULT, (name,))[first:])}
+
+def untouched(shipped: list[Shipped]) -> str:
+    def row(name: str) -> list[Any]:
+        later = later_ids(name)
         rows = [row for row in out_of_fold(shipped[0]) if row["id"] in later]
         about = [mix.source(rows[0]).capitalize(), len(later), *stated_and_passed(rows)]
         return [*about, bracketed(figures.skill, rows), bracketed(figures.auroc, rows)]
 
     heading = ["", "Bugs", "Rows", "Stated", "Passed", "Skill", "AUROC"]
-    return table(heading, [row(*one) for one in plan.DEVELOPMENT_SHARDS.items()])
+    return table(heading, map(row, ("real", "written")))
 
 
 def kinds(shipped: list[Shipped]) -> str:
@@ -94,10 +98,8 @@ def pairs(shipped: list[Shipped]) -> str:
         for remark, judged in [("", out_of_fold), (", by shape alone", blind_out_of_fold)]
         if of(one.measured_rows(), source)
     ]
-    later = plan.LATER_SHARDS[plan.DEFAULT, "supplied-real"]
-    files = tuple(plan.shard_file(plan.DEFAULT, "supplied-real", one) for one in later)
-    ids = {row["id"] for row in measure.rows_in(files)}
-    judged_later = [row for row in out_of_fold(shipped[0]) if row["id"] in ids]
+    later = later_ids("supplied-real")
+    judged_later = [row for row in out_of_fold(shipped[0]) if row["id"] in later]
     untouched = separation("1.7B, real bugs, untouched only", judged_later, mix.REAL)
     return table(SEPARATION, [untouched, *rows])
 
