@@ -1,4 +1,4 @@
-"""Replays the track record on workloads that its priors never saw, beside two baselines. It needs no model.
+"""Replays the track record on rows that its priors never saw, beside two baselines. It needs no model.
 
 python studies/record.py [SCORED]
 

@@ -23,7 +23,8 @@ FOLDS = 5
 PLACEHOLDER = "name-to-come-"
 COMBINED = ("--method", "combined")
 BLIND = (*COMBINED, "--score", "score")
-NOT_POOLED = ("provenance", "attention", "rival_logprobs", "embedding")
+NOT_POOLED = ("attention", "rival_logprobs", "embedding")
+ANY_MODEL = dict.fromkeys(("model", "revision", "weights", "prompt"), "any")
 REPAIRS = ("repair", "real", "written", "correct")
 SUPPLIED = ("supplied", "supplied-wrong", "supplied-real")
 # A page, a label, the sets for training and those for a test. A page's main label comes first.
@@ -208,8 +209,9 @@ def blind_figures(one: Shipped) -> Json:
 
 
 def as_from_any_model(row: Json) -> Json:
-    """Without its model's name, and without what another engine cannot report."""
-    return {name: value for name, value in row.items() if name not in NOT_POOLED}
+    """Without its model's name, and without what another engine cannot report. Its origin decides a fit's features."""
+    kept = {name: value for name, value in row.items() if name not in NOT_POOLED}
+    return kept | {"provenance": row["provenance"] | ANY_MODEL}
 
 
 @dataclass(frozen=True)
@@ -219,6 +221,12 @@ class Pooled(Shipped):
     def rows(self, sets: tuple[str, ...]) -> list[Json]:
         rows = (row for model in (plan.SMALL, plan.DEFAULT) for row in changed_rows(model, sets, self.label))
         return list(map(as_from_any_model, rows))
+
+    def own(self) -> tuple[str, Json]:
+        text, figures = super().own()
+        calibrator = json.loads(text)
+        calibrator["valid_for"]["provenance"] = None
+        return json.dumps(calibrator, indent=2, ensure_ascii=False) + "\n", figures
 
 
 def all_pooled() -> list[Pooled]:

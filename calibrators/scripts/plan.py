@@ -31,8 +31,12 @@ MOST_SHARDS = {
     "supplied-wrong": (1, 1, 1),
     "supplied-real": (0, 4, 0),
 }
-# Shards that are run besides those. Their bugs had no say in the design.
-LATER_SHARDS = dict.fromkeys([(SMALL, "real"), (DEFAULT, "supplied-real"), (LARGE, "supplied-real")], range(22, 26))
+# Shards that are run besides those.
+LATER_SHARDS = {
+    (SMALL, "real"): range(22, 26),
+    (DEFAULT, "supplied-real"): range(22, 26),
+    (LARGE, "supplied-real"): range(22, 28),
+}
 # Rows that `run` wrote for the studies, on other cases than a shard's. They count with these sets.
 STUDIED = {(LARGE, "real"): "real-bugs.jsonl.gz", (LARGE, "repair"): "humanevalfix.jsonl.gz"}
 # The model whose attempts at planted bugs each one scores.
@@ -45,7 +49,13 @@ MINED = TRACES / "mined.txt"
 LONGEST_FUNCTION = 40
 SHARDS_OF_THREE = 7
 # The features and the shares were chosen with this many shards in view, and with none of the later ones.
-DEVELOPMENT_SHARDS = {"real": 7, "written": 2, "supplied-real": 4}
+# For the large model it is the rule on the signs of weights.
+DEVELOPMENT_SHARDS = {
+    (DEFAULT, "real"): 7,
+    (DEFAULT, "written"): 2,
+    (DEFAULT, "supplied-real"): 4,
+    (LARGE, "supplied-real"): 4,
+}
 
 # The odds of each kind of request.
 REPAIR_KINDS = {"instruction": 25, "no_instruction": 10, "lines": 15, "failure": 35, "failure_in_lines": 15}

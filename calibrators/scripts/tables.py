@@ -62,15 +62,15 @@ def sources(shipped: list[Shipped]) -> str:
     return table(heading, [row(*one) for one in shown])
 
 
-def later_ids(name: str) -> set[str]:
-    """The default model's cases in a set that had no say in the design."""
-    later = measure.shards(plan.DEFAULT, (name,))[plan.DEVELOPMENT_SHARDS[name] :]
+def later_ids(model: str, name: str) -> set[str]:
+    """A set's cases past those that shaped the design."""
+    later = measure.shards(model, (name,))[plan.DEVELOPMENT_SHARDS[model, name] :]
     return {row["id"] for row in measure.rows_in(later)}
 
 
 def untouched(shipped: list[Shipped]) -> str:
     def row(name: str) -> list[Any]:
-        later = later_ids(name)
+        later = later_ids(plan.DEFAULT, name)
         rows = [row for row in out_of_fold(shipped[0]) if row["id"] in later]
         about = [mix.source(rows[0]).capitalize(), len(later), *stated_and_passed(rows)]
         return [*about, bracketed(figures.skill, rows), bracketed(figures.auroc, rows)]
@@ -98,10 +98,13 @@ def pairs(shipped: list[Shipped]) -> str:
         for remark, judged in [("", out_of_fold), (", by shape alone", blind_out_of_fold)]
         if of(one.measured_rows(), source)
     ]
-    later = later_ids("supplied-real")
-    judged_later = [row for row in out_of_fold(shipped[0]) if row["id"] in later]
-    untouched = separation("1.7B, real bugs, untouched only", judged_later, mix.REAL)
-    return table(SEPARATION, [untouched, *rows])
+
+    def later_only(one: Shipped) -> list[str]:
+        later = later_ids(one.model, "supplied-real")
+        judged = [row for row in out_of_fold(one) if row["id"] in later]
+        return separation(f"{size(one.model)}, later real bugs", judged, mix.REAL)
+
+    return table(SEPARATION, [*(later_only(one) for one in shipped if of(one.measured_rows(), mix.REAL)), *rows])
 
 
 def controls(shipped: list[Shipped]) -> str:

@@ -7,6 +7,7 @@ use super::features::Feature;
 use super::sample::{self, Evidence, FOLDS, Sample};
 use super::sigmoid::sigmoid;
 use super::{logistic, selection};
+use crate::calibration::score::Score;
 use crate::calibration::trace::{Trace, stored_name};
 
 /// Tried by cross-validation, strongest first: the scores are nearly collinear, and rows are often few.
@@ -99,8 +100,8 @@ impl Combined {
         self.terms.iter().map(|term| term.feature.name()).collect()
     }
 
-    pub fn depends_on_span(&self) -> bool {
-        self.terms.iter().any(|term| matches!(term.feature, Input::Ours(feature) if feature.depends_on_span()))
+    pub fn depends_on_span(&self, score: Score) -> bool {
+        self.terms.iter().any(|term| matches!(term.feature, Input::Ours(feature) if feature.depends_on_span(score)))
     }
 
     /// The first of its features that the row lacks.
@@ -134,13 +135,24 @@ impl Combined {
         let columns = sample::own_columns(samples).into_iter().map(|column| Input::Users { column: column.clone() });
         // How many lines are scored around someone else's edit is the caller's whim, and must not move its confidence.
         let is_supplied = samples.iter().any(|sample| sample.row.trace.is_supplied());
-        let ours = Feature::all().filter(|feature| !(is_supplied && feature.depends_on_span()));
+        let depends_on_span =
+            |feature: Feature| samples.first().is_some_and(|first| feature.depends_on_span(first.evidence.score_name));
+        let ours = Feature::all().filter(|&feature| !(is_supplied && depends_on_span(feature)));
         let known = start.map_or(&[][..], |start| &start.terms);
         let is_new = |feature: &Input| known.iter().all(|term| term.feature != *feature);
         let new = ours.map(Input::Ours).chain(columns).filter(is_new).filter_map(term);
         let mut terms: Vec<Term> = known.iter().cloned().chain(new).collect();
+        loop {
+            let fitted = Self::refit(terms.clone(), start, samples, penalty)?;
+            // These features are nearly collinear, so noise can flip one, and put a slip above the fix that it spoils.
+            let Some(flipped) = fitted.most_for_unlikely_tokens().filter(|_| is_supplied) else { return Ok(fitted) };
+            terms.remove(flipped);
+        }
+    }
+
+    fn refit(mut terms: Vec<Term>, start: Option<&Self>, samples: &[&Sample], penalty: f64) -> Result<Self, String> {
         if terms.is_empty() {
-            return Err("no feature differs between the rows".into());
+            return Err("no usable feature differs between the rows".into());
         }
         let input = |(row, column): (usize, usize)| terms[column].input(&samples[row].evidence).unwrap_or(f64::NAN);
         let inputs = Array2::from_shape_fn((samples.len(), terms.len()), input);
@@ -150,6 +162,16 @@ impl Combined {
         let (changes, shift) = logistic::fit(inputs, offsets, samples, penalty)?;
         terms.iter_mut().zip(changes).for_each(|(term, change)| term.weight += change);
         Ok(Self { terms, intercept: first_intercept + shift, penalty, syntax_ceiling: syntax_ceiling(samples) })
+    }
+
+    /// The index of the term that most rewards a token for being unlikely, if any does.
+    fn most_for_unlikely_tokens(&self) -> Option<usize> {
+        let reward = |term: &Term| match term.feature {
+            Input::Ours(feature) => -term.weight * feature.response_to_likelihood(),
+            Input::Users { .. } => 0.0,
+        };
+        let rewarding = self.terms.iter().map(reward).enumerate().filter(|&(_, reward)| reward > 0.0);
+        rewarding.max_by(|a, b| a.1.total_cmp(&b.1)).map(|(index, _)| index)
     }
 }
 

@@ -118,9 +118,10 @@ impl Feature {
         Score::ALL.into_iter().map(Self::Score).chain(others)
     }
 
-    /// Whether one edit has another value when more lines around it are asked for.
-    pub fn depends_on_span(self) -> bool {
+    /// Whether one edit has another value when more lines around it are asked for, where `calibrated` is the fit's score.
+    pub fn depends_on_span(self, calibrated: Score) -> bool {
         match self {
+            Self::LogOdds => Self::Score(calibrated).depends_on_span(calibrated),
             Self::Score(score) => ![Score::Min, Score::Given].contains(&score),
             Self::LogSurprise
             | Self::LogCopySurprise
@@ -133,6 +134,15 @@ impl Feature {
             | Self::Surroundings
             | Self::IsSpan => true,
             _ => false,
+        }
+    }
+
+    /// Of those that a supplied edit's fit reads: 1 if it rises as a token gets likelier, −1 if it falls, and otherwise 0.
+    pub fn response_to_likelihood(self) -> f64 {
+        match self {
+            Self::Score(Score::Min) | Self::LogOdds | Self::EditMin | Self::EditMean => 1.0,
+            Self::LogEditSurprise | Self::LogRegret | Self::LogLaterRegret => -1.0,
+            _ => 0.0,
         }
     }
 

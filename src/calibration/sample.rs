@@ -21,6 +21,7 @@ pub struct Evidence<'a> {
     pub scores: Scores,
     /// The one of `scores` that is being calibrated.
     pub score: f64,
+    pub score_name: Score,
     /// Set only where a local calibrator needs it.
     pub embedding: Option<Cow<'a, [f32]>>,
     /// The features that go through every token, which a fit asks for hundreds of times.
@@ -37,7 +38,7 @@ impl<'a> Evidence<'a> {
         };
         let value =
             scores.get(score).ok_or_else(|| format!("field `{field}` is missing, and the score `{score}` needs it"))?;
-        Ok(Self { trace, scores, score: value, embedding: None, token_features: OnceLock::new() })
+        Ok(Self { trace, scores, score: value, score_name: score, embedding: None, token_features: OnceLock::new() })
     }
 }
 

@@ -15,7 +15,7 @@ pub fn regression<'a>(start: &'a Calibrator, score: Option<Score>, samples: &[&S
     if let Some(score) = score.filter(|&score| score != start.score()) {
         return Err(refusal(start, &format!("it reads the score `{}`, and not `{score}`", start.score())));
     }
-    if regression.depends_on_span() && samples.iter().any(|sample| sample.row.trace.is_supplied()) {
+    if regression.depends_on_span(start.score()) && samples.iter().any(|sample| sample.row.trace.is_supplied()) {
         return Err(refusal(start, "these are supplied edits, and it reads how many lines were scored"));
     }
     let lacking = samples.iter().find_map(|sample| Some((sample, regression.lacking_in(&sample.evidence)?)));

@@ -153,9 +153,13 @@ fn surprise_and_regret_count_only_the_edits_tokens() {
     assert_close(found, &[3.5, 1.0 + 2.0], 1e-6, "features");
 }
 
+fn for_supplied_edits() -> [Calibrator; 4] {
+    let models = ["smollm2-360m-instruct", "smollm2-1.7b-instruct", "smollm3-3b", "any-model"];
+    models.map(|model| Calibrator::named(&format!("{model}-supplied-repair")).unwrap())
+}
+
 #[test]
 fn a_supplied_edit_gets_one_confidence_however_much_is_scored_around_it() {
-    let shipped = Calibrator::named("smollm2-1.7b-instruct-supplied-repair").unwrap();
     let row = |copied: usize, request: &str| {
         let around = |own: f64, other: f64| [vec![own], vec![other; copied]].concat();
         json!({
@@ -167,9 +171,54 @@ fn a_supplied_edit_gets_one_confidence_however_much_is_scored_around_it() {
             },
         })
     };
-    let judged = shipped.apply(&rows([row(5, "lines"), row(300, "instruction")]), Cutoffs::default()).unwrap();
-    assert_eq!(judged[0].calibrator.as_ref().unwrap().route, "global");
-    assert_eq!(judged[0].confidence, judged[1].confidence);
+    for shipped in for_supplied_edits() {
+        let judged = shipped.apply(&rows([row(5, "lines"), row(300, "instruction")]), Cutoffs::default()).unwrap();
+        assert_eq!(judged[0].calibrator.as_ref().unwrap().route, "global");
+        assert_eq!(judged[0].confidence, judged[1].confidence, "{}", shipped.name());
+    }
+}
+
+#[test]
+fn an_unlikelier_token_never_raises_the_confidence_of_a_supplied_edit() {
+    let mut random = ChaCha8Rng::seed_from_u64(3);
+    let row = |logprobs: &[f64]| {
+        let words = json!({ "added": 1, "added_named": 0, "removed": 1, "removed_named": 0 });
+        json!({
+            "format": 1, "logprobs": logprobs, "rival_logprobs": [-1, -1, -1, -1],
+            "edit": { "tokens": [1, 2, 3], "input_tokens": 2, "removed_tokens": 1, "added_tokens": 3, "words": words },
+        })
+    };
+    for shipped in for_supplied_edits() {
+        for token in (0..4).cycle().take(200) {
+            let fix = [(); 4].map(|()| -random.random_range(-6.0..3.0_f64).exp());
+            let mut slip = fix;
+            slip[token] -= random.random_range(0.1..5.0);
+            let judged = shipped.apply(&rows([row(&fix), row(&slip)]), Cutoffs::default()).unwrap();
+            assert_eq!(judged[0].calibrator.as_ref().unwrap().route, "global");
+            let [of_fix, of_slip] = [0, 1].map(|index| judged[index].confidence.unwrap().probability());
+            assert!(of_slip <= of_fix, "{}: {slip:?} gets {of_slip}, and {fix:?} {of_fix}", shipped.name());
+        }
+    }
+}
+
+#[test]
+fn a_fit_on_supplied_edits_reads_neither_the_span_nor_a_flipped_feature() {
+    // Here the unlikelier edits are the correct ones.
+    let flipped = |origin: &str, mut row: Value| {
+        row["format"] = json!(1);
+        row["correct"] = json!(row["correct"] == false);
+        row["provenance"] = json!({
+            "model": "m", "revision": "r", "weights": "bf16", "prompt": "p", "origin": origin, "device": "cpu", "precision": "f32",
+        });
+        row
+    };
+    let reads = |origin: &str| {
+        let options = FitOptions { method: Method::Combined, score: Some(Score::Mean), ..FitOptions::default() };
+        let training = rows(edits(1).into_iter().map(|row| flipped(origin, row)));
+        let described = Calibrator::fit(&training, &options).unwrap().0.method.describe();
+        ["log_odds", "edit_min", "breaks_syntax"].map(|name| described.contains(name))
+    };
+    assert_eq!([reads("generated"), reads("supplied")], [[true; 3], [false, false, true]]);
 }
 
 #[test]

@@ -85,7 +85,7 @@ fn serve(model: &dyn Forward, arrivals: &Receiver<Waiting>, crowded: &AtomicBool
             waiting.push_back(first);
         }
         waiting.extend(arrivals.try_iter());
-        let is_crowded = waiting.len() > 1 && !model.pass_cost().is_flat();
+        let is_crowded = waiting.len() > 1 && !model.is_on_gpu();
         crowded.store(is_crowded, Ordering::Relaxed);
 
         let batch = if is_crowded { take_batch(&mut waiting) } else { std::mem::take(&mut waiting) };

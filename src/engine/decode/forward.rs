@@ -31,6 +31,11 @@ pub trait Forward: Send + Sync {
         PassCost::default()
     }
 
+    /// On a GPU the longest pass takes little more than the shortest, so requests need not ration rows.
+    fn is_on_gpu(&self) -> bool {
+        false
+    }
+
     /// Whether other requests are waiting for the same passes, so that a spare row is not free.
     fn is_crowded(&self) -> bool {
         false

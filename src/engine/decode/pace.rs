@@ -2,8 +2,6 @@
 
 use std::time::Duration;
 
-use super::forward::MAX_PASS_ROWS;
-
 /// The weight of the latest pass.
 const FORGETTING: f64 = 0.5;
 /// A pass that was disturbed counts as if it took at most this many times the expected.
@@ -28,11 +26,6 @@ impl PassCost {
     /// A GPU's pass waits for its kernels to be launched, whatever its rows. Its drafts move the last digits of a
     /// result, so they must not depend on a clock.
     pub const OF_GPU: Self = Self { reading_rows: 128.0 };
-
-    /// Whether even the longest pass takes little more than the shortest, so that requests need not ration rows.
-    pub fn is_flat(self) -> bool {
-        self.reading_rows > MAX_PASS_ROWS as f64
-    }
 
     /// In the time of computing one row.
     pub fn of(self, rows: usize) -> f64 {

@@ -82,7 +82,11 @@ impl<B: Backend> Forward for Transformer<B> {
     }
 
     fn pass_cost(&self) -> PassCost {
-        if self.weights.backend.device().is_cpu() { self.pace().pass_cost() } else { PassCost::OF_GPU }
+        if self.is_on_gpu() { PassCost::OF_GPU } else { self.pace().pass_cost() }
+    }
+
+    fn is_on_gpu(&self) -> bool {
+        self.weights.backend.device().is_cuda()
     }
 
     fn summarise(&self, observations: &[Observation]) -> Result<Summary> {

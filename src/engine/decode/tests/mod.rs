@@ -171,7 +171,12 @@ fn an_interrupted_request_runs_no_further_pass() {
 }
 
 /// Notes the rows of each pass of each batch.
-struct Watched(Scripted, Arc<Mutex<Vec<Vec<usize>>>>, PassCost);
+struct Watched(Scripted, Arc<Mutex<Vec<Vec<usize>>>>, Device);
+
+enum Device {
+    Cpu,
+    Gpu,
+}
 
 impl Forward for Watched {
     fn forward(&self, passes: Vec<Pass>) -> Result<Vec<Passed>> {
@@ -185,15 +190,15 @@ impl Forward for Watched {
         self.0.summarise(observations)
     }
 
-    fn pass_cost(&self) -> PassCost {
-        self.2
+    fn is_on_gpu(&self) -> bool {
+        matches!(self.2, Device::Gpu)
     }
 }
 
 #[test]
 fn on_a_gpu_long_prompts_are_read_together_in_whole_passes() {
     let batches = Arc::default();
-    let shared = Engine::new(Box::new(Watched(scripted(&[]), Arc::clone(&batches), PassCost::OF_GPU)), true);
+    let shared = Engine::new(Box::new(Watched(scripted(&[]), Arc::clone(&batches), Device::Gpu)), true);
     shared.share().unwrap();
     let start = Barrier::new(3);
     let read = |token: u32| {
@@ -228,7 +233,7 @@ fn a_shared_engine_reports_a_fault_in_the_models_own_words() {
 fn concurrent_requests_share_passes_beside_a_long_prompt_and_get_their_own_answers() {
     let reply = (0..150).collect::<Vec<u32>>();
     let batches = Arc::default();
-    let shared = Engine::new(Box::new(Watched(scripted(&[&reply]), Arc::clone(&batches), PassCost::default())), true);
+    let shared = Engine::new(Box::new(Watched(scripted(&[&reply]), Arc::clone(&batches), Device::Cpu)), true);
     shared.share().unwrap();
     let alone = engine(&[&reply], true);
     let start = Barrier::new(4);
@@ -252,7 +257,7 @@ fn concurrent_requests_share_passes_beside_a_long_prompt_and_get_their_own_answe
 fn a_relay_reads_each_prompt_from_the_last_and_writes_together() {
     let reply = (0..40).collect::<Vec<u32>>();
     let batches = Arc::default();
-    let shared = Engine::new(Box::new(Watched(scripted(&[&reply]), Arc::clone(&batches), PassCost::default())), false);
+    let shared = Engine::new(Box::new(Watched(scripted(&[&reply]), Arc::clone(&batches), Device::Cpu)), false);
     shared.share().unwrap();
     let all_have_read = Barrier::new(3);
     let answers = relay([101, 201, 301].into_iter(), |length, baton| {
