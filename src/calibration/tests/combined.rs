@@ -155,7 +155,7 @@ fn surprise_and_regret_count_only_the_edits_tokens() {
 
 fn for_supplied_edits() -> [Calibrator; 4] {
     let models = ["smollm2-360m-instruct", "smollm2-1.7b-instruct", "smollm3-3b", "any-model"];
-    models.map(|model| Calibrator::named(&format!("{model}-supplied-repair")).unwrap())
+    models.map(|model| Calibrator::named(format!("{model}-supplied-repair")).unwrap())
 }
 
 #[test]
