@@ -13,8 +13,12 @@ from cells import FAULTY, SEPARATION, bracketed, number, of, separation, size, t
 from measure import Json, Shipped, blind_figures, out_of_fold
 
 SCORES = ("min", "lowest_k", "attention")
-# By the model that measured them.
-SIGNALS = {plan.DEFAULT: ("asked", "naturalness", "difficulty", "new_names"), plan.LARGE: ("asked", "naturalness")}
+# Each model, with signals that it measured on the same rows.
+SIGNALS = [
+    (plan.DEFAULT, ("asked", "naturalness", "difficulty", "new_names")),
+    (plan.DEFAULT, ("left_alone", "not_undone")),
+    (plan.LARGE, ("asked", "naturalness")),
+]
 EXECUTION = ("reached", "suspicion", "in_traceback", "names_resolve")
 
 
@@ -79,14 +83,14 @@ def pilot(shipped: list[Shipped]) -> str:
     one = next(one for one in shipped if one.page == "supplied-repair")
 
     def lines(judge: str, signals: tuple[str, ...]) -> Iterator[list[str]]:
-        measured = {row["id"]: row for row in plan.read(plan.TRACES / "pilot" / f"{judge}.jsonl")}
+        measured = {row["id"]: row for row in plan.read(plan.TRACES / "pilot" / f"{judge}.jsonl") if signals[0] in row}
         rows = [measured[row["id"]] | row for row in one.measured_rows() if row["id"] in measured]
         for name in signals:
             alone = separation(f"{size(judge)}, `{name}`", [row | {"confidence": row[name]} for row in rows], mix.REAL)
             yield [*alone, fitted_skill(rows, "--feature", name)]
         yield [f"None, on these {len(rows)} rows", *[""] * 4, fitted_skill(rows)]
 
-    return table([*SEPARATION, "Skill with it"], [line for own in SIGNALS.items() for line in lines(*own)])
+    return table([*SEPARATION, "Skill with it"], [line for own in SIGNALS for line in lines(*own)])
 
 
 def scores(shipped: list[Shipped]) -> str:

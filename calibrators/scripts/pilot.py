@@ -25,7 +25,7 @@ QUESTION = "{request}\n\nSomeone made this edit:\n```diff\n{diff}```\nIs the edi
 
 
 def call(route: str, body: Case | None = None) -> Any:
-    data = None if body is None else json.dumps(body | {"model": "any"}).encode()
+    data = None if body is None else json.dumps(body).encode()
     request = urllib.request.Request(f"{sys.argv[1]}/v1/{route}", data, {"Content-Type": "application/json"})
     with urllib.request.urlopen(request) as response:
         return json.load(response)
@@ -35,7 +35,8 @@ def asked(case: Case, diff: str) -> float:
     """The log-odds of Yes."""
     question = QUESTION.format(request=case["instruction"] or "Fix the bug in this code.", diff=diff)
     messages = [{"role": "system", "content": "You review code."}, {"role": "user", "content": question}]
-    answer = call("chat/completions", {"messages": messages, "max_tokens": 1, "logprobs": True, "top_logprobs": 20})
+    options = {"model": "any", "max_tokens": 1, "logprobs": True, "top_logprobs": 20}
+    answer = call("chat/completions", {"messages": messages} | options)
     likeliest = answer["choices"][0]["logprobs"]["content"][0]["top_logprobs"]
     floor = math.exp(likeliest[-1]["logprob"])
     yes, no = (
@@ -47,16 +48,33 @@ def asked(case: Case, diff: str) -> float:
 
 @functools.cache
 def logprobs(code: str) -> list[float]:
-    answer = call("completions", {"prompt": code, "echo": True, "max_tokens": 0, "logprobs": 0})
+    answer = call("completions", {"model": "any", "prompt": code, "echo": True, "max_tokens": 0, "logprobs": 0})
     return list(answer["choices"][0]["logprobs"]["token_logprobs"][1:])
 
 
-def signals(case: Case, row: Case) -> Case:
+def around_the_edit(case: Case) -> tuple[str, str]:
+    """The old lines and the new ones."""
     old, new = (case[side].splitlines(keepends=True) for side in ("bug", "revision"))
     changes = [change for change in difflib.SequenceMatcher(None, old, new).get_opcodes() if change[0] != "equal"]
     start = max(0, changes[0][1] - LINES_BEFORE)
-    before = logprobs("".join(old[start : changes[-1][2] + LINES_AFTER]))
-    after = logprobs("".join(new[start : changes[-1][4] + LINES_AFTER]))
+    return "".join(old[start : changes[-1][2] + LINES_AFTER]), "".join(new[start : changes[-1][4] + LINES_AFTER])
+
+
+def second_thoughts(case: Case, language: str) -> Case:
+    """What the model would answer if it got the new lines with the same request."""
+    old, new = around_the_edit(case)
+
+    def logprob(reply: str) -> float:
+        request = {"code": new, "language": language, "instruction": case["instruction"]}
+        answer = call("score", request | {"revision": reply, "tokens": True})
+        return float(sum(token["logprob"] for token in answer["revisions"][0]["tokens"]))
+
+    left_alone = logprob(new)
+    return {"left_alone": left_alone, "not_undone": left_alone - logprob(old)}
+
+
+def signals(case: Case, row: Case) -> Case:
+    before, after = map(logprobs, around_the_edit(case))
     known = set(re.findall(r"\w+", row["text"].replace(case["revision"], case["bug"])))
     return {
         "id": row["id"],
@@ -64,7 +82,7 @@ def signals(case: Case, row: Case) -> Case:
         "naturalness": sum(after) - sum(before),
         "difficulty": -sum(before) / max(1, len(before)),
         "new_names": len(set(re.findall(r"\b[A-Za-z_]\w*", case["revision"])) - known),
-    }
+    } | second_thoughts(case, row["language"])
 
 
 def main() -> None:
